@@ -8,6 +8,13 @@ namespace tidegate {
 
 namespace {
 
+#ifdef __SANITIZE_ADDRESS__
+// Reuse would hide a view that outlives its bytes.
+constexpr std::size_t max_spare_blocks = 0;
+#else
+constexpr std::size_t max_spare_blocks = 128;
+#endif
+
 /// Spare blocks of one size, newest first, as those are warm in the cache.
 class BlockPool {
  public:
@@ -26,7 +33,7 @@ class BlockPool {
   }
 
  private:
-  std::array<char*, 128> blocks_{};
+  std::array<char*, max_spare_blocks> blocks_{};
   std::size_t count_ = 0;
 };
 

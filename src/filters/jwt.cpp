@@ -12,10 +12,11 @@ using http::Reason;
 
 namespace {
 
-/// Keeps the claims that the exchange's facts point at.
-struct HeldToken final : http::Exchange::Attachment {
-  void reset() override { token.reset(); }
-  std::shared_ptr<const Token> token;
+/// Keeps every token that the request passed with, since a filter may hold a view of an earlier one's claims.
+struct HeldTokens final : http::Exchange::Attachment {
+  void reset() override { tokens.clear(); }
+
+  std::vector<std::shared_ptr<const Token>> tokens;
 };
 
 /// One worker's tokens with a good signature. A new one replaces the one in its place.
@@ -160,7 +161,7 @@ class Jwt final : public Filter {
   Verdict judge(http::Exchange& exchange, Token::Verified verified) const {
     const std::string_view fault = verified.token ? fault_in(*verified.token) : verified.fault;
     if (!fault.empty()) return challenge(exchange, bad_token, fault);
-    const Token& token = *(exchange.attach<HeldToken>().token = std::move(verified.token));
+    const Token& token = *exchange.attach<HeldTokens>().tokens.emplace_back(std::move(verified.token));
     exchange.facts.consumer = token.subject;
     exchange.facts.claims = &token.claims;
     for (const auto& [claim, value] : required_) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tidegate/http/fetch.hpp"
+#include "tidegate/upstream/pinned_pools.hpp"
 #include "tidegate/upstream/upstream.hpp"
 
 namespace tidegate::filters {
@@ -24,6 +25,9 @@ class SideCall final : http::Handler {
     keep(original.withheld, copy.withheld);
     if (original.facts.claims != nullptr) keep(*original.facts.claims, claims_);
     copy.facts.claims = &claims_;
+    // The copy carries the client's credential, so it signs in the client's own connections.
+    if (upstream::PinnedPools::of(original) != nullptr) pinned_pools_ = *original.facts.pinned_pools;
+    copy.facts.pinned_pools = &pinned_pools_;
   }
 
   /// Keeps 64 KiB of the reply's body at most. With `truncate`, a longer one is no failure.
@@ -37,6 +41,7 @@ class SideCall final : http::Handler {
 
   upstream::Caller caller_;
   http::Pairs claims_;
+  std::shared_ptr<void> pinned_pools_;
 
  public:
   http::Fetch fetch;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tidegate/base/random.hpp"
+#include "tidegate/upstream/pinned_pools.hpp"
 
 namespace tidegate::gateway {
 
@@ -35,6 +36,14 @@ bool Route::enter(http::Exchange& exchange) const {
 const upstream::Caller* Route::act(http::Exchange& exchange) const {
   if (destinations.size() == 1) return &destinations.front().caller;
   if (!destinations.empty()) {
+    // A sign-in takes several requests, which must all reach one side.
+    if (const upstream::PinnedPools* pinned = upstream::PinnedPools::of(exchange)) {
+      std::uint64_t weight_before = 0;
+      for (const auto& [caller, weight_so_far] : destinations) {
+        if (std::exchange(weight_before, weight_so_far) < weight_so_far && pinned->has(*caller.upstream))
+          return &caller;
+      }
+    }
     const std::uint64_t drawn = thread_random().below(destinations.back().weight_so_far);
     return &std::ranges::upper_bound(destinations, drawn, {}, &Destination::weight_so_far)->caller;
   }

@@ -66,6 +66,7 @@ ExchangePtr Connection::new_exchange(Requester& requester) const {
   facts.client = facts.peer = peer_;
   facts.client_text = facts.peer_text = peer_text_;
   facts.tls = stream_->is_tls();
+  facts.pinned_pools = &pinned_pools_;
   return exchange;
 }
 

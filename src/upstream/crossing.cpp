@@ -107,8 +107,9 @@ class FarCall final : public http::Requester, http::Handler {
 
 /// One endpoint's connections on each of a pool's threads.
 struct FarPools {
-  FarPools(std::shared_ptr<ThreadPool> pool, PoolMaker maker)
+  FarPools(std::shared_ptr<ThreadPool> pool, PoolMaker maker, Spread spread)
       : threads(std::move(pool)), make(std::move(maker)) {
+    if (spread == Spread::one_thread) only_thread = next_thread();
     for (std::size_t i = 0; i < threads->workers.size(); ++i)
       slots.push_back(new std::unique_ptr<http::Pool>);
   }
@@ -117,8 +118,14 @@ struct FarPools {
       threads->workers[i]->post([slot = slots[i]] { delete slot; });
   }
 
+  std::size_t next_thread() const {
+    return only_thread ? *only_thread
+                       : threads->turn.fetch_add(1, std::memory_order_relaxed) % threads->workers.size();
+  }
+
   std::shared_ptr<ThreadPool> threads;
   PoolMaker make;
+  std::optional<std::size_t> only_thread;
   /// Each is used, and deleted, only by its own thread.
   std::vector<std::unique_ptr<http::Pool>*> slots;
 };
@@ -132,8 +139,7 @@ class NearCall final : public http::Call, net::Job {
         source_(sending.body != nullptr ? sending.body : exchange.request.tunnel) {
     // Until the far half says otherwise, it may have been.
     delivery_ = Delivery::sent;
-    const std::size_t index =
-        pools_->threads->turn.fetch_add(1, std::memory_order_relaxed) % pools_->slots.size();
+    const std::size_t index = pools_->next_thread();
     bridge_->near.mailbox = net::Worker::current().mailbox();
     bridge_->near.job = this;
     bridge_->far.mailbox = pools_->threads->workers[index]->mailbox();
@@ -220,8 +226,8 @@ std::shared_ptr<ThreadPool> ThreadPool::start(const std::string& name, std::size
   return pool;
 }
 
-PoolMaker crossing_pools(std::shared_ptr<ThreadPool> threads, PoolMaker make_far_pool) {
-  return [pools = std::make_shared<FarPools>(std::move(threads), std::move(make_far_pool))] {
+PoolMaker crossing_pools(std::shared_ptr<ThreadPool> threads, PoolMaker make_far_pool, Spread spread) {
+  return [pools = std::make_shared<FarPools>(std::move(threads), std::move(make_far_pool), spread)] {
     return std::make_unique<CrossingPool>(pools);
   };
 }

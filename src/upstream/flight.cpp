@@ -48,6 +48,7 @@ void Flight::prepare(http::Exchange& exchange, const Caller& caller) {
   exchange_ = &exchange;
   policy_ = &caller.policy;
   lane_ = Lane::of(caller.upstream);
+  pinned_ = PinnedPools::of(exchange);
   tried_.clear();
   retries_ = resends_ = 0;
   began_ = net::now();
@@ -77,6 +78,12 @@ std::uint64_t Flight::key_hash() {
 }
 
 bool Flight::choose_endpoint() {
+  if (pinned_ != nullptr && tried_.empty()) {
+    if (const auto position = pinned_->position_in(upstream(), plan())) {
+      position_ = *position;
+      return true;
+    }
+  }
   balance::Choice choice{.random = thread_random(),
                          .now = net::now(),
                          .hash = hash_,
@@ -107,8 +114,10 @@ void Flight::send(bool fresh) {
   exchange_->touch();
   attempt_began_ = net::now();
   upload_.rewind();
-  call_ = lane_->pool(position_, exchange_->request.tunnel != nullptr)
-              .send(*exchange_, {upload_.is_open() ? &upload_ : nullptr, policy_->connect, fresh});
+  const http::Request& request = exchange_->request;
+  http::Pool* pool = pinned_ != nullptr ? pinned_->pool(upstream(), plan(), position_, request) : nullptr;
+  if (pool == nullptr) pool = &lane_->pool(position_, request.tunnel != nullptr);
+  call_ = pool->send(*exchange_, {upload_.is_open() ? &upload_ : nullptr, policy_->connect, fresh});
 }
 
 Time Flight::deadline() const {

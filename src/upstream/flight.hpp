@@ -4,6 +4,7 @@
 
 #include "guards.hpp"
 #include "lane.hpp"
+#include "tidegate/upstream/pinned_pools.hpp"
 #include "upload.hpp"
 
 namespace tidegate::upstream {
@@ -49,6 +50,8 @@ class Flight final : public http::Exchange::Attachment, http::Body {
   http::Exchange* exchange_ = nullptr;
   const Policy* policy_ = nullptr;
   std::shared_ptr<Lane> lane_;
+  /// Null unless the client's connection has signed in somewhere.
+  PinnedPools* pinned_ = nullptr;
   Guards guards_;
   Upload upload_;
   http::CallPtr call_;

@@ -10,9 +10,9 @@ namespace {
 using balance::Standing;
 
 PoolMaker pool_maker(Protocol protocol, const http::Destination& destination,
-                     const std::shared_ptr<ThreadPool>& threads) {
+                     const std::shared_ptr<ThreadPool>& threads, Spread spread = Spread::all_threads) {
   PoolMaker direct = [protocol, destination] { return make_pool(protocol, destination); };
-  return threads ? crossing_pools(threads, std::move(direct)) : direct;
+  return threads ? crossing_pools(threads, std::move(direct), spread) : direct;
 }
 
 /// Traffic stays near until under 70% of the weight there is usable, and then leaves in proportion.
@@ -29,9 +29,16 @@ std::unique_ptr<http::Pool> make_pool(Protocol protocol, http::Destination desti
   return (protocol == Protocol::http2 ? http2::make_pool : http1::make_pool)(std::move(destination));
 }
 
-Target::Target(http::Destination to, Protocol speaks, const std::shared_ptr<ThreadPool>& threads)
-    : destination(std::move(to)), make_pool(pool_maker(speaks, destination, threads)) {
+Target::Target(http::Destination to, Protocol speaks, std::shared_ptr<ThreadPool> on_threads)
+    : destination(std::move(to)),
+      protocol(speaks),
+      threads(std::move(on_threads)),
+      make_pool(pool_maker(speaks, destination, threads)) {
   if (speaks != Protocol::http1) make_tunnel_pool = pool_maker(Protocol::http1, destination, threads);
+}
+
+std::unique_ptr<http::Pool> Target::make_private_pool(bool tunnels) const {
+  return pool_maker(tunnels ? Protocol::http1 : protocol, destination, threads, Spread::one_thread)();
 }
 
 std::optional<std::size_t> Plan::pick(balance::Choice& choice, const Health& health,

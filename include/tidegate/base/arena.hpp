@@ -32,6 +32,10 @@ class Arena {
   /// Forgets the text, and keeps one block for the next use.
   void clear() {
     further_.clear();
+#ifdef __SANITIZE_ADDRESS__
+    // Reuse would hide a view that outlives its text.
+    first_.reset();
+#endif
     next_ = first_.get();
     left_ = first_ ? block_size : 0;
   }

@@ -44,6 +44,8 @@ struct Facts {
   bool tls = false;
   std::string_view protocol;
   std::string_view listener;
+  /// Where the client's connection keeps the upstream connections that are its alone.
+  std::shared_ptr<void>* pinned_pools = nullptr;
   /// As they came, whatever is rewritten later.
   std::string_view host;
   std::string_view target;

@@ -72,6 +72,7 @@ class Connection : public Requester, public net::Link<Connection> {
 
  private:
   mutable std::string peer_text_;
+  mutable std::shared_ptr<void> pinned_pools_;
 };
 
 }  // namespace tidegate::http

@@ -13,9 +13,14 @@ namespace tidegate::upstream {
 
 /// How to reach one endpoint. Idle connections last for as long as it does.
 struct Target {
-  Target(http::Destination to, Protocol speaks, const std::shared_ptr<ThreadPool>& threads);
+  Target(http::Destination to, Protocol speaks, std::shared_ptr<ThreadPool> on_threads);
+
+  /// A pool that shares its connections with no other, also on a bulkhead's threads.
+  std::unique_ptr<http::Pool> make_private_pool(bool tunnels) const;
 
   http::Destination destination;
+  Protocol protocol;
+  std::shared_ptr<ThreadPool> threads;
   PoolMaker make_pool;
   /// A WebSocket needs HTTP/1.1. Empty if `make_pool` gives that.
   PoolMaker make_tunnel_pool;

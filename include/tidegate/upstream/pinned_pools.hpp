@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "tidegate/upstream/upstream.hpp"
+
+namespace tidegate::upstream {
+
+/// The upstream connections that belong to one client connection, and close with it. NTLM and Negotiate sign
+/// in a connection and not a request, so whoever used it next would be taken for that user.
+class PinnedPools {
+ public:
+  /// Null until the client's connection has sent such a credential.
+  static PinnedPools* of(const http::Exchange& exchange) {
+    const bool may_sign_in = exchange.request.headers.has(http::Field::authorization);
+    if (may_sign_in && signs_in(exchange.request)) return &made_for(exchange);
+    const std::shared_ptr<void>* slot = exchange.facts.pinned_pools;
+    return slot != nullptr ? static_cast<PinnedPools*>(slot->get()) : nullptr;
+  }
+
+  bool has(const Upstream& upstream) const { return pins_.contains(&upstream); }
+
+  /// The position in the plan of the endpoint that the client signed in at, unless that is out of service.
+  std::optional<std::size_t> position_in(const Upstream& upstream, const Plan& plan) const;
+
+  /// Null if the request may use the pools that all clients share.
+  http::Pool* pool(const Upstream& upstream, const Plan& plan, std::size_t position,
+                   const http::Request& request);
+
+ private:
+  struct Pin {
+    std::shared_ptr<Endpoint> endpoint;
+    std::weak_ptr<const Target> target;
+    /// The usual pool, and the one for WebSockets.
+    std::array<std::unique_ptr<http::Pool>, 2> pools;
+  };
+
+  static bool signs_in(const http::Request& request);
+  static PinnedPools& made_for(const http::Exchange& exchange);
+
+  std::map<const Upstream*, Pin> pins_;
+};
+
+}  // namespace tidegate::upstream

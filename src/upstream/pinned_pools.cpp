@@ -1,0 +1,59 @@
+#include "tidegate/upstream/pinned_pools.hpp"
+
+#include <algorithm>
+
+namespace tidegate::upstream {
+
+namespace {
+
+// A sign-in ends with its connection, so that outlasts the pauses between a person's clicks.
+constexpr Duration least_idle_timeout = 60s;
+
+}  // namespace
+
+bool PinnedPools::signs_in(const http::Request& request) {
+  return std::ranges::any_of(request.headers, [](const http::Header& header) {
+    return header.field == http::Field::authorization &&
+           (istarts_with(header.value, "NTLM") || istarts_with(header.value, "Nego") ||
+            istarts_with(header.value, "Kerberos"));
+  });
+}
+
+PinnedPools& PinnedPools::made_for(const http::Exchange& exchange) {
+  if (exchange.facts.pinned_pools == nullptr) throw std::logic_error("a sign-in came on no connection");
+  std::shared_ptr<void>& slot = *exchange.facts.pinned_pools;
+  if (!slot) slot = std::make_shared<PinnedPools>();
+  return *static_cast<PinnedPools*>(slot.get());
+}
+
+std::optional<std::size_t> PinnedPools::position_in(const Upstream& upstream, const Plan& plan) const {
+  const auto pin = pins_.find(&upstream);
+  if (pin == pins_.end() || pin->second.endpoint->standing == balance::Standing::out) return std::nullopt;
+  const auto found = plan.positions.find(pin->second.endpoint.get());
+  return found != plan.positions.end() ? std::optional(found->second) : std::nullopt;
+}
+
+http::Pool* PinnedPools::pool(const Upstream& upstream, const Plan& plan, std::size_t position,
+                              const http::Request& request) {
+  const Plan::Entry& entry = plan.entries[position];
+  auto pin = pins_.find(&upstream);
+  if (pin == pins_.end() || pin->second.target.lock() != entry.target) {
+    if (!signs_in(request)) {
+      // The endpoint failed or was replaced, and its sign-in is of no more use.
+      pins_.erase(&upstream);
+      return nullptr;
+    }
+    std::erase_if(pins_, [](const auto& other) { return other.second.target.expired(); });
+    pin = pins_.insert_or_assign(&upstream, Pin{entry.endpoint, entry.target}).first;
+  }
+
+  const bool apart = request.tunnel != nullptr && entry.target->make_tunnel_pool;
+  std::unique_ptr<http::Pool>& pool = pin->second.pools[apart ? 1 : 0];
+  if (!pool) pool = entry.target->make_private_pool(apart);
+  pool->settings = plan.pool_settings;
+  pool->settings.max_idle = 1;
+  pool->settings.idle_timeout = std::max(pool->settings.idle_timeout, least_idle_timeout);
+  return pool.get();
+}
+
+}  // namespace tidegate::upstream
