@@ -5,7 +5,7 @@ set(data_dir ${CMAKE_INSTALL_DATADIR}/tidegate)
 install(TARGETS tidegate)
 install(FILES packaging/tidegate.service DESTINATION lib/systemd/system)
 install(FILES packaging/sysusers.conf DESTINATION lib/sysusers.d RENAME tidegate.conf)
-install(FILES packaging/tidegate.yaml config/demo.yaml DESTINATION ${data_dir})
+install(FILES packaging/tidegate.yaml config/demo.yaml config/demo-backends.yaml DESTINATION ${data_dir})
 # The pattern keeps out keys that someone made to try an example.
 install(DIRECTORY config/examples DESTINATION ${data_dir} FILES_MATCHING PATTERN *.yaml)
 install(FILES docker/alerts.yml docker/grafana-dashboard.json DESTINATION ${data_dir}/monitoring)

@@ -1,4 +1,4 @@
-# A tour that needs nothing else running. Edit this file while it is served, and the change applies at once.
+# A tour of the gateway. Edit this file while it is served, and the change applies at once.
 #
 #   curl localhost:8080/                    two backends take turns
 #   curl localhost:8080/users/42            a path parameter becomes a header (add -i to see it)
@@ -7,13 +7,11 @@
 #   curl localhost:9901/metrics
 #
 # The dashboard is at http://localhost:9901/.
+#
+# scripts/run starts the backends too. Without it, first run `tidegate run -c demo-backends.yaml`.
 
 listeners:
   - {name: public, address: 127.0.0.1:8080}
-  # These three stand in for your services. Their routes are at the end of the file.
-  - {name: blue, address: 127.0.0.1:18081}
-  - {name: green, address: 127.0.0.1:18082}
-  - {name: flaky, address: 127.0.0.1:18083}
 
 admin:
   address: 127.0.0.1:9901
@@ -52,18 +50,3 @@ routes:
     upstream: flaky
     fallback:
       respond: {status: 200, body: "The flaky backend is resting. This is the fallback.\n"}
-
-  - name: backend-blue
-    match: {listeners: [blue]}
-    respond: {body: "Hello from blue\n"}
-
-  - name: backend-green
-    match: {listeners: [green]}
-    respond: {body: "Hello from green\n"}
-
-  - name: backend-flaky
-    match: {listeners: [flaky]}
-    filters:
-      # Lower the percentage, and the breaker closes after its next trial.
-      - fault: {status: 503, percent: 80}
-    respond: {body: "Hello from the flaky backend\n"}

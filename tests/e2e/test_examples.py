@@ -47,7 +47,8 @@ def violations(validator, text):
 
 
 def test_the_examples_are_found():
-    assert {"config/demo.yaml", "README.md"} <= {example.name.partition(":")[0] for example in EXAMPLES}
+    found = {example.name.partition(":")[0] for example in EXAMPLES}
+    assert {"config/demo.yaml", "config/demo-backends.yaml", "README.md"} <= found
 
 
 @each_example
