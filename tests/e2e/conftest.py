@@ -1,4 +1,6 @@
+import resource
 import subprocess
+from contextlib import ExitStack
 
 import pytest
 
@@ -34,6 +36,16 @@ def gateway(tmp_path):
 def fast_backend(gateway, tmp_path_factory):
     """Starts another gateway that answers "ok", for more load than the echo backend can take."""
     return lambda: gateway({**responding(), "log": {"access": "off"}}, tmp_path_factory.mktemp("backend"))
+
+
+@pytest.fixture
+def sockets(gateway):
+    """Closes what it is given before the gateway stops, so that the drain has nothing to wait for."""
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
+    with ExitStack() as stack:
+        yield stack
+    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import re
+import select
 import signal
 import socket
 import subprocess
@@ -74,6 +75,15 @@ def accepts(address: str) -> bool:
     return True
 
 
+def answered(connections: Sequence[socket.socket], seconds: float = 0) -> list[socket.socket]:
+    """Those that have something to read, or have been closed. Waits this long for the first."""
+    poller = select.poll()
+    for connection in connections:
+        poller.register(connection, select.POLLIN)
+    ready = dict(poller.poll(1000 * seconds))
+    return [connection for connection in connections if connection.fileno() in ready]
+
+
 def one_route_to(*endpoints: str, **upstream: Any) -> dict[str, Any]:
     """A config whose route `all` goes to the upstream `app`."""
     return {
@@ -88,9 +98,16 @@ def responding(body: str = "ok") -> dict[str, Any]:
 
 
 def render(config: Config) -> str:
-    """Adds the default sections that the config lacks. Text stays as typed, with its line numbers."""
-    text = config if isinstance(config, str) else str(yaml.safe_dump(dict(config), sort_keys=False))
-    missing = {key: value for key, value in DEFAULT_SECTIONS.items() if not re.search(f"^{key}:", text, re.M)}
+    """Adds the default sections that the config lacks. Text stays as typed, with its line numbers.
+
+    A dict leaves a section out by giving it as None.
+    """
+    if isinstance(config, str):
+        text, given = config, set(re.findall(r"^(\w+):", config, re.M))
+    else:
+        sections = {key: value for key, value in config.items() if value is not None}
+        text, given = str(yaml.safe_dump(sections, sort_keys=False)), set(config)
+    missing = {key: value for key, value in DEFAULT_SECTIONS.items() if key not in given}
     return text + "\n" + str(yaml.safe_dump(missing)) if missing else text
 
 
@@ -169,16 +186,18 @@ class Gateway:
                 stdin=subprocess.DEVNULL, stdout=stdout_file if stdout is None else stdout, stderr=stderr_file,
             )
         try:
-            listeners = len(yaml.safe_load(render(config))["listeners"])
+            sections = yaml.load(render(config), yaml.CSafeLoader)
+            listeners = len(sections["listeners"])
             self.addresses = wait_until(lambda: self._announced("listening", listeners), "the listeners")
-            self.admin_address = wait_until(lambda: self._announced("admin", 1), "the admin listener")[0]
-            wait_until(lambda: self.admin("GET", "/readyz").status == 200, "readiness")
+            if "admin" in sections:
+                self.admin_address = wait_until(lambda: self._announced("admin", 1), "the admin listener")[0]
+                self.admin_url = f"http://{self.admin_address}"
+                wait_until(lambda: self.admin("GET", "/readyz").status == 200, "readiness")
         except BaseException:
             self.kill()
             raise
         self.address = self.addresses[0]
         self.url = f"http://{self.address}"
-        self.admin_url = f"http://{self.admin_address}"
 
     def _announced(self, what: str, count: int) -> list[str] | None:
         assert self.process.poll() is None, f"the gateway exited with {self.process.returncode}:\n{self.stderr}"
@@ -213,11 +232,18 @@ class Gateway:
     def upstream(self, name: str) -> Any:
         return next(upstream for upstream in self.status()["upstreams"] if upstream["name"] == name)
 
-    def metric(self, name: str, **labels: str) -> float:
-        """The sum over the series that have these labels."""
+    def series(self, name: str, **labels: str) -> list[float]:
+        """The values of the series that have these labels. Some counters have none before their first event."""
         series = re.findall(rf"^{name}(\{{.*\}})? (\S+)$", self.admin("GET", "/metrics").body.decode(), re.M)
         wanted = set(labels.items())
-        return sum(float(value) for found, value in series if wanted <= set(re.findall(r'(\w+)="(.*?)"', found)))
+        return [float(value) for found, value in series if wanted <= set(re.findall(r'(\w+)="(.*?)"', found))]
+
+    def metric(self, name: str, **labels: str) -> float:
+        """The sum over the series that have these labels, of which there must be one."""
+        values = self.series(name, **labels)
+        if not values:
+            raise LookupError(f"no series of {name} has the labels {labels}")
+        return sum(values)
 
     def logged(self, count: int) -> list[Any]:
         """Waits until the access log has this many lines, and returns all that it has."""

@@ -3,17 +3,16 @@
 import base64
 import json
 import resource
-import select
 import socket
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from harness import (
-    address_of, connect, is_sanitized, one_route_to, read_reply, request, responding, run_tool, wait_until,
+    address_of, answered, connect, is_sanitized, one_route_to, read_reply, request, responding, run_tool, wait_until,
 )
 
 KIB = 1024
@@ -37,16 +36,6 @@ def capped(gateway):
         return gateway({**config, "routes": [bystander, *config["routes"]]}, wrapper=wrapper)
 
     return start
-
-
-@pytest.fixture
-def sockets(gateway):
-    """Closes what it is given before the gateway stops, so that the drain has nothing to wait for."""
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
-    with ExitStack() as stack:
-        yield stack
-    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 @pytest.fixture
@@ -101,15 +90,6 @@ def verdict_or_closed(client):
         return verdict(read_reply(client))
     except ConnectionError:
         return "closed"
-
-
-def answered(clients):
-    """Those that have something to read, or have been closed."""
-    poller = select.poll()
-    for client in clients:
-        poller.register(client, select.POLLIN)
-    ready = dict(poller.poll(0))
-    return [client for client in clients if client.fileno() in ready]
 
 
 def bearer(claims, key=SECRET, algorithm="HS256"):

@@ -20,7 +20,7 @@ def edited(edit, *endpoints, **upstream):
 
 
 def served(running):
-    return running.metric("tidegate_requests_total")
+    return sum(running.series("tidegate_requests_total"))
 
 
 def wait_for_more(running, count, load):
