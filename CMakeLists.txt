@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(tidegate VERSION 0.1.0 DESCRIPTION "An API gateway" LANGUAGES CXX)
+project(tidegate VERSION 0.2.0 DESCRIPTION "An API gateway" LANGUAGES CXX)
 
 option(TIDEGATE_TESTS "Build the tests" ON)
 set(TIDEGATE_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")

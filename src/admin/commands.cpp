@@ -36,8 +36,13 @@ gateway::Question question_in(std::string_view body) {
     const std::string_view key = member.key();
     if (member.value().is_null() || member.value() == "") continue;
     if (key == "headers" && member.value().is_object()) {
-      for (const auto& header : member.value().get_object())
-        question.headers.emplace_back(header.key(), text_of(header.value(), header.key()));
+      for (const auto& header : member.value().get_object()) {
+        const json::array* repeated = header.value().if_array();
+        for (const json::value& value : repeated != nullptr
+                                            ? std::span<const json::value>(repeated->data(), repeated->size())
+                                            : std::span<const json::value>(&header.value(), 1))
+          question.headers.emplace_back(header.key(), text_of(value, header.key()));
+      }
     } else if (texts.contains(key)) {
       *texts.at(key) = text_of(member.value(), key);
     } else {

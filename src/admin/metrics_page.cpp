@@ -52,7 +52,7 @@ void expose_upstream(Exposition& out, upstream::Upstream& upstream) {
           labels, upstream.duration);
   out.add({"tidegate_retries_total", "counter", "Attempts after a call's first."}, labels,
           upstream.retries.total());
-  const auto state = static_cast<std::size_t>(upstream.breaker.status(net::now()).state);
+  const auto state = static_cast<std::size_t>(upstream.breaker.status(Clock::now()).state);
   for (std::size_t i = 0; i < resilience::Breaker::state_names.size(); ++i)
     out.add({"tidegate_breaker_state", "gauge", "1 for the state that the breaker is in."},
             {{"upstream", upstream.name}, {"state", resilience::Breaker::state_names[i]}},
@@ -96,8 +96,8 @@ void expose_certificates(Exposition& out, const gateway::Options& options) {
 
 }  // namespace
 
-std::string metrics_text(const gateway::Gateway& gateway) {
-  const gateway::Snapshot& snapshot = gateway.snapshot();
+std::string metrics_text(const GatewayState& gateway) {
+  const gateway::Snapshot& snapshot = *gateway.snapshot;
   Exposition out;
   expose_route(out, "", *snapshot.unrouted, false);
   for (const auto& route : snapshot.routes)
@@ -107,15 +107,17 @@ std::string metrics_text(const gateway::Gateway& gateway) {
   expose_certificates(out, snapshot.options);
 
   constexpr Family reloads{"tidegate_config_reloads_total", "counter", "Reloads, by result."};
-  out.add(reloads, {{"result", "success"}}, gateway.history().successes);
-  out.add(reloads, {{"result", "failure"}}, gateway.history().failures);
+  out.add(reloads, {{"result", "success"}}, gateway.reloads.successes);
+  out.add(reloads, {{"result", "failure"}}, gateway.reloads.failures);
+  out.add({"tidegate_config_last_reload_successful", "gauge", "0 from a refused reload until one succeeds."},
+          {}, gateway.reloads.last.ok() ? 1 : 0);
   out.add({"tidegate_config_generation", "gauge", "How many configs have been put in force."}, {},
-          gateway.history().generation);
-  out.add({"tidegate_connections_active", "gauge", "Open client connections."}, {}, gateway.connections());
+          gateway.reloads.generation);
+  out.add({"tidegate_connections_active", "gauge", "Open client connections."}, {}, gateway.connections);
   out.add({"tidegate_redis_errors_total", "counter", "Calls to Redis that failed or timed out."}, {},
           snapshot.redis_membership->errors.total());
   out.add({"tidegate_access_log_dropped_total", "counter", "Access lines that could not be written."}, {},
-          gateway.access_lines_dropped());
+          gateway.access_lines_dropped);
   out.add({"tidegate_build_info", "gauge", "Always 1."}, {{"version", version()}}, 1);
   metrics::expose_process(out);
   return out.text();

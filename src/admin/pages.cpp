@@ -4,7 +4,9 @@
 #include "dashboard.hpp"
 #include "guard.hpp"
 #include "replies.hpp"
+#include "reporter.hpp"
 #include "reports.hpp"
+#include "tidegate/http/target.hpp"
 
 namespace tidegate::admin {
 
@@ -48,7 +50,7 @@ class Pages final : public http::Handler {
       reply_error(exchange, 405, "the page does not take this method");
       exchange.response.headers.add("Allow", is_command ? "POST" : "GET, HEAD");
     } else if (!is_command) {
-      show(path, exchange);
+      if (const auto report = show(path, exchange)) co_await reporter_.reply(*report, exchange);
     } else if (may_enter(exchange)) {
       // g++ 12 miscompiles a conditional expression inside co_await.
       Task<> command = path == "/reload" ? reload(exchange) : obey(path, exchange);
@@ -63,19 +65,29 @@ class Pages final : public http::Handler {
     return passes_guard(gateway_.snapshot().options.admin, exchange);
   }
 
-  void show(std::string_view path, http::Exchange& exchange) const {
-    const gateway::Snapshot& snapshot = gateway_.snapshot();
-    if (path == "/metrics")
-      return exchange.reply(200, exchange.keep(metrics_text(gateway_)),
-                            "text/plain; version=0.0.4; charset=utf-8");
+  /// Answers, or gives the report that is the answer.
+  std::optional<Reporter::Report> show(std::string_view path, http::Exchange& exchange) const {
+    using Kind = Reporter::Report::Kind;
+    if (path == "/metrics") return {{Kind::metrics}};
+    if (path != "/status" && path != "/config" && path != "/history") {
+      show_small_page(path, exchange);
+    } else if (may_enter(exchange)) {
+      if (path != "/history") return {{path == "/status" ? Kind::status : Kind::config}};
+      const http::Request& request = exchange.request;
+      const Duration span =
+          1min * parse_number<std::uint8_t>(
+                     http::query_value(request.query(), "minutes", request.headers.text).value_or("15"))
+                     .value_or(0);
+      if (span > 0s && span <= TrafficHistory::length) return {{Kind::history, span}};
+      reply_error(exchange, 400, "minutes takes a whole number from 1 to 15");
+    }
+    return std::nullopt;
+  }
+
+  void show_small_page(std::string_view path, http::Exchange& exchange) const {
     if (path == "/readyz" && gateway_.draining()) return exchange.reply(503, "draining\n", "text/plain");
     if (path == "/healthz" || path == "/readyz") return exchange.reply(200, "ok\n", "text/plain");
-    if (serve_dashboard(path, exchange)) return;
-    if (path != "/status" && path != "/config") return reply_error(exchange, 404, "there is no such page");
-    if (may_enter(exchange))
-      reply_json(
-          exchange, 200,
-          path == "/status" ? status_json(gateway_) : config::to_json(snapshot.options, &snapshot.secrets));
+    if (!serve_dashboard(path, exchange)) reply_error(exchange, 404, "there is no such page");
   }
 
   Task<> reload(http::Exchange& exchange) const {
@@ -84,6 +96,7 @@ class Pages final : public http::Handler {
       net::Waiter waiter;
     };
     const auto outcome = std::make_shared<Outcome>();
+    gateway_.reopen_access_log();
     gateway_.reload([outcome](const gateway::ReloadResult& result) {
       outcome->result = result;
       outcome->waiter.wake();
@@ -108,6 +121,7 @@ class Pages final : public http::Handler {
   }
 
   gateway::Gateway& gateway_;
+  Reporter reporter_{gateway_};
 };
 
 }  // namespace

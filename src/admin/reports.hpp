@@ -1,11 +1,15 @@
 #pragma once
 
-#include "tidegate/gateway/gateway.hpp"
+#include "gateway_state.hpp"
+#include "tidegate/admin/traffic_history.hpp"
 
 namespace tidegate::admin {
 
-std::string metrics_text(const gateway::Gateway& gateway);
-std::string status_json(const gateway::Gateway& gateway);
+// These may run on any thread.
+
+std::string metrics_text(const GatewayState& gateway);
+std::string status_json(const GatewayState& gateway);
+std::string history_json(const TrafficHistory& history, Duration span);
 std::string reload_json(const gateway::ReloadResult& result);
 
 /// Whether a balancer would give the endpoint requests.

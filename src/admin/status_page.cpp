@@ -14,14 +14,8 @@ void objects(JsonWriter& json, std::string_view key, const Range& range, const M
   });
 }
 
-void write_route(JsonWriter& json, const gateway::Route& route) {
-  const gateway::RouteStats& stats = *route.stats;
+void write_counts(JsonWriter& json, const gateway::RouteStats& stats) {
   const metrics::Histogram::Totals latency = stats.duration.totals();
-  json.member("name", route.options->name);
-  json.member("action", route.options->action());
-  json.key("upstreams").array([&] {
-    for (const auto& destination : route.destinations) json.value(destination.caller.upstream->name);
-  });
   json.member("requests", latency.cumulative.back());
   json.key("statuses").object([&] {
     for (const auto& [status, count] : stats.statuses.totals()) json.member(std::to_string(status), count);
@@ -38,6 +32,16 @@ void write_route(JsonWriter& json, const gateway::Route& route) {
     json.member("seconds", latency.seconds);
     json.key("buckets").values(std::span(latency.cumulative).first(metrics::Histogram::bounds.size()));
   });
+}
+
+void write_route(JsonWriter& json, const gateway::Route& route, const TextSet& secrets) {
+  json.member("name", route.options->name);
+  json.key("match").raw(config::to_json(route.options->match, &secrets));
+  json.member("action", route.options->action());
+  json.key("upstreams").array([&] {
+    for (const auto& destination : route.destinations) json.value(destination.caller.upstream->name);
+  });
+  write_counts(json, *route.stats);
 }
 
 void write_limit(JsonWriter& json, const filters::Limit& limit) {
@@ -69,7 +73,8 @@ void write_breaker(JsonWriter& json, const Breaker::Status& status, bool enabled
   json.key("last_trip").object([&] {
     json.member("requests", status.last_trip.requests);
     json.member("failures", status.last_trip.failures);
-    json.member("seconds_ago", to_seconds(net::now() - status.last_trip_at));
+    json.member("seconds_ago", to_seconds(Clock::now() - status.last_trip_at));
+    json.member("cause", status.last_trip_cause);
   });
 }
 
@@ -89,16 +94,16 @@ void write_endpoint(JsonWriter& json, const upstream::Plan::Entry& entry, const 
   json.member("attempts", began);
 }
 
-void write_upstream(JsonWriter& json, const upstream::Keeper& keeper) {
-  upstream::Upstream& upstream = *keeper.upstream();
+void write_upstream(JsonWriter& json, upstream::Upstream& upstream, const GatewayState& gateway) {
   const std::shared_ptr<const upstream::Plan> plan = upstream.plan();
   const upstream::Options& options = *plan->options;
   json.member("name", upstream.name);
   json.member("balancer", options.balancer.kind().name);
   json.member("requests", upstream.requests.total());
+  json.member("failed", upstream.failures.total());
   json.member("retries", upstream.retries.total());
   json.key("breaker").object(
-      [&] { write_breaker(json, upstream.breaker.status(net::now()), options.breaker.has_value()); });
+      [&] { write_breaker(json, upstream.breaker.status(Clock::now()), options.breaker.has_value()); });
   json.key("bulkhead").object([&] {
     json.member("enabled", options.bulkhead.has_value());
     json.member("active", upstream.bulkhead.active());
@@ -108,15 +113,12 @@ void write_upstream(JsonWriter& json, const upstream::Keeper& keeper) {
   });
   objects(json, "endpoints", plan->entries,
           [&](const auto& entry) { write_endpoint(json, entry, upstream.health); });
-  json.key("unresolved").array([&] {
-    for (const auto& named : keeper.names()) {
-      if (named.second->error().empty()) continue;
-      json.object([&] {
-        json.member("name", named.first);
-        json.member("error", named.second->error());
-      });
-    }
-  });
+  const auto [first, last] = gateway.unresolved.equal_range(upstream.name);
+  objects(json, "unresolved", std::vector<std::pair<std::string, GatewayState::Unresolved>>(first, last),
+          [&](const auto& entry) {
+            json.member("name", entry.second.name);
+            json.member("error", entry.second.error);
+          });
 }
 
 void write_reload(JsonWriter& json, const gateway::ReloadResult& result) {
@@ -124,6 +126,7 @@ void write_reload(JsonWriter& json, const gateway::ReloadResult& result) {
   json.member("generation", result.generation);
   json.key("errors").values(result.errors);
   json.key("warnings").values(result.warnings);
+  json.key("notes").values(result.notes);
   json.key("needs_restart").values(result.needs_restart);
 }
 
@@ -139,24 +142,27 @@ std::string reload_json(const gateway::ReloadResult& result) {
   });
 }
 
-std::string status_json(const gateway::Gateway& gateway) {
-  const gateway::Snapshot& snapshot = gateway.snapshot();
+std::string status_json(const GatewayState& gateway) {
+  const gateway::Snapshot& snapshot = *gateway.snapshot;
   return json_object([&](JsonWriter& json) {
-    json.member("generation", gateway.history().generation);
+    json.member("generation", gateway.reloads.generation);
     json.member("version", version());
-    json.member("draining", gateway.draining());
-    json.member("connections", gateway.connections());
+    json.member("draining", gateway.draining);
+    json.member("connections", gateway.connections);
+    json.key("needs_restart").values(gateway.needs_restart);
     json.key("last_reload").object([&] {
-      write_reload(json, gateway.history().last);
-      json.member("time", format_timestamp(gateway.history().last_at));
+      write_reload(json, gateway.reloads.last);
+      json.member("time", format_timestamp(gateway.reloads.last_at));
     });
     json.key("latency_bounds").array([&] {
       for (const Duration bound : metrics::Histogram::bounds) json.value(to_seconds(bound));
     });
-    objects(json, "routes", snapshot.routes, [&](const auto& route) { write_route(json, *route); });
+    objects(json, "routes", snapshot.routes,
+            [&](const auto& route) { write_route(json, *route, snapshot.secrets); });
+    json.key("unrouted").object([&] { write_counts(json, *snapshot.unrouted); });
     objects(json, "limits", snapshot.limits, [&](const auto& named) { write_limit(json, *named.second); });
     objects(json, "upstreams", snapshot.options.upstreams,
-            [&](const auto& named) { write_upstream(json, *gateway.keepers().at(named.first)); });
+            [&](const auto& named) { write_upstream(json, *snapshot.upstreams.at(named.first), gateway); });
     if (!snapshot.redis) return json.key("redis").null();
     json.key("redis").object([&] {
       json.member("up", snapshot.redis->up());

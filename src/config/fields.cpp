@@ -1,6 +1,7 @@
 #include "tidegate/config/fields.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include <fmt/format.h>
 
@@ -69,7 +70,7 @@ void Fields::visit(std::string_view key, const Field& field, std::string_view he
       field.dump(json);
       schema_->key("default").raw(fallback);
     });
-  } else if (!field.absent()) {
+  } else if (required || !field.absent()) {
     dump_->key(key);
     field.dump(*dump_);
   }
@@ -94,6 +95,18 @@ Place Fields::place(std::string_view key) const {
   Place place = reader_->place(entry != nullptr ? entry->at : node_->at);
   if (!key.empty()) place.path.append(place.path.empty() ? "" : ".").append(key);
   return place;
+}
+
+void refuse_list_aliases(const Node& list) {
+  for (const auto& item : list.items) {
+    // An alias shares its anchor's node, which stands earlier in the file.
+    if (item->kind == Node::Kind::list &&
+        std::tie(item->at.line, item->at.column) < std::tie(list.at.line, list.at.column))
+      throw Invalid(
+          fmt::format("holds an alias of the list on line {}, and YAML cannot splice one list into another; "
+                      "write the alias as the whole value, or give each entry an anchor of its own",
+                      item->at.line));
+  }
 }
 
 void Fields::at_most_one_of(std::initializer_list<std::string_view> keys) const {

@@ -135,6 +135,10 @@ void Reader::warn(const Place& place, std::string_view message) {
   add(warnings_, place, message);
 }
 
+void Reader::note(const Place& place, std::string_view message) {
+  add(notes_, place, message);
+}
+
 void Reader::define(std::string_view kind, const std::string& name, Position at) {
   const auto [existing, added] = definitions_[kind].try_emplace(name, Definition{at});
   if (!added)

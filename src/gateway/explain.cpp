@@ -70,18 +70,37 @@ std::vector<Explanation::Rival> rivals_of(const Snapshot& snapshot, std::optiona
 
 /// Notes the response, if there is one and it is the first.
 void note_answer(http::Exchange& exchange, Explanation& explanation) {
-  if (exchange.response.status != 0 && explanation.refusal.empty() && explanation.outcome.empty()) {
-    const http::Failure& failure = exchange.failure;
+  const http::Failure& failure = exchange.failure;
+  if (failure && explanation.refusal.empty() && explanation.outcome.empty())
+    explanation.refusal = fmt::format("{}{}{}", http::info(failure.reason).name,
+                                      failure.detail.empty() ? "" : ": ", failure.detail);
+  if (!failure && exchange.response.status != 0 && explanation.outcome.empty()) {
     const auto location = exchange.response.headers.find("Location");
-    if (failure)
-      explanation.refusal = fmt::format("{}{}{}", http::info(failure.reason).name,
-                                        failure.detail.empty() ? "" : ": ", failure.detail);
-    if (!failure)
-      explanation.outcome =
-          fmt::format("{}{}{}", exchange.response.status, location ? " to " : "", location.value_or(""));
+    explanation.outcome =
+        fmt::format("{}{}{}", exchange.response.status, location ? " to " : "", location.value_or(""));
   }
   exchange.response.clear();
   exchange.failure = {};
+}
+
+void note_breakers(const Route& route, Explanation& explanation) {
+  using resilience::Breaker;
+  std::vector<std::string_view> open;
+  bool any_takes_calls = false;
+  std::uint64_t weight_before = 0;
+  for (const auto& [caller, weight_so_far] : route.destinations) {
+    if (std::exchange(weight_before, weight_so_far) == weight_so_far) continue;
+    const Breaker::Status status = caller.upstream->breaker.status(net::now());
+    if (status.state == Breaker::State::open) open.push_back(caller.upstream->name);
+    any_takes_calls |= status.state != Breaker::State::open;
+    if (status.state != Breaker::State::closed)
+      explanation.breakers.push_back({caller.upstream->name,
+                                      Breaker::state_names[static_cast<std::size_t>(status.state)],
+                                      Breaker::force_names[static_cast<std::size_t>(status.force)]});
+  }
+  if (!any_takes_calls && explanation.refusal.empty() && explanation.outcome.empty())
+    explanation.refusal = fmt::format("breaker_open: upstream {}{}", fmt::join(open, ", "),
+                                      route.options->fallback ? ", so the fallback answers" : "");
 }
 
 void follow(const Route& route, http::Exchange& exchange, Explanation& explanation) {
@@ -98,6 +117,7 @@ void follow(const Route& route, http::Exchange& exchange, Explanation& explanati
     note_answer(exchange, explanation);
   }
   if (route.act(exchange) == nullptr) return;
+  note_breakers(route, explanation);
   const config::Named<std::uint32_t> upstreams = route.options->upstreams();
   explanation.upstream =
       std::ranges::max_element(upstreams, {}, [](const auto& part) { return part.second; })->first;
@@ -134,6 +154,15 @@ std::string Explanation::json() const {
         json.object([&] {
           json.member("route", rival.route);
           json.member("why", rival.why);
+        });
+      }
+    });
+    json.key("breakers").array([&] {
+      for (const Breaker& breaker : breakers) {
+        json.object([&] {
+          json.member("upstream", breaker.upstream);
+          json.member("state", breaker.state);
+          json.member("force", breaker.force);
         });
       }
     });

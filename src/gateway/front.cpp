@@ -92,6 +92,7 @@ void Front::finished(http::Exchange& exchange) {
   RouteStats& stats = visit.hold ? *visit.hold->route->stats : *snapshot.unrouted;
   stats.statuses.add(visit.status);
   stats.duration.observe(net::now() - exchange.facts.arrived);
+  if (snapshot.options.admin) stats.fine_duration.observe(net::now() - exchange.facts.arrived);
   if (exchange.failure) stats.errors.add(exchange.failure.reason);
   if (snapshot.options.log.access) desk_.access_log.add(exchange, visit.status, visit.user_agent);
 }

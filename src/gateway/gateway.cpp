@@ -33,7 +33,8 @@ std::size_t default_max_connections() {
 }
 
 std::size_t worker_count(const Snapshot& snapshot) {
-  return snapshot.options.server.workers.value_or(net::usable_cpus());
+  const std::optional<std::size_t>& workers = snapshot.options.server.workers;
+  return workers ? *workers : net::usable_cpus();
 }
 
 }  // namespace
@@ -44,9 +45,14 @@ struct Gateway::Parts {
 
   void change_to(const std::shared_ptr<const Snapshot>& next, ReloadResult result, OnReload done) {
     if (drain && drain->closed_listeners()) throw std::runtime_error("the gateway is draining");
-    if (worker_count(*next) != workforce->size()) result.needs_restart.emplace_back("server.workers");
+    result.needs_restart = needs_restart(*next);
     const bool moves_log = reloader.in_force().options.log.access != next->options.log.access;
     commit(next, moves_log, [result = std::move(result), done = std::move(done)] { done(result); });
+  }
+
+  std::vector<std::string> needs_restart(const Snapshot& snapshot) const {
+    if (worker_count(snapshot) == workforce->size()) return {};
+    return {"server.workers"};
   }
 
   /// If it throws, which it does before it touches anything, `done` never runs.
@@ -115,6 +121,14 @@ void Gateway::drain(std::function<void()> done) {
 
 const Snapshot& Gateway::snapshot() const {
   return parts_->reloader.in_force();
+}
+
+std::shared_ptr<const Snapshot> Gateway::share_snapshot() const {
+  return parts_->reloader.share_in_force();
+}
+
+std::vector<std::string> Gateway::needs_restart() const {
+  return parts_->needs_restart(snapshot());
 }
 
 const Gateway::History& Gateway::history() const {

@@ -179,7 +179,8 @@ Loaded load(const std::filesystem::path& file, const Snapshot* previous) {
     reader.warn_of_unused("upstream");
     Builder(*snapshot, reader).build();
   }
-  return {reader.error_count() == 0 ? snapshot : nullptr, reader.errors(), reader.warnings(), reader.files()};
+  return {reader.error_count() == 0 ? snapshot : nullptr, reader.errors(), reader.warnings(), reader.notes(),
+          reader.files()};
 }
 
 }  // namespace tidegate::gateway

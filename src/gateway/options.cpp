@@ -100,7 +100,9 @@ void Options::describe(config::Fields& fields) {
              "Who may call, by name.");
   fields.add("filters", filters, List{filters::Entry::Format{}}, "They run for every route, before its own.");
   fields.add("routes", routes, List{Shared<RouteOptions>{}}, "What is done with which requests.");
-  if (fields.checking()) check_listeners(fields);
+  if (!fields.checking()) return;
+  states_routes = fields.has("routes");
+  check_listeners(fields);
 }
 
 void Options::check_listeners(config::Fields& fields) const {

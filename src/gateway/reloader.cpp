@@ -7,20 +7,34 @@
 
 namespace tidegate::gateway {
 
+namespace {
+
+void log_findings(const ReloadResult& result) {
+  for (const std::string& warning : result.warnings) log::warn("{}", warning);
+  for (const std::string& note : result.notes) log::info("{}", note);
+}
+
+}  // namespace
+
 void Reloader::load_first(const std::function<void(const std::shared_ptr<const Snapshot>&)>& start) {
   const Loaded loaded = load(file_);
   if (!loaded.snapshot) throw std::runtime_error(fmt::to_string(fmt::join(loaded.errors, "\n")));
   ::malloc_trim(0);
   start(loaded.snapshot);
   in_force_ = loaded.snapshot;
-  history_.last = {.warnings = loaded.warnings, .generation = ++history_.generation};
+  history_.last = {.warnings = loaded.warnings, .notes = loaded.notes, .generation = ++history_.generation};
   history_.last_at = wall_clock();
   watch_.follow(loaded.files, reading_began_);
-  for (const std::string& warning : loaded.warnings) log::warn("{}", warning);
+  log_findings(history_.last);
 }
 
 void Reloader::reload(Gateway::OnReload done) {
   if (done) waiting_.push_back(std::move(done));
+  next_is_explicit_ = true;
+  request();
+}
+
+void Reloader::request() {
   wanted_ = true;
   if (!loading_) begin();
 }
@@ -28,6 +42,7 @@ void Reloader::reload(Gateway::OnReload done) {
 void Reloader::begin() {
   loading_ = true;
   wanted_ = false;
+  is_explicit_ = std::exchange(next_is_explicit_, false);
   answering_ = std::exchange(waiting_, {});
   if (const auto file = watch_.being_written())
     return end({{file->string() + ": it is still being written"}});
@@ -41,7 +56,7 @@ void Reloader::begin() {
         ReloadResult result;
         try {
           loaded = load(file, previous.get());
-          result = {loaded.errors, loaded.warnings};
+          result = {loaded.errors, loaded.warnings, loaded.notes};
           if (loaded.snapshot) list_changes(*previous, *loaded.snapshot, result);
         } catch (const std::exception& error) {
           result.errors = {error.what()};
@@ -61,6 +76,11 @@ void Reloader::take(const Loaded& loaded, ReloadResult result) {
     loading_ = false;
     return wanted_ ? begin() : void();
   }
+  // A file that was cut off before its routes is still valid YAML.
+  if (result.ok() && !is_explicit_ && !loaded.snapshot->options.states_routes && !in_force_->routes.empty())
+    result.errors.push_back(file_.string() +
+                            ": it has no \"routes\", so it may be cut off; to serve none, write routes: []");
+
   try {
     if (result.ok()) {
       // The old snapshot is held until every worker has let go, so that freeing it holds up none of them.
@@ -72,7 +92,7 @@ void Reloader::take(const Loaded& loaded, ReloadResult result) {
     result.errors.emplace_back(error.what());
   }
   watch_.follow(loaded.files, reading_began_);
-  if (!result.ok()) end({result.errors, result.warnings});
+  if (!result.ok()) end({result.errors, result.warnings, result.notes});
 }
 
 void Reloader::end(ReloadResult result) {
@@ -83,7 +103,7 @@ void Reloader::end(ReloadResult result) {
   if (result.ok()) log::info("reloaded as generation {}: {}", result.generation, summary(result));
   for (const std::string& error : result.errors)
     log::error("reload refused, generation {} stays: {}", result.generation, error);
-  for (const std::string& warning : result.warnings) log::warn("{}", warning);
+  log_findings(result);
   for (const Gateway::OnReload& done : std::exchange(answering_, {})) done(result);
   loading_ = false;
   if (wanted_) begin();

@@ -21,9 +21,11 @@ class Reloader {
   void reload(Gateway::OnReload done);
 
   const Snapshot& in_force() const { return *in_force_; }
+  std::shared_ptr<const Snapshot> share_in_force() const { return in_force_; }
   const Gateway::History& history() const { return history_; }
 
  private:
+  void request();
   void begin();
   void take(const Loaded& loaded, ReloadResult result);
   void end(ReloadResult result);
@@ -34,12 +36,15 @@ class Reloader {
   Gateway::History history_;
   /// It runs even without watch_config, to keep other reloads from reading half a file.
   ConfigWatch watch_{[this] {
-    if (in_force_ && in_force_->options.server.watch_config) reload({});
+    if (in_force_ && in_force_->options.server.watch_config) request();
   }};
   Micros reading_began_ = wall_clock();
   net::Offload loader_{"config", 1, 2};
   bool loading_ = false;
   bool wanted_ = false;
+  /// Whether a person or a program, and not just the watch, asked for the next reload, and for this one.
+  bool next_is_explicit_ = false;
+  bool is_explicit_ = false;
   /// Those who asked before the reload that is under way began, and since.
   std::vector<Gateway::OnReload> answering_;
   std::vector<Gateway::OnReload> waiting_;

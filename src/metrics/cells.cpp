@@ -14,4 +14,18 @@ Histogram::Totals Histogram::totals() const {
   return totals;
 }
 
+FineHistogram::Totals FineHistogram::totals() const {
+  Totals totals{};
+  cells_.for_each([&](const auto& cells) {
+    for (std::size_t i = 0; i < size; ++i) totals[i] += cells[i].load(std::memory_order_relaxed);
+  });
+  return totals;
+}
+
+double FineHistogram::middle_seconds(std::size_t bucket) {
+  const std::size_t shift = std::max<std::size_t>(bucket / 8, 1) - 1;
+  const auto width = static_cast<double>(std::uint64_t{1} << shift);
+  return (static_cast<double>(bucket - 8 * shift) * width + (width - 1) / 2) / 1e6;
+}
+
 }  // namespace tidegate::metrics

@@ -48,7 +48,10 @@ void Exposition::add(const Family& family, Labels labels, const Histogram& histo
 }
 
 std::string Exposition::text() const {
+  std::size_t size = 0;
+  for (const auto& [name, lines] : families_) size += lines.size();
   std::string all;
+  all.reserve(size);
   for (const auto& [name, lines] : families_) all += lines;
   return all;
 }

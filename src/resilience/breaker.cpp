@@ -80,7 +80,7 @@ std::optional<Breaker::Ticket> Breaker::admit_trial(Time now) {
   return Ticket{phase_, last_trial_};
 }
 
-void Breaker::record(const Ticket& ticket, bool failed, Time now) {
+void Breaker::record(const Ticket& ticket, bool failed, Time now, std::string_view cause) {
   if (!judging_.load(std::memory_order_relaxed) || ticket.phase != phase_.load(std::memory_order_relaxed))
     return;
   if (ticket.trial == 0 && !failed) {
@@ -90,6 +90,7 @@ void Breaker::record(const Ticket& ticket, bool failed, Time now) {
   }
   const std::lock_guard lock(mutex_);
   if (!judging_ || ticket.phase != phase_) return;
+  if (failed) last_failure_ = cause;
   if (ticket.trial == 0) {
     if (failed) failures_.add(slice_at(now));
     return judge_window(now);
@@ -98,6 +99,12 @@ void Breaker::record(const Ticket& ticket, bool failed, Time now) {
   if (failed) return trip({trials_passed_ + 1, 1}, "trials", now);
   if (++trials_passed_ >= options_->trials)
     enter(State::closed, fmt::format("{0} of {0} trials succeeded", trials_passed_));
+}
+
+void Breaker::retract(const Ticket& ticket, Time recorded_at, Time now) {
+  const std::lock_guard lock(mutex_);
+  if (ticket.trial == 0 && ticket.phase == phase_ && slice_at(now) - slice_at(recorded_at) < bucket_count)
+    retracted_.add(slice_at(recorded_at));
 }
 
 void Breaker::abandon(const Ticket& ticket) {
@@ -113,14 +120,15 @@ Breaker::Status Breaker::status(Time now) {
   const Duration left = state() != State::open  ? Duration{}
                         : force_ == Force::open ? open_for
                                                 : opened_at_ + open_for - now;
-  return {state(), force_, counts(now), trips_, last_trip_, opened_at_, left};
+  return {state(), force_, counts(now), trips_, last_trip_, opened_at_, left, last_trip_cause_};
 }
 
 Breaker::Counts Breaker::counts(Time now) const {
   const std::uint64_t slice = slice_at(now);
-  Counts sum{failures_.total(slice), failures_.total(slice)};
-  successes_.for_each([&](const Window& window) { sum.requests += window.total(slice); });
-  return sum;
+  std::uint64_t successes = 0;
+  successes_.for_each([&](const Window& window) { successes += window.total(slice); });
+  successes -= std::min(successes, retracted_.total(slice));
+  return {successes + failures_.total(slice), failures_.total(slice)};
 }
 
 void Breaker::advance(Time now) {
@@ -148,7 +156,9 @@ void Breaker::trip(Counts behind, std::string_view cause, Time now) {
   ++trips_;
   last_trip_ = behind;
   opened_at_ = now;
-  enter(State::open, fmt::format("{} of {} {} failed", behind.failures, behind.requests, cause));
+  last_trip_cause_ = last_failure_;
+  enter(State::open, fmt::format("{} of {} {} failed{}{}", behind.failures, behind.requests, cause,
+                                 last_failure_.empty() ? "" : "; the last: ", last_failure_));
 }
 
 void Breaker::enter(State next, std::string_view cause) {
@@ -161,6 +171,7 @@ void Breaker::enter(State next, std::string_view cause) {
 
 void Breaker::clear_windows() {
   failures_.clear();
+  retracted_.clear();
   successes_.for_each([](Window& window) { window.clear(); });
   wary_until_ = 0;
 }

@@ -134,7 +134,7 @@ Time Flight::next_check() {
   if (!breaker || !breaker->slow_call || guards_.judged()) return end;
   const Time slow_at = admitted_ + *breaker->slow_call + upload_.time_taken();
   if (net::now() < slow_at) return std::min(end, slow_at);
-  guards_.judge(true);
+  guards_.fail("no response within slow_call");
   return end;
 }
 
@@ -202,7 +202,9 @@ Flight::Next Flight::take_failure() {
   exchange_->response.clear();
   if (resend || retry) return resend ? Next::resend : Next::retry;
   exchange_->refuse(cause.reason, cause.detail);
-  if (!blameless) guards_.judge(true);
+  if (blameless) return Next::done;
+  upstream().failures.add();
+  guards_.fail(cause.detail);
   return Next::done;
 }
 
@@ -231,6 +233,7 @@ bool Flight::client_deadline_passed() const {
 }
 
 void Flight::judge_endpoint(int status) {
+  if (status >= 500) upstream().failures.add();
   const bool failed = plan().failure_statuses.contains(status);
   if (failed && client_stalled()) return;
   // A gRPC client can choose a deadline that no server could meet.
@@ -240,7 +243,7 @@ void Flight::judge_endpoint(int status) {
   } else {
     Health::succeeded(*endpoint_);
   }
-  guards_.judge(failed);
+  failed ? guards_.fail(fmt::format("status {}", status)) : guards_.succeed();
 }
 
 void Flight::end_attempt() {
@@ -277,7 +280,7 @@ http::Piece Flight::peek(net::Job& reader) {
   if (piece.failed() && std::exchange(awaits_grpc_status_, false) && !exchange_->stopped() &&
       !client_deadline_passed()) {
     upstream().health.failed(*endpoint_, false, call_->failure().detail, net::now());
-    guards_.judge(true);
+    guards_.fail(call_->failure().detail);
   }
   return piece;
 }
@@ -285,8 +288,7 @@ http::Piece Flight::peek(net::Job& reader) {
 void Flight::consume(std::size_t count) {
   call_->consume(count);
   // A gRPC stream may never reach its status, and would keep the breaker half-open for good.
-  if (awaits_grpc_status_ && left_of_last_ == SIZE_MAX && count > 0 && guards_.is_trial())
-    guards_.judge(false);
+  if (awaits_grpc_status_ && left_of_last_ == SIZE_MAX && count > 0 && guards_.is_trial()) guards_.succeed();
   left_of_last_ -= count;
   if (left_of_last_ != 0) return;
   if (std::exchange(awaits_grpc_status_, false)) {

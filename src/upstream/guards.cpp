@@ -42,7 +42,7 @@ Task<bool> Guards::queue_for_slot(http::Exchange& exchange, const Options& optio
     co_return true;
   } else {
     exchange.refuse(Reason::bulkhead_full, queued ? "no slot came free within queue_timeout" : "");
-    if (options.breaker && options.breaker->count_rejections && !is_trial()) judge(true);
+    if (options.breaker && options.breaker->count_rejections && !is_trial()) fail("the bulkhead was full");
   }
   co_return false;
 }

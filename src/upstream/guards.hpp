@@ -20,20 +20,39 @@ class Guards {
   Task<bool> queue_for_slot(http::Exchange& exchange, const Options& options, Time deadline);
 
   /// Only the first verdict counts.
-  void judge(bool failed) {
-    if (ticket_) upstream_->breaker.record(*std::exchange(ticket_, std::nullopt), failed, net::now());
+  void succeed() { judge(false, {}); }
+  void fail(std::string_view cause) { judge(true, cause); }
+
+  /// A success that stands unless the reply is cut later, for a stream that may outlast the breaker's window.
+  void succeed_for_now() {
+    provisional_ = ticket_;
+    succeeded_at_ = net::now();
+    succeed();
+  }
+
+  void fail_after_all(std::string_view cause) {
+    if (provisional_) upstream_->breaker.retract(*provisional_, succeeded_at_, net::now());
+    if (provisional_) ticket_ = std::exchange(provisional_, std::nullopt);
+    fail(cause);
   }
   bool is_trial() const { return ticket_ && ticket_->trial != 0; }
   bool judged() const { return !ticket_; }
 
   void release() {
+    provisional_.reset();
     if (ticket_) upstream_->breaker.abandon(*std::exchange(ticket_, std::nullopt));
     if (std::exchange(has_slot_, false)) upstream_->bulkhead.release();
   }
 
  private:
+  void judge(bool failed, std::string_view cause) {
+    if (ticket_) upstream_->breaker.record(*std::exchange(ticket_, std::nullopt), failed, net::now(), cause);
+  }
+
   Upstream* upstream_ = nullptr;
   std::optional<resilience::Breaker::Ticket> ticket_;
+  std::optional<resilience::Breaker::Ticket> provisional_;
+  Time succeeded_at_;
   bool has_slot_ = false;
 };
 

@@ -149,7 +149,7 @@ bool Options::uses_tls(const EndpointAddress& address) const {
 
 void Options::describe(Fields& fields) {
   static constexpr std::array<std::string_view, 2> protocols = {"http1", "http2"};
-  fields.require("endpoints", endpoints, non_empty_list(Object<EndpointOptions>{"address"}),
+  fields.require("endpoints", endpoints, List{Object<EndpointOptions>{"address"}},
                  "Where the service runs. Every address of a name is an endpoint.");
   fields.add("dns_refresh", dns_refresh, Span{}, "How often names are looked up again.");
   fields.add("protocol", protocol, Choice{protocols}, "What the endpoints speak.");
@@ -169,7 +169,11 @@ void Options::describe(Fields& fields) {
   fields.add("bulkhead", bulkhead, Or{"off", Object<resilience::BulkheadOptions>{}},
              "Bounds the calls in flight.");
   if (!fields.checking()) return;
-  if (std::ranges::all_of(endpoints, [](const EndpointOptions& each) { return each.weight == 0; }))
+  if (endpoints.empty()) fields.warn("endpoints", "is empty, so every call gets a 503 no_healthy_endpoint");
+  const auto every_endpoint = [&](const auto& holds) {
+    return !endpoints.empty() && std::ranges::all_of(endpoints, holds);
+  };
+  if (every_endpoint([](const EndpointOptions& each) { return each.weight == 0; }))
     fields.error("endpoints", "every weight is 0, so no request could be served");
   TextSet seen;
   for (const EndpointOptions& each : endpoints) {
@@ -177,15 +181,14 @@ void Options::describe(Fields& fields) {
       fields.error("endpoints",
                    fmt::format("{} is listed twice; a weight gives it a larger share", each.address.text()));
   }
-  if (tls &&
-      std::ranges::none_of(endpoints, [&](const EndpointOptions& each) { return uses_tls(each.address); }))
+  if (tls && every_endpoint([&](const EndpointOptions& each) { return !uses_tls(each.address); }))
     fields.error("tls", "has no effect, because every endpoint says http://");
   if (health_check && health_check->type == HealthCheckOptions::Type::grpc && protocol != Protocol::http2)
     fields.error("health_check", "type grpc needs protocol: http2");
   if (breaker && breaker->count_rejections && !bulkhead)
     fields.warn("breaker", "count_rejections has no effect with bulkhead: off");
   if (health_check && health_check->port &&
-      std::ranges::none_of(endpoints, [](const EndpointOptions& each) { return each.address.path.empty(); }))
+      every_endpoint([](const EndpointOptions& each) { return !each.address.path.empty(); }))
     fields.warn("health_check", "port has no effect, because every endpoint is a Unix socket");
   if (const std::string problem = policy().contradiction(); !problem.empty())
     fields.warn("timeouts", problem);

@@ -4,7 +4,7 @@
 
 namespace tidegate::admin {
 
-/// What the admin listener serves. It runs on the gateway's own worker.
+/// What the admin listener and the control socket serve. It runs on the gateway's own worker.
 std::shared_ptr<http::Handler> make_pages(gateway::Gateway& gateway);
 
 }  // namespace tidegate::admin

@@ -54,6 +54,7 @@ class Fields {
   Place place(std::string_view key = {}) const;
   void error(std::string_view key, std::string_view message) const { reader_->error(place(key), message); }
   void warn(std::string_view key, std::string_view message) const { reader_->warn(place(key), message); }
+  void note(std::string_view key, std::string_view message) const { reader_->note(place(key), message); }
   void at_most_one_of(std::initializer_list<std::string_view> keys) const;
   void exactly_one_of(std::initializer_list<std::string_view> keys) const;
   Reader& reader() const { return *reader_; }
@@ -169,6 +170,9 @@ struct Or {
 template <class Format>
 Or(std::string_view, Format) -> Or<Format>;
 
+/// Throws Invalid if an entry of the list is another list's alias.
+void refuse_list_aliases(const Node& list);
+
 /// A vector. One value stands for a list of one.
 template <class Format>
 struct List {
@@ -180,6 +184,7 @@ struct List {
     values.clear();
     if (node.kind != Node::Kind::list) return format.read(node, reader, values.emplace_back());
     if (node.items.empty() && !may_be_empty) throw Invalid("needs at least one entry");
+    refuse_list_aliases(node);
     values.resize(node.items.size());
     for (std::size_t i = 0; i < values.size(); ++i) {
       reader.within("[" + std::to_string(i) + "]", node.items[i]->at,

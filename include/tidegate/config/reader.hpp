@@ -67,6 +67,8 @@ class Reader {
   Place place(Position at) const { return {at, path_}; }
   void error(const Place& place, std::string_view message);
   void warn(const Place& place, std::string_view message);
+  /// For a finding about a config that a release accepted in silence. It says what to write.
+  void note(const Place& place, std::string_view message);
 
   /// Names of one kind are unique, and each reference must find one.
   void define(std::string_view kind, const std::string& name, Position at);
@@ -79,6 +81,7 @@ class Reader {
   /// As FILE:LINE:COL: message, in the order of the file.
   std::vector<std::string> errors() const { return format(errors_, ""); }
   std::vector<std::string> warnings() const { return format(warnings_, "warning: "); }
+  std::vector<std::string> notes() const { return format(notes_, "note: "); }
 
   const std::vector<std::filesystem::path>& files() const { return files_; }
 
@@ -105,6 +108,7 @@ class Reader {
   std::string path_;
   std::vector<Problem> errors_;
   std::vector<Problem> warnings_;
+  std::vector<Problem> notes_;
   std::size_t error_count_ = 0;
   std::map<std::string_view, TextMap<Definition>> definitions_;
   std::vector<Reference> references_;

@@ -26,6 +26,12 @@ struct Explanation {
     std::string key;
   };
 
+  struct Breaker {
+    std::string upstream;
+    std::string_view state;
+    std::string_view force;
+  };
+
   std::string json() const;
 
   /// Empty if no route takes the request.
@@ -40,6 +46,8 @@ struct Explanation {
   std::string outcome;
   std::vector<Rival> rivals;
   std::vector<Step> filters;
+  /// Of the route's upstreams, those that are not closed.
+  std::vector<Breaker> breakers;
   /// The first reason to refuse the request, and its cause.
   std::string refusal;
 };

@@ -35,6 +35,9 @@ class Gateway {
   void drain(std::function<void()> done);
 
   const Snapshot& snapshot() const;
+  std::shared_ptr<const Snapshot> share_snapshot() const;
+  /// Keys whose value in the config waits for a restart.
+  std::vector<std::string> needs_restart() const;
   const History& history() const;
   const std::map<std::string, std::unique_ptr<upstream::Keeper>>& keepers() const;
   bool draining() const;

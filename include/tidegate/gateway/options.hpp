@@ -69,6 +69,8 @@ struct Options {
   config::Named<filters::ConsumerOptions> consumers;
   std::vector<filters::Entry> filters;
   std::vector<std::shared_ptr<RouteOptions>> routes;
+  /// Whether the file has the key, if only with an empty list.
+  bool states_routes = false;
 
  private:
   void check_listeners(config::Fields& fields) const;

@@ -11,6 +11,7 @@ struct ReloadResult {
 
   std::vector<std::string> errors;
   std::vector<std::string> warnings;
+  std::vector<std::string> notes;
   /// Each entry is a kind and a name, such as "route orders".
   std::vector<std::string> added, changed, removed, reset;
   /// Keys whose new value waits for a restart.

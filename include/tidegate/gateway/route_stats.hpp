@@ -31,6 +31,8 @@ struct RouteStats {
   metrics::Counters<http::reasons.size()> errors;
   metrics::Counter fallbacks;
   metrics::Histogram duration;
+  /// For the dashboard's percentiles, and so filled only while there is an admin listener.
+  metrics::FineHistogram fine_duration;
 };
 
 }  // namespace tidegate::gateway

@@ -34,6 +34,7 @@ struct Loaded {
   std::shared_ptr<const Snapshot> snapshot;
   std::vector<std::string> errors;
   std::vector<std::string> warnings;
+  std::vector<std::string> notes;
   std::vector<std::filesystem::path> files;
 };
 

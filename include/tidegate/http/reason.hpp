@@ -32,6 +32,7 @@ enum class Reason : std::uint8_t {
   client_closed,
   fault_injected,
   internal_error,
+  overloaded,
 };
 
 struct ReasonInfo {
@@ -66,6 +67,7 @@ inline constexpr auto reasons = std::to_array<ReasonInfo>({
     {"client_closed", 499, "http_request_error", 1},
     {"fault_injected", 503, "proxy_internal_response", 14},
     {"internal_error", 500, "proxy_internal_error", 13},
+    {"overloaded", 503, "proxy_internal_error", 14},
 });
 
 constexpr const ReasonInfo& info(Reason reason) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstdint>
 
 #include "tidegate/base/sharded.hpp"
@@ -73,6 +74,29 @@ class Histogram {
   };
 
   Sharded<Cells> cells_;
+};
+
+/// Counts spans in eight buckets for each doubling, so that a bucket's middle is within 6.3% of all it holds.
+class FineHistogram {
+ public:
+  /// From 1 us to over four hours.
+  static constexpr std::size_t size = 256;
+
+  /// They wrap around, so only the difference between two readings has a meaning.
+  using Totals = std::array<std::uint32_t, size>;
+
+  void observe(Duration span) {
+    const auto micros = static_cast<std::uint64_t>(std::max<Micros>(to_micros(span), 0));
+    const std::uint64_t shift = std::bit_width(micros | 8) - 4;
+    cells_.local()[std::min<std::size_t>(8 * shift + (micros >> shift), size - 1)].fetch_add(
+        1, std::memory_order_relaxed);
+  }
+
+  Totals totals() const;
+  static double middle_seconds(std::size_t bucket);
+
+ private:
+  Sharded<std::array<std::atomic<std::uint32_t>, size>> cells_;
 };
 
 }  // namespace tidegate::metrics

@@ -55,6 +55,8 @@ class Breaker {
     Time last_trip_at;
     /// Until a call may pass.
     Duration retry_after;
+    /// The last failure before the last trip.
+    std::string last_trip_cause;
   };
 
   /// Is told of each change of state, with its cause.
@@ -71,7 +73,9 @@ class Breaker {
     return state_of(phase) == State::closed ? Ticket{phase} : admit_trial(now);
   }
 
-  void record(const Ticket& ticket, bool failed, Time now);
+  void record(const Ticket& ticket, bool failed, Time now, std::string_view cause = {});
+  /// Takes back a success that was recorded at that time, so that the call can be recorded again.
+  void retract(const Ticket& ticket, Time recorded_at, Time now);
   void abandon(const Ticket& ticket);
   Status status(Time now);
 
@@ -118,6 +122,8 @@ class Breaker {
 
   std::mutex mutex_;
   Window failures_;
+  Window retracted_;
+  std::string last_failure_;
   std::optional<BreakerOptions> options_;
   Force force_ = Force::automatic;
   Time opened_at_{};
@@ -126,6 +132,7 @@ class Breaker {
   std::uint32_t trials_passed_ = 0;
   std::uint64_t trips_ = 0;
   Counts last_trip_;
+  std::string last_trip_cause_;
   Observer observer_;
 };
 

@@ -31,6 +31,8 @@ class Upstream {
   resilience::Bulkhead bulkhead;
   resilience::RetryBudget retry_budget;
   metrics::Counter requests;
+  /// Calls that ended in any 5xx or without a whole reply, whatever the breaker counts.
+  metrics::Counter failures;
   metrics::Counter retries;
   metrics::Histogram duration;
   /// Kept only for a balancer that watches load.

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tidegate/gateway/gateway.hpp"
+
+namespace tidegate::admin {
+
+/// What the reports need of the gateway, copied on its worker so that another thread can write them.
+struct GatewayState {
+  struct Unresolved {
+    std::string name;
+    std::string error;
+  };
+
+  static GatewayState of(const gateway::Gateway& gateway);
+
+  std::shared_ptr<const gateway::Snapshot> snapshot;
+  gateway::Gateway::History reloads;
+  std::vector<std::string> needs_restart;
+  bool draining = false;
+  std::size_t connections = 0;
+  std::uint64_t access_lines_dropped = 0;
+  /// By upstream.
+  std::multimap<std::string, Unresolved> unresolved;
+};
+
+}  // namespace tidegate::admin

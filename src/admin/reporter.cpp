@@ -1,0 +1,109 @@
+#include "reporter.hpp"
+
+#include <list>
+
+#include "reports.hpp"
+#include "tidegate/base/log.hpp"
+#include "tidegate/net/worker.hpp"
+#include "traffic_sampler.hpp"
+
+namespace tidegate::admin {
+
+using Kind = Reporter::Report::Kind;
+
+struct Reporter::Order {
+  Report report;
+  std::list<net::Waiter> waiters;
+  bool done = false;
+  /// Null if it could not be written.
+  std::shared_ptr<PageStore::Page> page;
+};
+
+/// Used only on the reporter's thread.
+struct Reporter::Writer {
+  std::string write(const Report& report, const GatewayState& gateway) {
+    const gateway::Snapshot& snapshot = *gateway.snapshot;
+    if (report.kind == Kind::metrics) return metrics_text(gateway);
+    if (report.kind == Kind::status) return status_json(gateway) + "\n";
+    if (report.kind == Kind::config) return config::to_json(snapshot.options, &snapshot.secrets) + "\n";
+
+    const TrafficHistory::CountsBySubject growth = sampler.growth(snapshot);
+    if (!std::exchange(starts_late, false)) history.record(growth, gateway.connections, Clock::now());
+    if (report.kind == Kind::history) return history_json(history, report.span) + "\n";
+    history.begin_step();
+    return {};
+  }
+
+  /// If a reload brought the admin listener, what was counted before belongs to no step.
+  bool starts_late = false;
+  TrafficSampler sampler;
+  TrafficHistory history{Clock::now()};
+};
+
+Reporter::Reporter(const gateway::Gateway& gateway) : gateway_(gateway), writer_(std::make_shared<Writer>()) {
+  next_step_.set_after(TrafficHistory::step_length);
+}
+
+void Reporter::run() {
+  next_step_.set_after(TrafficHistory::step_length);
+  if (gateway_.snapshot().options.admin) {
+    order({Kind::history_step});
+  } else {
+    writer_ = std::make_shared<Writer>(Writer{.starts_late = true});
+  }
+}
+
+Task<> Reporter::reply(Report report, http::Exchange& exchange) {
+  const std::shared_ptr<Order> mine = order(report);
+  const auto waiter = mine->waiters.emplace(mine->waiters.end());
+  while (!mine->done && !exchange.stopped()) {
+    waiter->set(exchange);
+    co_await exchange.wait();
+  }
+  mine->waiters.erase(waiter);
+  if (exchange.stopped()) co_return exchange.refuse_as_stopped();
+  if (!mine->page) co_return exchange.refuse(http::Reason::overloaded);
+  PageStore::reply(
+      exchange, mine->page,
+      report.kind == Kind::metrics ? "text/plain; version=0.0.4; charset=utf-8" : "application/json");
+}
+
+std::shared_ptr<Reporter::Order> Reporter::order(const Report& report) {
+  for (const std::shared_ptr<Order>& other : waiting_) {
+    if (other->report == report) return other;
+  }
+  std::shared_ptr<Order> made = waiting_.emplace_back(std::make_shared<Order>(Order{report}));
+  start_next();
+  return made;
+}
+
+void Reporter::start_next() {
+  if (writing_ || waiting_.empty()) return;
+  writing_ = std::move(waiting_.front());
+  waiting_.pop_front();
+  const bool submitted =
+      thread_.submit([report = writing_->report, state = GatewayState::of(gateway_), writer = writer_,
+                      weak = std::weak_ptr(self_), mailbox = net::Worker::current().mailbox()]() mutable {
+        std::optional<std::string> text;
+        try {
+          text = writer->write(report, state);
+        } catch (const std::exception& error) {
+          log::error("cannot write an admin page: {}", error.what());
+        }
+        // The snapshot goes back too, so that the gateway's own thread is the one to free it.
+        mailbox->post([weak, text = std::move(text), state = std::move(state)]() mutable {
+          if (const auto self = weak.lock()) (*self)->deliver(std::move(text));
+        });
+      });
+  if (!submitted) deliver(std::nullopt);
+}
+
+void Reporter::deliver(std::optional<std::string> text) {
+  const std::shared_ptr<Order> finished = std::move(writing_);
+  finished->done = true;
+  if (text && !finished->waiters.empty()) finished->page = pages_.add(std::move(*text));
+  for (net::Waiter& waiter : finished->waiters) waiter.wake();
+  start_next();
+}
+
+}  // namespace tidegate::admin

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "gateway_state.hpp"
+#include "page_store.hpp"
+#include "tidegate/net/offload.hpp"
+
+namespace tidegate::admin {
+
+/// Writes the pages that grow with the config, and samples the history, on a thread of their own, so that the
+/// gateway's worker stays free for probes. Requests that wait for the same page share one copy.
+class Reporter final : net::Job {
+ public:
+  struct Report {
+    enum class Kind { metrics, status, config, history, history_step };
+
+    bool operator==(const Report&) const = default;
+
+    Kind kind;
+    /// For the history.
+    Duration span{};
+  };
+
+  explicit Reporter(const gateway::Gateway& gateway);
+
+  /// Answers with a page that was begun after the request came.
+  Task<> reply(Report report, http::Exchange& exchange);
+
+ private:
+  struct Order;
+  struct Writer;
+
+  void run() override;
+  std::shared_ptr<Order> order(const Report& report);
+  void start_next();
+  void deliver(std::optional<std::string> text);
+
+  const gateway::Gateway& gateway_;
+  std::shared_ptr<Writer> writer_;
+  /// No two are for the same report.
+  std::deque<std::shared_ptr<Order>> waiting_;
+  std::shared_ptr<Order> writing_;
+  PageStore pages_;
+  net::Offload thread_{"reports", 1, 2};
+  net::Timer next_step_{*this};
+  /// Lets a finished page find out whether the reporter is still there.
+  std::shared_ptr<Reporter*> self_ = std::make_shared<Reporter*>(this);
+};
+
+}  // namespace tidegate::admin
