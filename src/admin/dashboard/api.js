@@ -4,6 +4,7 @@ const TOKEN_KEY = "tidegate-token";
 const TIMEOUT_MS = 10000;
 
 export class Unauthorized extends Error {}
+export class NoAnswer extends Error {}
 
 export const hasToken = () => sessionStorage.getItem(TOKEN_KEY) !== null;
 
@@ -14,34 +15,49 @@ export function setToken(token) {
 }
 
 /**
- * @param {string[]} segments
+ * @param {Error} cause
+ * @returns {never}
+ */
+function noAnswer(cause) {
+  throw new NoAnswer(`The gateway does not answer (${cause.message}).`);
+}
+
+/**
+ * @param {string} path
  * @param {object} [body] Makes it a POST.
  */
-async function call(segments, body) {
+async function call(path, body) {
   const headers = new Headers(body && {"Content-Type": "application/json"});
   if (hasToken()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(TOKEN_KEY)}`);
-  const response = await fetch(segments.map(encodeURIComponent).join("/"), {
+  const response = await fetch(path, {
     method: body ? "POST" : "GET",
     headers,
     body: JSON.stringify(body),
     cache: "no-store",
     // Debian 12's TypeScript does not know this method yet.
     signal: /** @type {any} */ (AbortSignal).timeout(TIMEOUT_MS),
-  });
-  if (response.ok) return response;
+  }).catch(noAnswer);
+  if (response.ok) return JSON.parse(await response.text().catch(noAnswer));
   if (response.status === 401) throw new Unauthorized("The token was refused.");
   const {errors, title} = await response.json().catch(() => ({}));
   throw new Error(errors ? errors.join("\n") : `${response.status} ${title || response.statusText}`);
 }
 
-/** @returns {Promise<import("./types.js").Status>} */
-export const getStatus = async () => (await call(["status"])).json();
+/** @param {string[]} segments */
+const pathOf = (...segments) => segments.map(encodeURIComponent).join("/");
+
+/** @type {() => Promise<import("./types.js").Status>} */
+export const getStatus = () => call("status");
+
+/** @type {(minutes: number) => Promise<import("./types.js").History>} */
+export const getHistory = (minutes) => call(`history?minutes=${minutes}`);
 
 /** @type {(request: object) => Promise<import("./types.js").Explanation>} */
-export const explain = async (request) => (await call(["explain"], request)).json();
+export const explain = (request) => call("explain", request);
 
-/** @type {(upstream: string, force: string) => Promise<unknown>} */
-export const forceBreaker = (upstream, force) => call(["upstreams", upstream, "breaker"], {force});
+/** @type {(upstream: string, force: import("./types.js").Force) => Promise<unknown>} */
+export const forceBreaker = (upstream, force) => call(pathOf("upstreams", upstream, "breaker"), {force});
 
 /** @type {(upstream: string, address: string, drain: boolean) => Promise<unknown>} */
-export const drainEndpoint = (upstream, address, drain) => call(["upstreams", upstream, "endpoints", address], {drain});
+export const drainEndpoint = (upstream, address, drain) =>
+  call(pathOf("upstreams", upstream, "endpoints", address), {drain});

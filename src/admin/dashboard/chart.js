@@ -1,8 +1,9 @@
-import {STEPS} from "./history.js";
-
+const WIDTH = 1000;
 const HEIGHT = 20;
 // Keeps the stroke of the highest and lowest values inside the picture.
 const MARGIN = 1;
+
+/** @typedef {(number | null)[]} Values One for each point. A null leaves a gap. */
 
 /** @type {(className: string, outline: string) => SVGElement} */
 function path(className, outline) {
@@ -12,25 +13,51 @@ function path(className, outline) {
   return made;
 }
 
-/** @type {(values: number[], top: number, className: string) => SVGElement[]} */
-function curve(values, top, className) {
-  if (values.length < 2) return [];
-  const start = STEPS - values.length;
-  const y = (/** @type {number} */ value) => HEIGHT - MARGIN - (HEIGHT - 2 * MARGIN) * value / top;
-  const line = `M${values.map((value, index) => `${start + index},${y(value).toFixed(2)}`).join("L")}`;
-  return [path(`area ${className}`, `${line}V${HEIGHT}H${start}Z`), path(`line ${className}`, line)];
+/**
+ * Where each point starts, and where the last one ends.
+ * @param {import("./types.js").Point[]} points
+ */
+function edgesOf(points) {
+  const times = [0];
+  points.forEach(({seconds}, index) => times.push(times[index] + seconds));
+  return times.map((time) => (WIDTH * time / (times[points.length] || 1)).toFixed(1));
 }
 
 /**
- * Draws from zero up, with the newest value at the right edge.
+ * Steps, unlike a line, also show a value that has a gap on each side.
+ * @type {(edges: string[], values: Values, top: number, className: string) => SVGElement[]}
+ */
+function steps(edges, values, top, className) {
+  let line = "";
+  let area = "";
+  values.forEach((value, index) => {
+    if (value === null) return;
+    const y = (HEIGHT - MARGIN - (HEIGHT - 2 * MARGIN) * value / top).toFixed(2);
+    const [left, right] = edges.slice(index, index + 2);
+    line += `${index > 0 && values[index - 1] !== null ? "L" : "M"}${left},${y}H${right}`;
+    area += `M${left},${y}H${right}V${HEIGHT}H${left}Z`;
+  });
+  return [path(`area ${className}`, area), path(`line ${className}`, line)];
+}
+
+/** @param {Values} values */
+export const peakOf = (values) => Math.max(0, ...values.map(Number));
+
+/**
+ * Draws from zero up to the peak, with the present at the right edge.
  * @param {Element} svg
- * @param {number[]} values
+ * @param {import("./types.js").Point[]} points
+ * @param {Values} values
  * @param {number[]} [alarms] The part of `values` that went wrong.
  */
-export function drawChart(svg, values, alarms = []) {
-  const top = Math.max(...values, ...alarms) || 1;
-  svg.setAttribute("viewBox", `0 0 ${STEPS - 1} ${HEIGHT}`);
+export function drawChart(svg, points, values, alarms = []) {
+  const top = peakOf([...values, ...alarms]) || 1;
+  const edges = edgesOf(points);
+  svg.setAttribute("viewBox", `0 0 ${WIDTH} ${HEIGHT}`);
   svg.setAttribute("preserveAspectRatio", "none");
   svg.setAttribute("aria-hidden", "true");
-  svg.replaceChildren(...curve(values, top, ""), ...(alarms.some(Boolean) ? curve(alarms, top, "alarm") : []));
+  svg.replaceChildren(
+    ...steps(edges, values, top, ""),
+    ...steps(edges, alarms.map((alarm) => alarm || null), top, "alarm"),
+  );
 }

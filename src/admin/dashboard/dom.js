@@ -49,6 +49,17 @@ export function element(tag, text, tone) {
 }
 
 /**
+ * Leaves equal children alone, for the same reason as `show`.
+ * @param {HTMLElement} parent
+ * @param {HTMLElement[]} children
+ */
+export function showChildren(parent, children) {
+  const same = children.length === parent.children.length &&
+    children.every((child, index) => child.isEqualNode(parent.children[index]));
+  if (!same) parent.replaceChildren(...children);
+}
+
+/**
  * Keeps one element for each key and updates it in place, so that focus survives a refresh.
  * @template Item
  * @param {HTMLElement} parent

@@ -1,22 +1,49 @@
 const NO_VALUE = "\u2013";
-const compact = new Intl.NumberFormat("en", {notation: "compact", maximumSignificantDigits: 3});
+const whole = new Intl.NumberFormat("en", {maximumFractionDigits: 0});
+const short = new Intl.NumberFormat("en", {notation: "compact", maximumSignificantDigits: 3});
 const tenths = new Intl.NumberFormat("en", {maximumFractionDigits: 1});
 
 /** @param {number} value */
-export const count = (value) => (value < 100 ? tenths : compact).format(value);
+export const count = (value) => (value < 1e6 ? whole : short).format(value);
 
-/** @param {number} share */
-export const percent = (share) => (Number.isNaN(share) ? NO_VALUE : `${tenths.format(share * 100)}%`);
+/** @type {(value: number, one: string, many?: string) => string} */
+export const counted = (value, one, many = `${one}s`) => `${count(value)} ${value === 1 ? one : many}`;
 
-/** @param {number} seconds */
-export function duration(seconds) {
-  if (Number.isNaN(seconds)) return NO_VALUE;
-  if (seconds < 1) return `${count(seconds * 1000)} ms`;
-  if (seconds < 120) return `${count(seconds)} s`;
-  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;
+/** @param {number} perSecond */
+export function rate(perSecond) {
+  if (perSecond > 0 && perSecond < 0.05) return "<0.1/s";
+  return `${(perSecond < 100 ? tenths : short).format(perSecond)}/s`;
 }
 
-/** @param {(string | false | undefined)[]} parts Those that are empty are left out. */
+/**
+ * Never rounds some to none, or most to all.
+ * @param {number} part
+ * @param {number} total
+ */
+export function percent(part, total) {
+  if (!total) return NO_VALUE;
+  const share = 100 * part / total;
+  if (part > 0 && share < 0.1) return "<0.1%";
+  return part < total && share > 99.9 ? ">99.9%" : `${tenths.format(share)}%`;
+}
+
+/** @param {number | null} seconds */
+export function latency(seconds) {
+  if (seconds === null) return NO_VALUE;
+  const rounded = Number(seconds.toPrecision(seconds < 0.001 ? 2 : 3));
+  if (rounded < 1) return `${short.format(rounded * 1000)} ms`;
+  return `${(rounded < 100 ? short : whole).format(rounded)} s`;
+}
+
+/** @param {number} seconds */
+export function period(seconds) {
+  const rounded = Math.max(1, Math.round(seconds));
+  if (rounded < 60) return `${rounded} s`;
+  if (rounded >= 7200) return `${Math.round(rounded / 3600)} h`;
+  return `${Math.floor(rounded / 60)} min${rounded % 60 ? ` ${rounded % 60} s` : ""}`;
+}
+
+/** @param {(string | false | null | undefined)[]} parts Those that are empty are left out. */
 export const joined = (...parts) => parts.filter(Boolean).join(" \u00b7 ");
 
 /** @param {unknown} error */

@@ -1,149 +1,71 @@
-// Turns the gateway's running totals into recent rates and percentiles.
+// Reads figures out of the gateway's history.
 
-/** @typedef {import("./types.js").Status} Status */
-/** @typedef {Record<string, number>} Counts */
+import {period, rate} from "./format.js";
 
-export const STEPS = 60;
-const RECENT_STEPS = 10;
+/** @typedef {import("./types.js").History} History */
+/** @typedef {import("./types.js").Reading} Reading */
 
-/** @type {(sum: Counts, more: Counts) => Counts} */
-function add(sum, more) {
-  for (const name in more) sum[name] = (sum[name] || 0) + more[name];
-  return sum;
+const NO_SERIES = {requests: [], failed: []};
+const NO_REQUESTS = {requests: 0, failed: 0, fallbacks: 0, statuses: {}, errors: {}, p50: null, p90: null, p99: null};
+const NO_CALLS = {requests: 0, failed: 0, retries: 0};
+const NO_DECISIONS = {allowed: 0, delayed: 0, limited: 0, dry_run: 0};
+
+/**
+ * A name such as "constructor" must not find what every object inherits.
+ * @type {<Value>(byName: Record<string, Value | undefined>, name: string) => Value | undefined}
+ */
+const own = (byName, name) => (Object.prototype.hasOwnProperty.call(byName, name) ? byName[name] : undefined);
+
+/** @type {(history: History, route: string) => import("./types.js").Traffic} */
+export const trafficOf = ({routes}, route) =>
+  own(routes, route) || {...NO_REQUESTS, recent: NO_REQUESTS, series: NO_SERIES};
+
+/** @type {(history: History, upstream: string) => import("./types.js").Calls} */
+export const callsOf = ({upstreams}, upstream) =>
+  own(upstreams, upstream) || {...NO_CALLS, recent: NO_CALLS, series: NO_SERIES};
+
+/** @type {(history: History, limit: string) => import("./types.js").Decisions} */
+export const decisionsOf = ({limits}, limit) => own(limits, limit) ||
+  {...NO_DECISIONS, recent: NO_DECISIONS, series: {allowed: [], delayed: [], limited: [], dry_run: []}};
+
+/**
+ * The number of replies with a 4xx.
+ * @param {import("./types.js").TrafficCounts} traffic
+ */
+export const refusedOf = ({statuses}) =>
+  Object.entries(statuses).reduce((sum, [status, times]) => sum + (status.startsWith("4") ? times : 0), 0);
+
+/** @type {(history: History, recentCount: number) => string} */
+export const rateNow = (history, recentCount) => rate(recentCount / Math.max(1, history.recent_seconds));
+
+/**
+ * The sum of some series, as a rate for each point.
+ * @param {History} history
+ * @param {number[][]} series
+ */
+export function ratesOf({points}, ...series) {
+  const counts = points.map((_, index) => series.reduce((sum, each) => sum + (each[index] || 0), 0));
+  // The last point may be an instant wide. Alone, one request would make it a spike.
+  const tail = Math.max(0, points.length - 2);
+  const tailCount = counts.slice(tail).reduce((sum, each) => sum + each, 0);
+  const tailSeconds = points.slice(tail).reduce((sum, point) => sum + point.seconds, 0);
+  return points.map(({seconds}, index) =>
+    (index < tail ? counts[index] / seconds : tailCount / Math.max(1, tailSeconds)));
 }
 
-/** @type {(now: Counts, before?: Counts) => Counts} */
-function growth(now, before = {}) {
-  const grown = Object.entries(now).map(([name, total]) => [name, Math.max(0, total - (before[name] || 0))]);
-  return Object.fromEntries(grown.filter(([, amount]) => amount));
+/**
+ * History is kept in steps, so a full span is only about as long as was asked for.
+ * @param {Reading} reading
+ */
+export function spanOf({history, minutes}) {
+  const step = Math.max(...history.points.map((point) => point.seconds));
+  return period(history.seconds + step < minutes * 60 ? history.seconds : minutes * 60);
 }
 
-/** @param {import("./types.js").Route} route */
-function routeCounts({requests, fallbacks, statuses, errors, latency}) {
-  /** @type {Counts} */
-  const counts = {requests, fallbacks, failed: 0, timed: latency.count};
-  for (const code in statuses) if (Number(code) >= 500) counts.failed += statuses[code];
-  for (const reason in errors) counts[`reason:${reason}`] = errors[reason];
-  latency.buckets.forEach((total, index) => {
-    counts[`bucket:${index}`] = total;
-  });
-  return counts;
-}
-
-/** @param {Status} status */
-function totalsOf(status) {
-  /** @type {Map<string, Counts>} */
-  const totals = new Map();
-  for (const route of status.routes) totals.set(`route:${route.name}`, routeCounts(route));
-  for (const {name, decisions} of status.limits) totals.set(`limit:${name}`, decisions);
-  for (const {name, requests, retries} of status.upstreams) totals.set(`upstream:${name}`, {requests, retries});
-  return totals;
-}
-
-/** What one route, limit or upstream counted over some seconds. */
-export class Span {
-  /**
-   * @param {Counts} counts
-   * @param {number} seconds
-   * @param {number[]} bounds
-   */
-  constructor(counts, seconds, bounds) {
-    this.counts = counts;
-    this.seconds = seconds;
-    this.bounds = bounds;
-  }
-
-  /** @param {string} name */
-  count(name) {
-    return this.counts[name] || 0;
-  }
-
-  /** @param {string[]} names */
-  rate(...names) {
-    return this.seconds && names.reduce((sum, name) => sum + this.count(name), 0) / this.seconds;
-  }
-
-  /** NaN without traffic. */
-  failedShare() {
-    return this.count("failed") / this.count("requests");
-  }
-
-  /** The commonest first. */
-  reasons() {
-    return Object.entries(this.counts)
-      .filter(([name]) => name.startsWith("reason:"))
-      .map(([name, count]) => ({reason: name.slice("reason:".length), count}))
-      .sort((a, b) => b.count - a.count);
-  }
-
-  /**
-   * Interpolates inside a bucket, as Prometheus does. NaN without traffic.
-   * @param {number} quantile
-   */
-  latency(quantile) {
-    const rank = quantile * this.count("timed");
-    if (!rank) return NaN;
-    const index = this.bounds.findIndex((_, bucket) => this.count(`bucket:${bucket}`) >= rank);
-    if (index < 0) return this.bounds[this.bounds.length - 1];
-    const below = this.count(`bucket:${index - 1}`);
-    const lower = this.bounds[index - 1] || 0;
-    return lower + (this.bounds[index] - lower) * (rank - below) / (this.count(`bucket:${index}`) - below);
-  }
-}
-
-/** Subjects are "route:NAME", "limit:NAME", "upstream:NAME", and "all" for the sum of the routes. */
-export class History {
-  constructor() {
-    /** @type {{seconds: number, connections: number, counts: Map<string, Counts>}[]} */
-    this.steps = [];
-    /** @type {{time: number, totals: Map<string, Counts>} | null} */
-    this.last = null;
-    /** @type {number[]} */
-    this.bounds = [];
-  }
-
-  /** @param {Status} status */
-  record(status) {
-    const {last} = this;
-    const now = {time: performance.now(), totals: totalsOf(status)};
-    this.last = now;
-    this.bounds = status.latency_bounds;
-    if (!last) return;
-
-    /** @type {Counts} */
-    const all = {};
-    const counts = new Map([["all", all]]);
-    for (const [subject, totals] of now.totals) {
-      const grown = growth(totals, last.totals.get(subject));
-      if (Object.keys(grown).length) counts.set(subject, grown);
-      if (subject.startsWith("route:")) add(all, grown);
-    }
-    const step = {seconds: (now.time - last.time) / 1000, connections: status.connections, counts};
-    this.steps = [...this.steps, step].slice(-STEPS);
-  }
-
-  /** After a gap in polling, which would otherwise pass for one recent step. */
-  clear() {
-    this.steps = [];
-    this.last = null;
-  }
-
-  /** @param {string} subject */
-  recent(subject) {
-    const sum = new Span({}, 0, this.bounds);
-    for (const {counts, seconds} of this.steps.slice(-RECENT_STEPS)) {
-      add(sum.counts, counts.get(subject) || {});
-      sum.seconds += seconds;
-    }
-    return sum;
-  }
-
-  /**
-   * @param {string} subject
-   * @param {(span: Span) => number} measure
-   */
-  series(subject, measure) {
-    const spans = this.steps.map(({counts, seconds}) => new Span(counts.get(subject) || {}, seconds, this.bounds));
-    return spans.map((span) => measure(span) || 0);
-  }
+/** @param {Reading} reading */
+export function spanCaption(reading) {
+  const seconds = reading.history.recent_seconds;
+  // Its length swings with the steps, and the caption should not.
+  const recent = seconds < 10 ? seconds : 10 * Math.round(seconds / 10);
+  return `Last ${spanOf(reading)}; \u201cnow\u201d is the last ${period(recent)}`;
 }

@@ -1,49 +1,54 @@
 import {drawChart} from "./chart.js";
 import {byId, fieldsOf, fromTemplate, show} from "./dom.js";
 import {count, joined} from "./format.js";
+import {decisionsOf, rateNow, ratesOf, spanCaption} from "./history.js";
 import {pagedList} from "./list.js";
 
-/** @typedef {import("./history.js").History} History */
+/** @typedef {import("./types.js").DecisionCounts} DecisionCounts */
+/** @typedef {import("./types.js").Limit & {history: import("./types.js").History}} Row */
 
-const PASSED = ["allowed", "delayed"];
-const OVER = ["limited", "dry_run"];
+/** @type {Record<string, (counts: DecisionCounts) => number>} */
+const COLUMNS = {
+  passed: (counts) => counts.allowed + counts.delayed,
+  delayed: (counts) => counts.delayed,
+  over: (counts) => counts.limited + counts.dry_run,
+};
 
-/** @param {History} history */
-function limitRow(history) {
+function limitRow() {
   const fields = fromTemplate("limit");
-  /** @param {import("./types.js").Limit} limit */
-  function update(limit) {
-    const subject = `limit:${limit.name}`;
-    const recent = history.recent(subject);
+  /** @param {Row} row */
+  function update({history, ...limit}) {
+    const decisions = decisionsOf(history, limit.name);
     const burst = limit.algorithm.endsWith("_bucket") && `burst ${limit.burst}`;
     show(fields.name, limit.name);
     show(fields.kind, joined(limit.algorithm, limit.store));
     show(fields.allowance, joined(`${limit.limit} per ${limit.per}`, burst, `by ${limit.key}`));
     show(fields["dry-run"], limit.dry_run ? "dry run" : "");
     show(fields.keys, count(limit.keys));
-    show(fields.evictions, count(limit.evictions));
-    show(fields.passed, count(recent.rate(...PASSED)));
-    show(fields.delayed, count(recent.rate("delayed")));
-    show(fields.over, count(recent.rate(...OVER)), recent.rate(...OVER) ? "warn" : "");
-    drawChart(
-      fields.chart,
-      history.series(subject, (span) => span.rate(...PASSED, ...OVER)),
-      history.series(subject, (span) => span.rate(...OVER)),
-    );
+    show(fields.evictions, limit.evictions ? `${count(limit.evictions)} evicted since the start` : "");
+    for (const [column, measure] of Object.entries(COLUMNS)) {
+      const total = measure(decisions);
+      show(fields[column], count(total), total && column === "over" ? "warn" : "");
+      show(fields[`${column}-now`], total ? `${rateNow(history, measure(decisions.recent))} now` : "");
+    }
+    const {allowed, delayed, limited, dry_run: dryRun} = decisions.series;
+    const all = ratesOf(history, allowed, delayed, limited, dryRun);
+    drawChart(fields.chart, history.points, all, ratesOf(history, limited, dryRun));
   }
   return {root: fields.root, update};
 }
 
-/**
- * @param {History} history
- * @returns {(status: import("./types.js").Status) => void}
- */
-export function limitsView(history) {
-  const showRows = pagedList(fieldsOf(byId("limits")), {
+/** @returns {(reading: import("./types.js").Reading) => void} */
+export function limitsView() {
+  const section = fieldsOf(byId("limits"));
+  const showRows = pagedList(section, {
     pageSize: 10,
-    create: () => limitRow(history),
+    create: limitRow,
     aliases: () => [],
-    inTrouble: ({name}) => history.recent(`limit:${name}`).rate(...OVER) > 0,
+    inTrouble: ({name, history}) => COLUMNS.over(decisionsOf(history, name)) > 0,
   });
-  return ({limits}) => showRows(limits);
+  return (reading) => {
+    show(section.span, spanCaption(reading));
+    showRows(reading.status.limits.map((limit) => ({...limit, history: reading.history})));
+  };
 }

@@ -11,7 +11,7 @@ const onlyTrouble = /** @type {HTMLInputElement} */ (byId("only-trouble"));
  * @param {object} options
  * @param {number} options.pageSize
  * @param {(name: string) => {root: HTMLElement, update: (item: Item) => void}} options.create
- * @param {(item: Item) => string[]} options.aliases What else the filter finds it by.
+ * @param {(item: Item) => (string | null)[]} options.aliases What else the filter finds it by.
  * @param {(item: Item) => boolean} options.inTrouble
  * @returns {(items: Item[]) => void}
  */
@@ -24,8 +24,9 @@ export function pagedList(section, {pageSize, create, aliases, inTrouble}) {
 
   function draw() {
     const wanted = search.value.trim().toLowerCase();
+    const isWanted = (/** @type {string | null} */ text) => text !== null && text.toLowerCase().includes(wanted);
     const matches = all
-      .filter((item) => [item.name, ...aliases(item)].some((text) => text.toLowerCase().includes(wanted)))
+      .filter((item) => isWanted(item.name) || aliases(item).some(isWanted))
       .filter((item) => !onlyTrouble.checked || inTrouble(item));
     const lastPage = Math.ceil(matches.length / pageSize) - 1;
     page = Math.max(0, Math.min(page, lastPage));

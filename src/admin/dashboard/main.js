@@ -1,79 +1,88 @@
-// Polls the gateway and hands each answer to the views.
+// Polls the gateway and hands each reading to the views.
 
-import {Unauthorized, getStatus, hasToken, setToken} from "./api.js";
+import {Actions} from "./actions.js";
+import {Unauthorized, getHistory, getStatus, hasToken, setToken} from "./api.js";
+import {showConfig} from "./config.js";
 import {byId, show} from "./dom.js";
-import {startExplainForm} from "./explain.js";
+import {explainView} from "./explain.js";
 import {message} from "./format.js";
-import {History} from "./history.js";
+import {showHeader, showOutage, showSignedOut} from "./header.js";
 import {limitsView} from "./limits.js";
-import {overviewView} from "./overview.js";
+import {showOverview} from "./overview.js";
 import {routesView} from "./routes.js";
 import {upstreamsView} from "./upstreams.js";
+
+/** @typedef {import("./types.js").Reading} Reading */
 
 const POLL_MS = 1000;
 
 const dashboard = byId("dashboard");
 const signIn = /** @type {HTMLFormElement} */ (byId("sign-in"));
-const history = new History();
-const views = [overviewView(history), upstreamsView(history, report), routesView(history), limitsView(history)];
+const span = /** @type {HTMLSelectElement} */ (byId("minutes"));
+const actions = new Actions(refresh);
+const views = [showHeader, showConfig, showOverview, upstreamsView(actions), routesView(), limitsView(), explainView()];
 
-/** @param {import("./types.js").Status} status */
-function draw(status) {
+/** @param {unknown[]} errors */
+function showPageErrors(errors) {
+  const text = `The dashboard failed to draw part of this page, which may be out of date: ${message(errors[0])}`;
+  show(byId("page-error"), errors.length ? text : "");
+}
+
+/** @param {Reading} reading */
+function draw(reading) {
   signIn.hidden = true;
   dashboard.hidden = false;
   dashboard.classList.remove("stale");
-  show(byId("poll-error"), "");
-  for (const view of views) view(status);
-}
-
-/** @param {Promise<unknown>} action */
-async function report(action) {
-  try {
-    await action;
-    show(byId("action-error"), "");
-    draw(await getStatus());
-  } catch (error) {
-    show(byId("action-error"), `The change was not confirmed: ${message(error)}`);
+  actions.noteReading();
+  const errors = [];
+  // One view's fault must not freeze the others.
+  for (const view of views) {
+    try {
+      view(reading);
+    } catch (error) {
+      console.error(error);
+      errors.push(error);
+    }
   }
+  showPageErrors(errors);
 }
 
 /** @param {Unauthorized} refusal */
 function askForToken(refusal) {
   dashboard.hidden = true;
   signIn.hidden = false;
-  show(byId("liveness"), "Signed out", "");
-  show(byId("poll-error"), "");
+  showSignedOut();
   show(byId("sign-in-error"), hasToken() ? refusal.message : "");
   signIn.token.focus();
 }
 
-/** @param {unknown} error */
-function showOutage(error) {
-  signIn.hidden = true;
-  dashboard.classList.add("stale");
-  show(byId("liveness"), "No answer", "bad");
-  show(byId("poll-error"), `Cannot read the gateway's status (${message(error)}). Still trying.`);
+/** @returns {Promise<Reading>} */
+async function read() {
+  const minutes = Number(span.value);
+  const [status, history] = await Promise.all([getStatus(), getHistory(minutes)]);
+  return {status, history, minutes};
 }
 
-async function poll() {
-  try {
-    // Nobody is looking at a hidden tab, so it costs the gateway nothing.
-    if (document.hidden) {
-      history.clear();
-    } else {
-      const status = await getStatus();
-      history.record(status);
-      draw(status);
-    }
-  } catch (error) {
-    history.clear();
-    if (error instanceof Unauthorized) {
-      askForToken(error);
-      return;
-    }
-    showOutage(error);
-  }
-  setTimeout(poll, POLL_MS);
+let timer = 0;
+// Tells the latest reading from slower, older ones.
+let latest = 0;
+
+/** @param {Reading | Error} result */
+function take(result) {
+  if (result instanceof Unauthorized) return askForToken(result);
+  timer = window.setTimeout(refresh, POLL_MS);
+  if (!(result instanceof Error)) return draw(result);
+  dashboard.classList.add("stale");
+  showOutage(result);
+}
+
+async function refresh() {
+  clearTimeout(timer);
+  // Nobody is looking at a hidden tab, and the gateway keeps what it misses.
+  if (document.hidden || !signIn.hidden) return;
+  const turn = ++latest;
+  const result = await read().catch((/** @type {Error} */ error) => error);
+  if (turn === latest) take(result);
 }
 
 signIn.addEventListener("submit", (event) => {
@@ -81,7 +90,11 @@ signIn.addEventListener("submit", (event) => {
   setToken(signIn.token.value.trim());
   signIn.reset();
   signIn.hidden = true;
-  poll();
+  refresh();
 });
-startExplainForm();
-poll();
+signIn.addEventListener("input", () => show(byId("sign-in-error"), ""));
+span.addEventListener("change", refresh);
+document.addEventListener("visibilitychange", refresh);
+// The filter, the order and the pagers draw between readings.
+window.addEventListener("error", (event) => showPageErrors([event.error || event.message]));
+refresh();

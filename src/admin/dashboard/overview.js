@@ -1,42 +1,63 @@
-import {drawChart} from "./chart.js";
-import {byId, fieldsOf, show} from "./dom.js";
-import {count, duration, joined, percent} from "./format.js";
+// The tiles, which cover every request, with or without a route.
 
-/** @typedef {import("./types.js").Status} Status */
+import {statusBadges} from "./badges.js";
+import {drawChart, peakOf} from "./chart.js";
+import {byId, fieldsOf, show, showChildren} from "./dom.js";
+import {count, joined, latency, percent, rate} from "./format.js";
+import {rateNow, ratesOf, refusedOf, spanCaption} from "./history.js";
+
+/** @typedef {import("./types.js").History} History */
+
+const MOST_STATUSES = 4;
 
 const fields = fieldsOf(byId("overview"));
 
-/** @param {Status} status */
-function showConfig({generation, last_reload: {ok, errors, warnings, time}}) {
-  const when = new Date(time).toLocaleString();
-  show(fields.config, joined(`Config generation ${generation}`, `${ok ? "loaded" : "reload failed"} ${when}`));
-  const failure = [`The last reload failed, so generation ${generation} stays in force.`, ...errors];
-  show(fields["reload-errors"], ok ? "" : failure.join("\n"));
-  show(fields["reload-warnings"], warnings.join("\n"));
-}
-
-/** @param {Status} status */
-function showHeader({version, draining, redis}) {
-  show(byId("version"), version);
-  show(byId("liveness"), draining ? "Draining" : "Live", draining ? "warn" : "good");
-  if (redis) show(byId("redis"), redis.up ? "Redis up" : "Redis down", redis.up ? "good" : "bad");
-  else show(byId("redis"), "");
+/**
+ * @param {string} tile
+ * @param {History} history
+ * @param {import("./chart.js").Values} values
+ * @param {(peak: number) => string} format
+ */
+function showTrend(tile, {points}, values, format) {
+  drawChart(fields[`${tile}-chart`], points, values);
+  const peak = peakOf(values);
+  show(fields[`${tile}-peak`], peak ? `peak ${format(peak)}` : "");
 }
 
 /**
- * @param {import("./history.js").History} history
- * @returns {(status: Status) => void}
+ * @param {string} tile
+ * @param {History} history
+ * @param {(traffic: import("./types.js").TrafficCounts) => number} measure
+ * @param {import("./dom.js").Tone} tone
  */
-export const overviewView = (history) => (status) => {
-  const recent = history.recent("all");
-  show(fields.rate, count(recent.rate("requests")));
-  show(fields.failed, percent(recent.failedShare()), recent.count("failed") ? "bad" : "");
-  show(fields.latency, duration(recent.latency(0.99)));
+function showErrors(tile, history, measure, tone) {
+  const {all} = history;
+  const total = measure(all);
+  show(fields[tile], count(total), total ? tone : "");
+  const now = `${rateNow(history, measure(all.recent))} now`;
+  show(fields[`${tile}-now`], joined(total > 0 && percent(total, all.requests), now));
+}
+
+/** @param {import("./types.js").Reading} reading */
+export function showOverview(reading) {
+  const {status, history} = reading;
+  const {all} = history;
+  show(fields.span, spanCaption(reading));
+
+  show(fields.requests, count(all.requests));
+  show(fields["requests-now"], `${rateNow(history, all.recent.requests)} now`);
+  showTrend("requests", history, ratesOf(history, all.series.requests), rate);
+
+  showErrors("failed", history, (traffic) => traffic.failed, "bad");
+  showTrend("failed", history, ratesOf(history, all.series.failed), rate);
+
+  showErrors("refused", history, refusedOf, "warn");
+  showChildren(fields.refusals, statusBadges(all, "4").slice(0, MOST_STATUSES));
+
+  show(fields.p99, latency(all.p99));
+  show(fields["p99-now"], all.recent.p99 === null ? "no requests now" : `${latency(all.recent.p99)} now`);
+  showTrend("p99", history, all.series.p99, latency);
+
   show(fields.connections, count(status.connections));
-  drawChart(fields["rate-chart"], history.series("all", (span) => span.rate("requests")));
-  drawChart(fields["failed-chart"], history.series("all", (span) => span.failedShare()));
-  drawChart(fields["latency-chart"], history.series("all", (span) => span.latency(0.99)));
-  drawChart(fields["connections-chart"], history.steps.map((step) => step.connections));
-  showHeader(status);
-  showConfig(status);
-};
+  showTrend("connections", history, history.points.map((point) => point.connections), count);
+}

@@ -1,76 +1,101 @@
+import {errorBadges} from "./badges.js";
 import {drawChart} from "./chart.js";
-import {byId, element, fieldsOf, fromTemplate, show} from "./dom.js";
-import {count, duration, percent} from "./format.js";
+import {byId, fieldsOf, fromTemplate, show, showChildren} from "./dom.js";
+import {count, latency} from "./format.js";
+import {rateNow, ratesOf, refusedOf, spanCaption, trafficOf} from "./history.js";
 import {pagedList} from "./list.js";
+import {describeMatch} from "./match.js";
 
-/** @typedef {import("./history.js").History} History */
-/** @typedef {import("./history.js").Span} Span */
-/** @typedef {import("./types.js").Route & {recent: Span}} Row */
+/** @typedef {import("./types.js").Traffic} Traffic */
 
-const CLIENT_REASONS = new Set([
-  "bad_request", "client_timeout", "client_closed", "body_too_large", "header_too_large",
-  "unauthorized", "forbidden", "no_route", "rate_limited",
-]);
+/**
+ * @typedef {object} Row
+ * @property {string} name Empty for the requests that had no route.
+ * @property {string} match
+ * @property {string} action
+ * @property {Traffic} traffic
+ * @property {import("./types.js").History} history
+ */
 
-/** @type {Record<string, (recent: Span) => number>} */
+const NO_ROUTE = "(no route)";
+
+/** @type {Record<string, (traffic: Traffic) => number>} */
 const RANKS = {
-  busiest: (recent) => recent.count("requests"),
-  failing: (recent) => recent.count("failed"),
-  slowest: (recent) => recent.latency(0.99) || 0,
+  busiest: (traffic) => traffic.requests,
+  failing: (traffic) => traffic.failed,
+  refusing: refusedOf,
+  slowest: (traffic) => traffic.p99 || 0,
   file: () => 0,
 };
 
-/** @param {Span} recent */
-function reasonBadges(recent) {
-  const badges = recent.reasons().map(({reason, count: times}) =>
-    element("span", `${reason} ${count(times)}`, CLIENT_REASONS.has(reason) ? "warn" : "bad"));
-  if (recent.count("fallbacks")) badges.push(element("span", `fallback ${count(recent.count("fallbacks"))}`));
-  for (const badge of badges) badge.className = "badge";
-  return badges;
-}
-
-/** @param {History} history */
-function routeRow(history) {
+function routeRow() {
   const fields = fromTemplate("route");
   /** @param {Row} row */
-  function update({name, action, upstreams, recent}) {
-    const series = history.series.bind(history, `route:${name}`);
-    show(fields.name, name || "(no route)");
-    show(fields.action, upstreams.length ? `\u2192 ${upstreams.join(", ")}` : action);
-    show(fields.rate, count(recent.rate("requests")));
-    show(fields.failed, percent(recent.failedShare()), recent.count("failed") ? "bad" : "");
-    for (const rank of [50, 90, 99]) show(fields[`p${rank}`], duration(recent.latency(rank / 100)));
-    drawChart(fields["rate-chart"], series((span) => span.rate("requests")), series((span) => span.rate("failed")));
-    drawChart(fields["latency-chart"], series((span) => span.latency(0.99)));
-    fields.reasons.replaceChildren(...reasonBadges(recent));
+  function update({name, match, action, traffic, history}) {
+    const {recent, series} = traffic;
+    /** @type {(field: string, total: number, lately: number, tone: import("./dom.js").Tone) => void} */
+    function showCount(field, total, lately, tone) {
+      show(fields[field], count(total), total ? tone : "");
+      show(fields[`${field}-now`], total ? `${rateNow(history, lately)} now` : "");
+    }
+    show(fields.name, name || NO_ROUTE);
+    show(fields.action, action);
+    show(fields.match, match);
+    showCount("requests", traffic.requests, recent.requests, "");
+    showCount("refused", refusedOf(traffic), refusedOf(recent), "warn");
+    showCount("failed", traffic.failed, recent.failed, "bad");
+    show(fields.p50, latency(traffic.p50));
+    show(fields.p90, latency(traffic.p90));
+    show(fields.p99, latency(traffic.p99));
+    show(fields["p99-now"], recent.p99 === null ? "" : `${latency(recent.p99)} now`);
+    drawChart(fields.chart, history.points, ratesOf(history, series.requests), ratesOf(history, series.failed));
+    showChildren(fields.errors, errorBadges(traffic));
   }
   return {root: fields.root, update};
 }
 
-/**
- * @param {History} history
- * @returns {(status: import("./types.js").Status) => void}
- */
-export function routesView(history) {
+/** @type {(reading: import("./types.js").Reading) => Row[]} */
+function rowsOf({status, history}) {
+  /** @type {(name: string, match: string, action?: string) => Row} */
+  const row = (name, match, action = "") =>
+    ({name, match, action, history, traffic: name ? trafficOf(history, name) : history.unrouted});
+  const inForce = new Set(status.routes.map(({name}) => name));
+  return [
+    ...status.routes.map(({name, match, action, upstreams}) =>
+      row(name, describeMatch(match), upstreams.length ? `\u2192 ${upstreams.join(", ")}` : action)),
+    // A rollback may remove the very route that failed.
+    ...Object.keys(history.routes).filter((name) => !inForce.has(name))
+      .map((name) => row(name, "no longer in the config")),
+    ...(history.unrouted.requests ? [row("", "unmatched or malformed")] : []),
+  ];
+}
+
+/** @param {Row} row */
+const inTrouble = ({traffic}) =>
+  traffic.failed + refusedOf(traffic) + traffic.fallbacks > 0 || Object.keys(traffic.errors).length > 0;
+
+/** @returns {(reading: import("./types.js").Reading) => void} */
+export function routesView() {
   const section = fieldsOf(byId("routes"));
   const order = /** @type {HTMLSelectElement} */ (section.order);
   const showRows = pagedList(section, {
     pageSize: 15,
-    create: () => routeRow(history),
-    aliases: (row) => row.upstreams,
-    inTrouble: ({recent}) => recent.rate("failed", "fallbacks") > 0 || recent.reasons().length > 0,
+    create: routeRow,
+    aliases: ({name, match, action}) => (name ? [match, action] : [NO_ROUTE]),
+    inTrouble,
   });
   /** @type {Row[]} */
   let rows = [];
 
   function draw() {
-    const ranked = rows.map((row) => ({row, rank: RANKS[order.value](row.recent)}));
+    const ranked = rows.map((row) => ({row, rank: RANKS[order.value](row.traffic)}));
     showRows(ranked.sort((a, b) => b.rank - a.rank).map(({row}) => row));
   }
 
   order.addEventListener("change", draw);
-  return ({routes}) => {
-    rows = routes.map((route) => ({...route, recent: history.recent(`route:${route.name}`)}));
+  return (reading) => {
+    show(section.span, spanCaption(reading));
+    rows = rowsOf(reading);
     draw();
   };
 }

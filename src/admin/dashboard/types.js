@@ -1,4 +1,12 @@
-// The admin API's replies, for the type checker. Counts are totals since the gateway started.
+// The admin API's replies, for the type checker. Text that is absent is null, never "".
+
+/**
+ * What the views draw.
+ * @typedef {object} Reading
+ * @property {Status} status
+ * @property {History} history
+ * @property {number} minutes How much history was asked for.
+ */
 
 /**
  * @typedef {object} Status
@@ -6,8 +14,8 @@
  * @property {string} version
  * @property {boolean} draining
  * @property {number} connections
- * @property {{ok: boolean, errors: string[], warnings: string[], time: string}} last_reload
- * @property {number[]} latency_bounds In seconds.
+ * @property {string[]} needs_restart Keys whose new values are not in force.
+ * @property {{ok: boolean, errors: string[], warnings: string[], notes: string[], time: string}} last_reload
  * @property {Route[]} routes
  * @property {Limit[]} limits
  * @property {Upstream[]} upstreams
@@ -17,14 +25,24 @@
 /**
  * @typedef {object} Route
  * @property {string} name
+ * @property {Match} match
  * @property {"upstream" | "split" | "respond" | "redirect"} action
  * @property {string[]} upstreams
- * @property {number} requests
- * @property {Record<string, number>} statuses
- * @property {Record<string, number>} errors By reason.
- * @property {number} fallbacks
- * @property {{count: number, seconds: number, buckets: number[]}} latency Cumulative for each bound.
  */
+
+/**
+ * @typedef {object} Match
+ * @property {string[]} [hosts]
+ * @property {string} [prefix]
+ * @property {string} [path]
+ * @property {string} [regex]
+ * @property {string[]} [methods]
+ * @property {Record<string, Condition>} [headers]
+ * @property {Record<string, Condition>} [query]
+ * @property {string[]} [listeners]
+ */
+
+/** @typedef {{exact: string} | {regex: string} | {present: boolean}} Condition */
 
 /**
  * @typedef {object} Limit
@@ -37,19 +55,16 @@
  * @property {string} store
  * @property {boolean} dry_run
  * @property {number} keys
- * @property {{allowed: number, delayed: number, limited: number, dry_run: number}} decisions
- * @property {number} evictions
+ * @property {number} evictions Since the gateway started.
  */
 
 /**
  * @typedef {object} Upstream
  * @property {string} name
  * @property {string} balancer
- * @property {number} requests
- * @property {number} retries
  * @property {Breaker} breaker
  * @property {{enabled: boolean, active: number, queued: number, limit: number, threads: number}} bulkhead
- * @property {Endpoint[]} endpoints
+ * @property {Endpoint[]} endpoints May be empty.
  * @property {{name: string, error: string}[]} unresolved
  */
 
@@ -57,36 +72,75 @@
  * @typedef {object} Breaker
  * @property {boolean} enabled
  * @property {"closed" | "open" | "half_open"} state
- * @property {"auto" | "open" | "closed"} force
+ * @property {Force} force It holds even while the breaker is not enabled.
  * @property {number} requests In its rolling window, as is `failures`.
  * @property {number} failures
- * @property {number} trips
- * @property {{requests: number, failures: number, seconds_ago: number} | null} last_trip
+ * @property {number} trips Since the gateway started.
+ * @property {{requests: number, failures: number, seconds_ago: number, cause: string | null} | null} last_trip
  */
+
+/** @typedef {"auto" | "open" | "closed"} Force */
 
 /**
  * @typedef {object} Endpoint
  * @property {string} address
- * @property {string} name
+ * @property {string | null} name The host name that gave the address.
  * @property {number} weight
- * @property {string} zone
+ * @property {string | null} zone
  * @property {"available" | "unprobed" | "ejected" | "unhealthy" | "drained"} state
  * @property {boolean} available
- * @property {string} cause
+ * @property {string | null} cause Of the last change of state, however long ago.
  * @property {number} in_flight
- * @property {number} attempts
  */
+
+/**
+ * Whatever counted nothing in the span is absent.
+ * @typedef {object} History
+ * @property {number} seconds The span that is covered.
+ * @property {number} recent_seconds The span of each `recent`.
+ * @property {Point[]} points Oldest first. A series has a value for each.
+ * @property {Traffic & {series: {p99: (number | null)[]}}} all
+ * @property {Traffic} unrouted
+ * @property {Record<string, Traffic | undefined>} routes
+ * @property {Record<string, Calls | undefined>} upstreams
+ * @property {Record<string, Decisions | undefined>} limits
+ */
+
+/** @typedef {{end: number, seconds: number, connections: number}} Point */
+
+/**
+ * @typedef {object} TrafficCounts
+ * @property {number} requests
+ * @property {number} failed Answered with a 5xx.
+ * @property {number} fallbacks
+ * @property {Record<string, number>} statuses
+ * @property {Record<string, number>} errors By reason.
+ * @property {number | null} p50 In seconds.
+ * @property {number | null} p90
+ * @property {number | null} p99
+ */
+
+/** @typedef {TrafficCounts & {recent: TrafficCounts, series: {requests: number[], failed: number[]}}} Traffic */
+
+/** @typedef {{requests: number, failed: number, retries: number}} CallCounts */
+/** @typedef {CallCounts & {recent: CallCounts, series: {requests: number[], failed: number[]}}} Calls */
+
+/** @typedef {"allowed" | "delayed" | "limited" | "dry_run"} Decision */
+/** @typedef {Record<Decision, number>} DecisionCounts */
+/** @typedef {DecisionCounts & {recent: DecisionCounts, series: Record<Decision, number[]>}} Decisions */
 
 /**
  * @typedef {object} Explanation
  * @property {string | null} route
- * @property {string | null} upstream
+ * @property {Route["action"] | null} action
+ * @property {string | null} upstream Of a split, the one with the most weight.
  * @property {string | null} target
  * @property {string | null} host
- * @property {string | null} action
+ * @property {string | null} outcome A split's weights, or the gateway's own answer.
+ * @property {string | null} refusal
+ * @property {{upstream: string, state: "open" | "half_open", force: Force}[]} breakers
  * @property {{route: string, why: string}[]} rivals
  * @property {{type: string, detail: string, name?: string, key?: string}[]} filters
- * @property {string | null} refusal
  */
 
 export {};

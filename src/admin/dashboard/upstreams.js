@@ -1,38 +1,44 @@
-import {drainEndpoint, forceBreaker} from "./api.js";
+import {bindBreaker, showBreaker, tripToShow} from "./breaker.js";
 import {drawChart} from "./chart.js";
 import {byId, fieldsOf, fromTemplate, keyedChildren, show} from "./dom.js";
-import {count, duration, joined} from "./format.js";
+import {endpointRow} from "./endpoints.js";
+import {count, counted, joined, percent} from "./format.js";
+import {callsOf, rateNow, ratesOf, spanCaption} from "./history.js";
 import {pagedList} from "./list.js";
 
+/** @typedef {import("./actions.js").Actions} Actions */
 /** @typedef {import("./dom.js").Fields} Fields */
-/** @typedef {import("./history.js").History} History */
-/** @typedef {import("./types.js").Upstream} Upstream */
-/** @typedef {(call: Promise<unknown>) => void} Report Shows how an operator's action turned out. */
+/** @typedef {import("./types.js").Calls} Calls */
+/** @typedef {import("./types.js").Reading} Reading */
+/** @typedef {import("./types.js").Upstream & {calls: Calls, reading: Reading}} Card */
 
-const FORCES = ["auto", "open", "closed"];
-
-/** @type {Record<string, import("./dom.js").Tone>} */
-const TONES = {
-  closed: "good", half_open: "warn", open: "bad",
-  available: "good", unprobed: "", drained: "warn", ejected: "bad", unhealthy: "bad",
-};
-
-/** @param {{failures: number, requests: number}} calls */
-const failedOf = ({failures, requests}) => `${count(failures)} of ${count(requests)} calls failed`;
-
-/** @type {(fields: Fields, breaker: Upstream["breaker"]) => void} */
-function showBreaker(fields, breaker) {
-  const {enabled, state, force, last_trip: trip} = breaker;
-  if (force !== "auto") show(fields.breaker, `Forced ${force}`, force === "open" ? "bad" : "warn");
-  else if (enabled) show(fields.breaker, `Breaker ${state.replace("_", "-")}`, TONES[state]);
-  else show(fields.breaker, "");
-  show(fields.window, enabled ? joined(failedOf(breaker), breaker.trips > 0 && `trips: ${breaker.trips}`) : "Off");
-  show(fields.trip, trip ? joined(`${duration(Math.ceil(trip.seconds_ago))} ago`, failedOf(trip)) : "Never");
-  fields.force.hidden = !enabled;
-  for (const choice of FORCES) fields[choice].setAttribute("aria-pressed", String(choice === force));
+/**
+ * Quiet is no sign of recovery, so without recent calls the last ones decide.
+ * @param {Calls} calls
+ */
+function stillFails({recent, series}) {
+  if (recent.requests > 0) return recent.failed > 0;
+  let last = series.requests.length - 1;
+  while (last > 0 && !series.requests[last] && !series.failed[last]) --last;
+  return series.failed[last] > 0;
 }
 
-/** @type {(fields: Fields, bulkhead: Upstream["bulkhead"]) => void} */
+/** @type {(fields: Fields, calls: Calls, history: Reading["history"]) => void} */
+function showCalls(fields, calls, history) {
+  const {requests, failed, retries, recent, series} = calls;
+  show(fields.health, failed ? `${percent(failed, Math.max(requests, failed))} failed` : "",
+    stillFails(calls) ? "bad" : "warn");
+  show(fields.calls,
+    joined(count(requests), `${count(failed)} failed`, retries > 0 && counted(retries, "retry", "retries")));
+  show(fields["calls-now"], joined(
+    rateNow(history, recent.requests),
+    recent.failed > 0 && `${rateNow(history, recent.failed)} failed`,
+    recent.retries > 0 && `${rateNow(history, recent.retries)} retried`,
+  ), recent.failed ? "bad" : "");
+  drawChart(fields.chart, history.points, ratesOf(history, series.requests), ratesOf(history, series.failed));
+}
+
+/** @type {(fields: Fields, bulkhead: Card["bulkhead"]) => void} */
 function showBulkhead(fields, {enabled, active, queued, limit, threads}) {
   const pool = threads > 0 && `threads: ${threads}`;
   const use = joined(`${active} of ${limit} slots`, queued > 0 && `${queued} queued`, pool);
@@ -44,74 +50,51 @@ function showBulkhead(fields, {enabled, active, queued, limit, threads}) {
 }
 
 /**
- * @param {string} upstream
- * @param {string} address
- * @param {Report} report
- */
-function endpointRow(upstream, address, report) {
-  const fields = fromTemplate("endpoint");
-  let drained = false;
-  fields.drain.addEventListener("click", () => report(drainEndpoint(upstream, address, !drained)));
-
-  /** @param {import("./types.js").Endpoint} endpoint */
-  function update({name, weight, zone, state, cause, in_flight: inFlight}) {
-    drained = state === "drained";
-    show(fields.address, address);
-    show(fields.detail, joined(name !== address && name, zone, `weight ${weight}`, `${inFlight} in flight`, cause));
-    show(fields.state, state, TONES[state]);
-    show(fields.drain, drained ? "Restore" : "Drain");
-    fields.drain.setAttribute("aria-label", `${fields.drain.textContent} ${address}`);
-  }
-  return {root: fields.root, update};
-}
-
-/**
  * @param {string} name
- * @param {History} history
- * @param {Report} report
+ * @param {Actions} actions
  */
-function upstreamCard(name, history, report) {
+function upstreamCard(name, actions) {
   const fields = fromTemplate("upstream");
-  const showEndpoints = keyedChildren(fields.endpoints, (address) => endpointRow(name, address, report));
+  const showEndpoints = keyedChildren(fields.endpoints, (address) => endpointRow(name, address, actions));
   show(fields.name, name);
-  fields.force.setAttribute("aria-label", `Breaker of ${name}`);
-  for (const choice of FORCES) {
-    fields[choice].addEventListener("click", () => {
-      if (choice !== "open" || confirm(`Refuse every call to ${name}?`)) report(forceBreaker(name, choice));
-    });
-  }
+  bindBreaker(fields, name, actions);
 
-  /** @param {Upstream} upstream */
-  function update({balancer, breaker, bulkhead, endpoints, unresolved}) {
-    const recent = history.recent(`upstream:${name}`);
-    const retries = recent.count("retries") > 0 && `${count(recent.rate("retries"))} retries/s`;
-    show(fields.summary, joined(balancer, `${count(recent.rate("requests"))} req/s`, retries));
-    drawChart(fields.chart, history.series(`upstream:${name}`, (span) => span.rate("requests")));
-    showBreaker(fields, breaker);
+  /** @param {Card} card */
+  function update({balancer, breaker, bulkhead, endpoints, unresolved, calls, reading}) {
+    show(fields.balancer, balancer);
+    showCalls(fields, calls, reading.history);
+    showBreaker(fields, breaker, reading);
     showBulkhead(fields, bulkhead);
     showEndpoints(new Map(endpoints.map((endpoint) => [endpoint.address, endpoint])));
+    show(fields["no-endpoints"], endpoints.length ? "" : "No endpoints, so every call fails.");
     show(fields.unresolved, unresolved.map((host) => `${host.name}: ${host.error}`).join("\n"));
   }
   return {root: fields.root, update};
 }
 
-/** @param {Upstream} upstream */
-const inTrouble = ({breaker, bulkhead, endpoints, unresolved}) =>
-  breaker.state !== "closed" || breaker.force !== "auto" || unresolved.length > 0 ||
-  (bulkhead.enabled && bulkhead.active >= bulkhead.limit) || endpoints.some(({available}) => !available);
+/** @param {Card} card */
+const inTrouble = ({breaker, bulkhead, endpoints, unresolved, calls, reading}) =>
+  calls.failed > 0 || breaker.state !== "closed" || breaker.force !== "auto" || tripToShow(breaker, reading) !== null ||
+  (bulkhead.enabled && bulkhead.active >= bulkhead.limit) ||
+  unresolved.length > 0 || endpoints.length === 0 || endpoints.some(({available}) => !available);
 
 /**
  * Cards keep their order whatever happens, so that a button never moves from under the pointer.
- * @param {History} history
- * @param {Report} report
- * @returns {(status: import("./types.js").Status) => void}
+ * @param {Actions} actions
+ * @returns {(reading: Reading) => void}
  */
-export function upstreamsView(history, report) {
-  const showCards = pagedList(fieldsOf(byId("upstreams")), {
+export function upstreamsView(actions) {
+  const section = fieldsOf(byId("upstreams"));
+  const showCards = pagedList(section, {
     pageSize: 6,
-    create: (name) => upstreamCard(name, history, report),
-    aliases: ({endpoints}) => endpoints.flatMap(({address, name}) => [address, name]),
+    create: (name) => upstreamCard(name, actions),
+    aliases: ({endpoints, unresolved}) =>
+      [...endpoints.flatMap(({address, name}) => [address, name]), ...unresolved.map(({name}) => name)],
     inTrouble,
   });
-  return ({upstreams}) => showCards(upstreams);
+  return (reading) => {
+    const {status, history} = reading;
+    show(section.span, spanCaption(reading));
+    showCards(status.upstreams.map((upstream) => ({...upstream, calls: callsOf(history, upstream.name), reading})));
+  };
 }
