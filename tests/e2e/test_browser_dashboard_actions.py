@@ -1,9 +1,8 @@
 """The dashboard's buttons, and its explain form."""
 
 import pytest
-from selenium.webdriver import ActionChains, Keys
 
-from harness import one_route_to, responding
+from harness import one_route_to, responding, wait_until
 
 pytest_plugins = ["browser_fixtures"]
 
@@ -27,12 +26,20 @@ def click_twice(page, button):
         page.ready(button)
 
 
-def enter_twice(page, button):
-    page.browser.execute_script("arguments[0].focus()", page.ready(button))
-    ActionChains(page.browser).send_keys(Keys.ENTER, Keys.ENTER).perform()
+def tap_twice(page, button):
+    """A tap or a key carries no count of clicks. The second comes just as the label changes."""
+    page.browser.execute_script("""
+        const [button] = arguments;
+        new MutationObserver((_, observer) => {
+          observer.disconnect();
+          button.click();
+          window.tappedAgain = true;
+        }).observe(button, {childList: true});
+        button.click();""", page.ready(button))
+    wait_until(lambda: page.browser.execute_script("return window.tappedAgain"), "the second tap")
 
 
-@pytest.mark.parametrize("twice", [click_twice, enter_twice])
+@pytest.mark.parametrize("twice", [click_twice, tap_twice])
 def test_a_double_press_on_drain_drains(gateway, backend, dead_address, dashboard, twice):
     running = gateway(one_route_to(dead_address, backend.address))
     page = dashboard(running)
