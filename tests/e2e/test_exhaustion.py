@@ -1,5 +1,6 @@
 """The gateway keeps serving when descriptors, the disk, stdout or its clients let it down."""
 
+import errno
 import os
 import resource
 import time
@@ -107,6 +108,21 @@ def test_a_full_disk_costs_log_lines_and_no_requests(gateway):
     running.reload(responding())
     running.get("/after")
     wait_until(lambda: '"/after"' in running.access_log.read_text(), "logging to resume")
+
+
+@pytest.mark.parametrize("path, cause", [("/dev/full", errno.ENOSPC), ("access.log", errno.EFBIG)])
+def test_an_access_log_that_takes_no_more_is_reported_once(path, cause, gateway, tmp_path):
+    largest_file = 1 << 20
+    (tmp_path / "access.log").write_bytes(b"\n" * largest_file)
+    running = gateway({**responding(), "log": {"access": path}}, wrapper=["prlimit", f"--fsize={largest_file}"])
+    # Waiting for each line makes it a write of its own.
+    for count in range(1, 6):
+        assert running.get().status == 200
+        wait_until(lambda: running.metric("tidegate_access_log_dropped_total") == count, "the line to be dropped")
+    assert running.stop() == 0
+
+    [warning] = [line for line in running.stderr.splitlines() if "access log" in line]
+    assert "warn" in warning.lower() and os.strerror(cause) in warning
 
 
 def test_a_stdout_whose_reader_left_costs_log_lines_and_no_requests(gateway):
