@@ -1,5 +1,9 @@
-"""A grpcio server whose messages are plain bytes, so that no code has to be generated."""
+"""A grpcio server whose messages are plain bytes, so that no code has to be generated.
 
+As a program, it prints its address and serves until it is killed. Its argument is the streams a connection may have.
+"""
+
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +16,7 @@ SERVING, NOT_SERVING = b"\x08\x01", b"\x08\x02"
 
 
 class GrpcBackend:
-    def __init__(self):
+    def __init__(self, options=()):
         self.health = SERVING
         self.waiting = threading.Event()
         self.cancelled = threading.Event()
@@ -23,12 +27,14 @@ class GrpcBackend:
             "Chat": grpc.stream_stream_rpc_method_handler(lambda messages, context: messages),
             "Who": grpc.unary_unary_rpc_method_handler(lambda message, context: self.address.encode()),
             "Fail": grpc.unary_unary_rpc_method_handler(self.fail),
+            "Refuse": grpc.unary_unary_rpc_method_handler(self.refuse),
+            "Stall": grpc.unary_stream_rpc_method_handler(self.stall),
             "Wait": grpc.unary_unary_rpc_method_handler(self.wait),
         })
         health = grpc.method_handlers_generic_handler("grpc.health.v1.Health", {
             "Check": grpc.unary_unary_rpc_method_handler(lambda message, context: self.health),
         })
-        self.server = grpc.server(ThreadPoolExecutor(8), [echo, health], options=[("grpc.so_reuseport", 0)])
+        self.server = grpc.server(ThreadPoolExecutor(8), [echo, health], options=[("grpc.so_reuseport", 0), *options])
         self.address = f"127.0.0.1:{self.server.add_insecure_port('127.0.0.1:0')}"
         self.server.start()
 
@@ -39,6 +45,13 @@ class GrpcBackend:
     def fail(self, message, context):
         context.abort(grpc.StatusCode[message.decode()], "as asked: 100% sûr")
 
+    def refuse(self, message, context):
+        context.abort(grpc.StatusCode.NOT_FOUND, message.decode())
+
+    def stall(self, message, context):
+        yield message
+        self.wait(message, context)
+
     def wait(self, message, context):
         context.add_callback(self.cancelled.set)
         self.waiting.set()
@@ -47,3 +60,9 @@ class GrpcBackend:
 
     def stop(self):
         self.server.stop(None).wait()
+
+
+if __name__ == "__main__":
+    backend = GrpcBackend([("grpc.max_concurrent_streams", int(sys.argv[1]))])
+    print(backend.address, flush=True)
+    backend.server.wait_for_termination()

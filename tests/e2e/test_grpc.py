@@ -2,13 +2,17 @@
 
 import queue
 import random
+import signal
+import sys
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import grpc
 import pytest
 from grpc import StatusCode
 
+import grpc_backend
 from certificates import tls_listener
 from grpc_backend import NOT_SERVING, SERVING, GrpcBackend
 from harness import PATIENCE, one_route_to, wait_until
@@ -25,6 +29,13 @@ def servers():
 @pytest.fixture
 def server(servers):
     return servers[0]
+
+
+@pytest.fixture
+def remote_server(spawn):
+    """A server in a process of its own, which can be frozen or killed. It allows ten streams on a connection."""
+    process = spawn(sys.executable, "-B", grpc_backend.__file__, "10")
+    return SimpleNamespace(process=process, address=process.stdout.readline().strip())
 
 
 @pytest.fixture
@@ -153,3 +164,55 @@ def test_the_breaker_judges_by_grpc_status(dial, server):
     for _ in range(6):
         failure(channel, "Fail", b"UNAVAILABLE")
     assert failure(channel, "Unary") == (StatusCode.UNAVAILABLE, "breaker_open")
+
+
+def stalled_stream(channel):
+    stream = channel.unary_stream("/test.Echo/Stall")(b"first", timeout=PATIENCE)
+    assert next(stream) == b"first"
+    return stream
+
+
+def ending_of(stream):
+    with pytest.raises(grpc.RpcError) as raised:
+        next(stream)
+    return raised.value.code(), raised.value.details()
+
+
+@pytest.mark.parametrize("threads", [0, 2])
+def test_a_stream_whose_server_dies_between_messages_is_unavailable(threads, dial, remote_server):
+    _, channel = dial(config_for(remote_server, bulkhead={"threads": threads}))
+    stream = stalled_stream(channel)
+    remote_server.process.kill()
+    assert ending_of(stream) == (StatusCode.UNAVAILABLE, "upstream_reset")
+
+
+@pytest.mark.parametrize("threads", [0, 2])
+def test_a_stream_that_goes_silent_between_messages_exceeds_its_deadline(threads, dial, server):
+    _, channel = dial(config_for(server, bulkhead={"threads": threads}, timeouts={"idle": "2s"}))
+    assert ending_of(stalled_stream(channel)) == (StatusCode.DEADLINE_EXCEEDED, "upstream_timeout")
+    assert server.cancelled.wait(PATIENCE / 3)
+
+
+@pytest.mark.parametrize("message", [b"no such user: ", b" is no name", b" "])
+def test_spaces_around_an_error_message_cost_neither_its_status_nor_the_breaker(message, dial, server):
+    running, channel = dial(config_for(server, breaker={"min_requests": 4, "window": "5m", "open_for": "5m"}))
+    for _ in range(8):
+        assert failure(channel, "Refuse", message) == (StatusCode.NOT_FOUND, message.decode().strip())
+    breaker = running.upstream("app")["breaker"]
+    assert (breaker["state"], breaker["failures"]) == ("closed", 0)
+
+
+@pytest.mark.parametrize("threads", [0, 2])
+def test_a_burst_at_a_cold_pool_passes_a_server_that_allows_few_streams(threads, dial, remote_server):
+    running, channel = dial(config_for(remote_server, bulkhead={"threads": threads}, timeouts={"connect": "30s"}))
+    messages = [b"%d" % number for number in range(100)]
+    # Frozen, the server cannot announce its limit before every call has arrived.
+    remote_server.process.send_signal(signal.SIGSTOP)
+    calls = [channel.unary_unary("/test.Echo/Unary").future(message, timeout=2 * PATIENCE) for message in messages]
+    wait_until(lambda: running.upstream("app")["bulkhead"]["active"] == len(calls), "every call to arrive")
+    remote_server.process.send_signal(signal.SIGCONT)
+
+    assert [each.details() for each in calls if each.code() != StatusCode.OK] == []
+    assert [each.result() for each in calls] == messages
+    breaker = running.upstream("app")["breaker"]
+    assert (breaker["state"], breaker["failures"]) == ("closed", 0)
