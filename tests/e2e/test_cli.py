@@ -5,9 +5,9 @@ import socket
 
 import pytest
 
-from harness import address_of, one_route_to, request, responding, tidegate
+from harness import ROOT, address_of, one_route_to, request, responding, tidegate
 
-COMMANDS = ["run", "check", "explain", "replay", "schema"]
+COMMANDS = ["run", "check", "reload", "explain", "replay", "schema"]
 
 TWO_MISTAKES = """\
 upstreams:
@@ -37,7 +37,8 @@ def test_each_command_has_help(command):
 def test_version_is_the_one_that_the_daemon_reports(gateway):
     result = tidegate("--version")
     assert result.returncode == 0
-    assert re.search(r"\d+\.\d+\.\d+", result.stdout)
+    version = re.search(r"project\(tidegate VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
+    assert result.stdout == f"tidegate {version}\n"
     assert gateway(responding()).status()["version"] in result.stdout
 
 
