@@ -69,10 +69,12 @@ groups:
           summary: "{{ $labels.instance }} does not answer scrapes"
 
       - alert: TidegateReloadFailed
-        expr: increase(tidegate_config_reloads_total{result="failure"}[15m]) > 0
+        # A failure that the next reload mends is routine, as when a certificate is copied before its key.
+        expr: tidegate_config_last_reload_successful == 0
+        for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} refused a config; its log says why"
+          summary: "{{ $labels.instance }} refused its latest config and runs an older one; its log says why"
 
       - alert: TidegateRedisFailing
         expr: rate(tidegate_redis_errors_total[2m]) > 0
@@ -92,7 +94,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} drops access log lines, because their reader is too slow"
+          summary: "{{ $labels.instance }} drops access log lines, because their reader is too slow or the disk is full"
 
       - alert: TidegateDescriptorsLow
         expr: process_open_fds{job="tidegate"} / process_max_fds{job="tidegate"} > 0.8
