@@ -2,6 +2,7 @@
 
 #include "replies.hpp"
 #include "tidegate/filters/digest.hpp"
+#include "tidegate/gateway/control_socket.hpp"
 #include "tidegate/http/target.hpp"
 
 namespace tidegate::admin {
@@ -33,6 +34,7 @@ std::string_view objection(const std::optional<gateway::AdminOptions>& options,
 }  // namespace
 
 bool passes_guard(const std::optional<gateway::AdminOptions>& options, http::Exchange& exchange) {
+  if (exchange.facts.listener == gateway::ControlSocket::listener_name) return true;
   if (!options || options->token.empty()) {
     const std::string_view why = objection(options, exchange);
     if (!why.empty()) reply_error(exchange, 403, why);

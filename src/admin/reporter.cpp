@@ -22,7 +22,7 @@ struct Reporter::Order {
 /// Used only on the reporter's thread.
 struct Reporter::Writer {
   std::string write(const Report& report, const GatewayState& gateway) {
-    const gateway::Snapshot& snapshot = *gateway.snapshot;
+    const gateway::Snapshot& snapshot = report.replaced ? *report.replaced : *gateway.snapshot;
     if (report.kind == Kind::metrics) return metrics_text(gateway);
     if (report.kind == Kind::status) return status_json(gateway) + "\n";
     if (report.kind == Kind::config) return config::to_json(snapshot.options, &snapshot.secrets) + "\n";
@@ -30,7 +30,7 @@ struct Reporter::Writer {
     const TrafficHistory::CountsBySubject growth = sampler.growth(snapshot);
     if (!std::exchange(starts_late, false)) history.record(growth, gateway.connections, Clock::now());
     if (report.kind == Kind::history) return history_json(history, report.span) + "\n";
-    history.begin_step();
+    if (report.kind == Kind::history_step) history.begin_step();
     return {};
   }
 
@@ -40,7 +40,13 @@ struct Reporter::Writer {
   TrafficHistory history{Clock::now()};
 };
 
-Reporter::Reporter(const gateway::Gateway& gateway) : gateway_(gateway), writer_(std::make_shared<Writer>()) {
+Reporter::Reporter(gateway::Gateway& gateway) : gateway_(gateway), writer_(std::make_shared<Writer>()) {
+  gateway.observe_replaced([this](std::shared_ptr<const gateway::Snapshot> old) {
+    // Each holds a whole config.
+    constexpr std::size_t max_waiting = 4;
+    if (old->options.admin && waiting_.size() < max_waiting)
+      order({Kind::history_sample, {}, std::move(old)});
+  });
   next_step_.set_after(TrafficHistory::step_length);
 }
 

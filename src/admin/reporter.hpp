@@ -14,16 +14,18 @@ namespace tidegate::admin {
 class Reporter final : net::Job {
  public:
   struct Report {
-    enum class Kind { metrics, status, config, history, history_step };
+    enum class Kind { metrics, status, config, history, history_step, history_sample };
 
     bool operator==(const Report&) const = default;
 
     Kind kind;
     /// For the history.
     Duration span{};
+    /// For a sample: a config that is no longer in force, whose last counts would otherwise be lost.
+    std::shared_ptr<const gateway::Snapshot> replaced;
   };
 
-  explicit Reporter(const gateway::Gateway& gateway);
+  explicit Reporter(gateway::Gateway& gateway);
 
   /// Answers with a page that was begun after the request came.
   Task<> reply(Report report, http::Exchange& exchange);

@@ -11,6 +11,7 @@
 #include <poll.h>
 #include <pthread.h>
 
+#include "tidegate/base/text.hpp"
 #include "tidegate/base/time.hpp"
 
 namespace tidegate {
@@ -21,7 +22,8 @@ struct LineWriter::Queue {
     std::string lines;
   };
 
-  void drop(std::string_view lines) {
+  void drop(std::string_view lines, std::string_view cause) {
+    if (on_drop) on_drop(cause);
     dropped += static_cast<std::uint64_t>(std::ranges::count(lines, '\n'));
   }
 
@@ -59,11 +61,12 @@ struct LineWriter::Queue {
         pollfd writable{fd, POLLOUT, 0};
         ::poll(&writable, 1, -1);
       } else if (errno != EINTR) {
-        return drop(rest);
+        return drop(rest, errno_text(errno));
       }
     }
   }
 
+  OnDrop on_drop;
   std::mutex mutex;
   std::condition_variable changed;
   std::deque<Batch> batches;
@@ -74,8 +77,8 @@ struct LineWriter::Queue {
   std::atomic<std::uint64_t> dropped = 0;
 };
 
-LineWriter::LineWriter(const char* thread_name)
-    : queue_(std::make_shared<Queue>()), thread_([queue = queue_] { queue->run(); }) {
+LineWriter::LineWriter(const char* thread_name, OnDrop on_drop)
+    : queue_(new Queue{std::move(on_drop)}), thread_([queue = queue_] { queue->run(); }) {
   pthread_setname_np(thread_.native_handle(), thread_name);
 }
 
@@ -103,7 +106,7 @@ void LineWriter::write(std::string lines) {
   std::unique_lock lock(queue_->mutex);
   if (queue_->bytes + lines.size() > max_queued_bytes) {
     lock.unlock();
-    return queue_->drop(lines);
+    return queue_->drop(lines, "its reader or its disk is too slow");
   }
   queue_->bytes += lines.size();
   queue_->batches.push_back({queue_->file, std::move(lines)});

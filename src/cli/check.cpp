@@ -18,11 +18,14 @@ std::shared_ptr<const gateway::Snapshot> load_or_complain(const std::string& con
   return loaded.snapshot;
 }
 
-int check(const std::string& config, bool strict) {
+int check(const std::string& config, bool strict, bool pedantic) {
   const gateway::Loaded loaded = gateway::load(config);
   complain(loaded.errors);
   complain(loaded.warnings);
-  if (!loaded.snapshot || (strict && !loaded.warnings.empty())) return failed;
+  complain(loaded.notes);
+  if (!loaded.snapshot || ((strict || pedantic) && !loaded.warnings.empty()) ||
+      (pedantic && !loaded.notes.empty()))
+    return failed;
   fmt::print("{} is valid\n", config);
   return fine;
 }

@@ -24,9 +24,24 @@ int main(int argc, char** argv) {
   };
 
   command("run", "Serve in the foreground", [&] { return run(config); });
-  command("check", "Validate a config, binding and contacting nothing", [&] {
-    return check(config, strict);
-  })->add_flag("--strict", strict, "Fail on warnings too");
+  bool pedantic = false;
+  CLI::App* checking = command("check", "Validate a config, binding and contacting nothing",
+                               [&] { return check(config, strict, pedantic); });
+  checking->add_flag("--strict", strict, "Fail on warnings too");
+  checking->add_flag("--pedantic", pedantic, "Fail on warnings and notes too");
+
+  std::string admin_url;
+  CLI::App* reloading =
+      command("reload", "Make a running gateway read its config again, and report the result", [&] {
+        if (config.empty() && admin_url.empty()) throw CLI::RequiredError("--config or --admin");
+        return reload(config, admin_url, as_json);
+      });
+  reloading->get_option("--config")->required(false);
+  reloading
+      ->add_option("--admin", admin_url,
+                   "The admin listener. Its token comes from TIDEGATE_ADMIN_TOKEN, or from the config")
+      ->type_name("URL");
+  reloading->add_flag("--json", as_json, "Print JSON");
 
   gateway::Question question;
   std::vector<std::string> headers;

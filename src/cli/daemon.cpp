@@ -31,6 +31,10 @@ Daemon::Daemon(const std::filesystem::path& config, Lookup lookup) : parts_(std:
 
 Daemon::~Daemon() = default;
 
+void Daemon::open_control_socket() {
+  parts_->control.call([this] { parts_->gateway->open_control_socket(); });
+}
+
 std::vector<std::uint16_t> Daemon::ports() const {
   return parts_->ask([&] { return parts_->gateway->ports(); });
 }

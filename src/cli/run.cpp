@@ -39,6 +39,7 @@ constexpr int drained_signal = SIGUSR2;
 void serve(const std::string& config, const sigset_t& signals) {
   std::atomic<bool> drained = false;
   Daemon daemon(config);
+  daemon.open_control_socket();
   log::info("tidegate {} is ready", version());
   notify_supervisor("READY=1");
   bool draining = false;

@@ -89,13 +89,15 @@ class LineScanner {
 
   void check(std::size_t at, bool at_value_start) {
     if (line.substr(at).starts_with(":\u00a0") && !hard_space) hard_space = at + 1;
-    if (slip || !contains("*[${", line.substr(at, 1))) return;
+    if (slip || !contains("*[${?", line.substr(at, 1))) return;
     const std::string_view word = word_at(at);
     if (at_value_start && word.starts_with('*') && (word.size() == 1 || !is_alnum(word[1]))) {
       note(at, "YAML reads a leading * as an alias; put the value in quotes, as in \"*.example.com\"");
     } else if (at_value_start && word.starts_with('[') && contains(word, "]:") &&
                !contains(word.substr(1), "[")) {
       note(at, "YAML reads a leading [ as a list; put an IPv6 address in quotes, as in \"[::1]:80\"");
+    } else if (open_brackets > 0 && word.starts_with('?')) {
+      note(at, "inside [] or {}, a value with ? needs quotes around it");
     } else if (open_brackets > 0 && word.starts_with("${")) {
       note(at, "inside [] or {}, a value with ${NAME} needs quotes around it");
     } else if (word.starts_with('{') &&

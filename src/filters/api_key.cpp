@@ -26,20 +26,13 @@ class ApiKey final : public Filter {
 
   Verdict on_request(http::Exchange& exchange) const override {
     constexpr std::string_view scheme = "ApiKey realm=\"tidegate\"";
-    http::Request& request = exchange.request;
-    std::string_view key = request.headers.find(header_).value_or("");
-    if (key.empty() && !query_.empty())
-      key = http::query_value(request.query(), query_, request.headers.text).value_or("");
-    if (key.empty()) return challenge(exchange, scheme, "no API key");
-    const std::string* consumer = consumers_->by_api_key(key);
+    const Key key = find_key(exchange);
+    if (key.value.empty()) return challenge(exchange, scheme, "no API key");
+    const std::string* consumer = consumers_->by_api_key(key.value);
     if (consumer == nullptr) return challenge(exchange, scheme, "an unknown API key");
-    if (!forward_) {
-      exchange.withheld.emplace_back(lower_header_, key);
-      request.headers.remove(header_);
-      if (!query_.empty())
-        request.target =
-            http::replace_query_value(request.target, query_, std::nullopt, request.headers.text);
-    }
+
+    if (!forward_ && !key.was_removed) remove(exchange, key);
+    if (forward_ && key.was_removed) put_back(exchange.request, key);
     return allow_.admit(exchange, *consumer);
   }
 
@@ -51,6 +44,42 @@ class ApiKey final : public Filter {
   }
 
  private:
+  using From = RemovedCredentials::From;
+
+  struct Key {
+    std::string_view value;
+    From from;
+    bool was_removed = false;
+  };
+
+  Key find_key(const http::Exchange& exchange) const {
+    const http::Request& request = exchange.request;
+    Key key{request.headers.find(header_).value_or(""), From::header};
+    if (key.value.empty() && !query_.empty())
+      key = {http::query_value(request.query(), query_, request.headers.text).value_or(""), From::query};
+    if (key.value.empty())
+      key = {RemovedCredentials::find(exchange, From::header, lower_header_), From::header, true};
+    if (key.value.empty()) key = {RemovedCredentials::find(exchange, From::query, query_), From::query, true};
+    return key;
+  }
+
+  void remove(http::Exchange& exchange, const Key& key) const {
+    http::Request& request = exchange.request;
+    exchange.withheld.emplace_back(lower_header_, key.value);
+    exchange.attach<RemovedCredentials>().entries.push_back(
+        {key.from, key.from == From::header ? lower_header_ : query_, key.value});
+    request.headers.remove(header_);
+    if (!query_.empty())
+      request.target = http::replace_query_value(request.target, query_, std::nullopt, request.headers.text);
+  }
+
+  void put_back(http::Request& request, const Key& key) const {
+    if (key.from == From::header) return request.headers.set(header_, key.value);
+    request.target =
+        request.headers.text.join({request.target, contains(request.target, "?") ? "&" : "?",
+                                   http::percent_encode(query_), "=", http::percent_encode(key.value)});
+  }
+
   std::string header_ = "X-API-Key";
   std::string lower_header_;
   std::string query_;

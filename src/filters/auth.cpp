@@ -28,6 +28,15 @@ void remove_with_lookalikes(http::Headers& headers, std::string_view name) {
     headers.remove(found->name);
 }
 
+std::string_view RemovedCredentials::find(const http::Exchange& exchange, From from, std::string_view name) {
+  if (const auto* removed = exchange.attached<RemovedCredentials>()) {
+    for (const Entry& entry : removed->entries) {
+      if (entry.from == from && entry.name == name) return entry.value;
+    }
+  }
+  return {};
+}
+
 void AllowList::describe(config::Fields& fields) {
   fields.add("allow", names_, config::non_empty_list(config::Reference("consumer")),
              "The consumers that may pass. By default, all.");

@@ -13,6 +13,24 @@ std::string checked_realm(std::string_view realm);
 /// Removes a header, and those that a CGI backend would take for it, as X_User for X-User.
 void remove_with_lookalikes(http::Headers& headers, std::string_view name);
 
+/// The credentials that filters have taken out of a request, for a later filter that asks for the same one.
+struct RemovedCredentials final : http::Exchange::Attachment {
+  enum class From { header, query };
+
+  struct Entry {
+    From from;
+    std::string_view name;
+    std::string_view value;
+  };
+
+  /// Empty text if there is none.
+  static std::string_view find(const http::Exchange& exchange, From from, std::string_view name);
+
+  void reset() override { entries.clear(); }
+
+  std::vector<Entry> entries;
+};
+
 /// Which consumers a filter lets through.
 class AllowList {
  public:

@@ -24,14 +24,14 @@ class BasicAuth final : public Filter {
   Identity gives() const override { return Identity::consumer; }
 
   Verdict on_request(http::Exchange& exchange) const override {
-    const std::optional<Login> login = read_login(exchange.request);
+    const std::optional<Login> login = read_login(exchange);
     if (!login) return challenge(exchange, challenge_, "no user and password");
     const bool known = login->user != nullptr && checker_->known_to_match(*login->hash, login->password);
     return known ? admit(exchange, *login->user) : Verdict::wait;
   }
 
   Task<Verdict> decide_later(http::Exchange& exchange) const override {
-    const Login login = read_login(exchange.request).value();
+    const Login login = read_login(exchange).value();
     const auto check = checker_->start(*login.hash, login.password);
     if (!check)
       co_return refuse(exchange, http::Reason::auth_unavailable,
@@ -48,13 +48,16 @@ class BasicAuth final : public Filter {
 
   Verdict rehearse(http::Exchange& exchange, Rehearsal& rehearsal) const override {
     if (rehearsal.logged) return allow_.as_logged(exchange, rehearsal);
-    const std::optional<Login> login = read_login(exchange.request);
+    const std::optional<Login> login = read_login(exchange);
     if (!login || login->user == nullptr) return challenge(exchange, challenge_, "no known user");
     rehearsal.detail = "consumer " + *login->user + ", if the password is right";
     return admit(exchange, *login->user);
   }
 
  private:
+  /// No header has this name, so an api_key filter on Authorization does not find it.
+  static constexpr std::string_view removed_as = "authorization: basic";
+
   struct Login {
     /// Null if there is no such user. The hash is then another's, so that the refusal takes as long.
     const std::string* user;
@@ -62,9 +65,12 @@ class BasicAuth final : public Filter {
     std::string password;
   };
 
-  std::optional<Login> read_login(const http::Request& request) const {
+  std::optional<Login> read_login(const http::Exchange& exchange) const {
+    std::string_view encoded = http::credentials(exchange.request.headers, "Basic");
+    if (encoded.empty())
+      encoded = RemovedCredentials::find(exchange, RemovedCredentials::From::header, removed_as);
     const TextMap<std::string>& passwords = consumers_->passwords();
-    const std::string decoded = decode_base64(http::credentials(request.headers, "Basic")).value_or("");
+    const std::string decoded = decode_base64(encoded).value_or("");
     // crypt(3) would stop at a zero byte.
     if (passwords.empty() || !contains(decoded, ":") || decoded.find('\0') != std::string::npos)
       return std::nullopt;
@@ -75,8 +81,14 @@ class BasicAuth final : public Filter {
   }
 
   Verdict admit(http::Exchange& exchange, const std::string& user) const {
-    exchange.withheld.emplace_back("authorization", exchange.request.headers.get(http::Field::authorization));
-    exchange.request.headers.remove_any(http::set_of(http::Field::authorization));
+    http::Headers& headers = exchange.request.headers;
+    // Any other Authorization is one that a filter has since set for the upstream.
+    if (const std::string_view encoded = http::credentials(headers, "Basic"); !encoded.empty()) {
+      exchange.withheld.emplace_back("authorization", headers.get(http::Field::authorization));
+      exchange.attach<RemovedCredentials>().entries.push_back(
+          {RemovedCredentials::From::header, removed_as, encoded});
+      headers.remove_any(http::set_of(http::Field::authorization));
+    }
     return allow_.admit(exchange, user);
   }
 

@@ -40,6 +40,10 @@ bool fits(std::string_view pattern, std::string_view origin) {
          iequals(origin.substr(origin.size() - end.size()), end);
 }
 
+bool has_wildcard(const std::vector<std::string>& names) {
+  return std::ranges::find(names, "*") != names.end();
+}
+
 /// The request's origin, if it is allowed. A later filter may remove the header.
 struct AllowedOrigin final : http::Exchange::Attachment {
   void reset() override {}
@@ -63,7 +67,7 @@ class Cors final : public Filter {
     fields.add("credentials", credentials_, Boolean{}, "Whether a page may send cookies.");
     fields.add("max_age", max_age_, Optional{Span{0s}}, "How long a browser may keep a preflight's answer.");
     if (!fields.checking()) return;
-    any_origin_ = std::ranges::find(origins_, "*") != origins_.end();
+    any_origin_ = has_wildcard(origins_);
     if (any_origin_ && credentials_)
       fields.error("credentials", R"(with origins "*", any site could act as your users; list the origins)");
     method_list_ = fmt::to_string(fmt::join(methods_, ", "));
@@ -93,19 +97,35 @@ class Cors final : public Filter {
     if (allowed == nullptr) return;
     headers.add("Access-Control-Allow-Origin", allowed->origin);
     if (credentials_) headers.add("Access-Control-Allow-Credentials", "true");
-    if (!routing::is_preflight(exchange.request)) headers.add("Access-Control-Expose-Headers", expose_list_);
+    if (!routing::is_preflight(exchange.request))
+      headers.add("Access-Control-Expose-Headers", exposed(headers));
   }
 
  private:
+  // With credentials, a browser takes "*" for a name like any other.
+  std::string_view exposed(const http::Headers& headers) const {
+    if (!credentials_ || !has_wildcard(expose_)) return expose_list_;
+    std::string names = expose_list_;
+    for (const http::Header& header : headers) {
+      if (!iequals(header.name, "Set-Cookie")) names.append(", ").append(header.name);
+    }
+    return headers.text.keep(names);
+  }
+
   void answer_preflight(http::Exchange& exchange) const {
     const auto asked = [&](std::string_view name) {
       return exchange.request.headers.joined(name).value_or("");
     };
     exchange.reply(204);
     http::Headers& headers = exchange.response.headers;
-    headers.add("Access-Control-Allow-Methods",
-                methods_.empty() ? asked("Access-Control-Request-Method") : method_list_);
-    const std::string_view names = headers_.empty() ? asked("Access-Control-Request-Headers") : header_list_;
+    headers.add("Access-Control-Allow-Methods", methods_.empty() || (credentials_ && has_wildcard(methods_))
+                                                    ? asked("Access-Control-Request-Method")
+                                                    : method_list_);
+    // Even without credentials, "*" does not cover Authorization.
+    const bool echoes =
+        headers_.empty() || (has_wildcard(headers_) &&
+                             (credentials_ || routing::asks_to_send(exchange.request, "Authorization")));
+    const std::string_view names = echoes ? asked("Access-Control-Request-Headers") : header_list_;
     if (!names.empty()) headers.add("Access-Control-Allow-Headers", names);
     if (max_age_) headers.add_number("Access-Control-Max-Age", seconds_rounded_up(to_micros(*max_age_)));
     headers.add("Vary", "Access-Control-Request-Method, Access-Control-Request-Headers");

@@ -17,6 +17,8 @@ std::vector<std::string_view> kind_names() {
 }  // namespace
 
 void Entry::Format::read(const Node& node, config::Reader& reader, Entry& entry) {
+  if (node.kind == Node::Kind::list)
+    throw config::Invalid("is a list inside the list of filters; write its filters in its place");
   const bool bare = node.kind != Node::Kind::map;
   if (!bare && node.entries.size() != 1)
     throw config::Invalid(

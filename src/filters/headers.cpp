@@ -15,13 +15,21 @@ class HeaderEdits : public Filter {
     fields.add("set", set_, values, "Headers that replace any of their name.");
     fields.add("add", add_, values, "Headers that join any of their name.");
     fields.add("remove", remove_, List{Checked(http::checked_settable_header)}, "Names of headers to drop.");
-    if (fields.checking() && set_.empty() && add_.empty() && remove_.empty())
-      fields.error({}, "needs set, add or remove");
+    if (!fields.checking()) return;
+    if (set_.empty() && add_.empty() && remove_.empty()) fields.error({}, "needs set, add or remove");
+    for (const auto* edits : {&set_, &add_}) {
+      for (const auto& [name, value] : *edits) http::hide_if_credential(fields, name, value);
+    }
   }
 
   void prepare(Context& context) override {
     for (const auto& [name, value] : set_) edits_.push_back({name, {trim(value), context.parameters}, true});
     for (const auto& [name, value] : add_) edits_.push_back({name, {trim(value), context.parameters}, false});
+    for (const Edit& edit : edits_) {
+      for (const std::string& name : edit.value.unknown_names())
+        context.reader.note(
+            context.place, fmt::format("{}: {}", edit.name, ValueTemplate::advice(name, context.parameters)));
+    }
   }
 
  protected:

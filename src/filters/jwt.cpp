@@ -84,12 +84,7 @@ class Jwt final : public Filter {
 
   Identity gives() const override { return Identity::claims; }
 
-  Verdict on_request(http::Exchange& exchange) const override {
-    if (http::credentials(exchange.request.headers, "Bearer").empty())
-      return challenge(exchange, no_token, "no bearer token");
-    Token::Verified verified = verify(exchange.request);
-    return verified.key_unknown && jwks_url_ ? Verdict::wait : judge(exchange, std::move(verified));
-  }
+  Verdict on_request(http::Exchange& exchange) const override { return check_token(exchange, true); }
 
   Task<Verdict> decide_later(http::Exchange& exchange) const override {
     const std::uint64_t fetches = source_->fetches();
@@ -109,7 +104,7 @@ class Jwt final : public Filter {
       if (exchange.facts.consumer.empty()) return AllowList().as_logged(exchange, rehearsal);
       return required_.empty() ? Verdict::pass : rehearsal.as_logged(exchange, {Reason::forbidden});
     }
-    const Verdict verdict = on_request(exchange);
+    const Verdict verdict = check_token(exchange, false);
     if (verdict == Verdict::replied) return verdict;
     rehearsal.detail = verdict == Verdict::wait ? "the token's key would be fetched"
                                                 : "consumer " + std::string(exchange.facts.consumer);
@@ -123,15 +118,31 @@ class Jwt final : public Filter {
     if (tls_ && !(jwks_url_ && jwks_url_->tls)) fields.error("tls", "needs an https:// jwks_url");
     if (!secret_.empty() && secret_.size() < 32)
       fields.warn("secret", "is shorter than 32 bytes, and can be guessed from one token");
+    if (jwks_url_ && issuers_.empty() && audiences_.empty())
+      fields.note("jwks_url",
+                  "any token of this provider passes, even one made for another application; add issuer and "
+                  "audience");
     if (!fields.checking() || jwks_url_) return;
     try {
       source_ = std::make_shared<KeySource>(jwks_file_    ? KeySet::from_jwks(jwks_file_->content, false)
                                             : public_key_ ? KeySet::from_pem(public_key_->content)
                                                           : KeySet{{SigningKey{.secret = secret_}}});
+      if (source_->keys()->keys.empty())
+        fields.note("jwks_file", fmt::format("every token is refused: {}; list a key for signatures",
+                                             source_->keys()->why_empty()));
     } catch (const config::Invalid& invalid) {
       fields.error(jwks_file_ ? "jwks_file" : "public_key",
                    fmt::format("{} {}", (jwks_file_ ? jwks_file_ : public_key_)->path, invalid.what()));
     }
+  }
+
+  Verdict check_token(http::Exchange& exchange, bool doubts_known_keys) const {
+    if (http::credentials(exchange.request.headers, "Bearer").empty())
+      return challenge(exchange, no_token, "no bearer token");
+    Token::Verified verified = verify(exchange.request);
+    const bool asks_again =
+        verified.key_unknown || (doubts_known_keys && verified.key_may_be_new && !source_->failing());
+    return asks_again && jwks_url_ ? Verdict::wait : judge(exchange, std::move(verified));
   }
 
   Token::Verified verify(const http::Request& request) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
 #include <openssl/core_names.h>
 #include <openssl/param_build.h>
 #include <openssl/pem.h>
@@ -73,7 +74,29 @@ std::shared_ptr<EVP_PKEY> public_key_of(const boost::json::object& jwk) {
   return from_parameters("EC", builder.get());
 }
 
+/// Why the key cannot check signatures, or empty text.
+std::string_view fault_in(const boost::json::object& jwk, const SigningKey& key) {
+  if (text_member(jwk, "use") == "enc") return "is for encryption";
+  const boost::json::value* operations = jwk.if_contains("key_ops");
+  if (operations != nullptr && operations->is_array() &&
+      std::ranges::none_of(operations->get_array(),
+                           [](const boost::json::value& each) { return each == "verify"; }))
+    return "lacks \"verify\" in its key_ops";
+  if (!key.public_key && key.secret.empty()) {
+    const std::string_view type = text_member(jwk, "kty");
+    return type == "RSA"   ? "is malformed, and RSA needs 2048 bits"
+           : type == "oct" ? "is a shared secret, which is empty or was published"
+                           : "is malformed, or has an unknown kty or crv";
+  }
+  return key.algorithm.empty() || key.fits(key.algorithm) ? ""
+                                                          : "has an alg that is no signature of its type";
+}
+
 }  // namespace
+
+std::string KeySet::why_empty() const {
+  return passed_over.empty() ? "it lists none" : fmt::to_string(fmt::join(passed_over, "; "));
+}
 
 KeySet KeySet::from_jwks(std::string_view json, bool fetched) {
   const boost::json::object document = parse_object(without_bom(json)).value_or(boost::json::object());
@@ -83,17 +106,22 @@ KeySet KeySet::from_jwks(std::string_view json, bool fetched) {
   if (listed->get_array().size() > max_keys)
     throw config::Invalid("has more than " + std::to_string(max_keys) + " keys");
   KeySet set;
+  bool any_key = false;
   for (const boost::json::value& item : listed->get_array()) {
-    const boost::json::object* jwk = item.if_object();
-    if (jwk == nullptr || text_member(*jwk, "use") == "enc") continue;
-    SigningKey key{std::string(text_member(*jwk, "kid")), std::string(text_member(*jwk, "alg")),
-                   public_key_of(*jwk)};
-    if (!fetched && text_member(*jwk, "kty") == "oct") key.secret = bytes_member(*jwk, "k");
-    if (key.public_key || !key.secret.empty()) set.keys.push_back(std::move(key));
+    const boost::json::object jwk = item.is_object() ? item.get_object() : boost::json::object();
+    SigningKey key{std::string(text_member(jwk, "kid")), std::string(text_member(jwk, "alg")),
+                   public_key_of(jwk)};
+    if (!fetched && text_member(jwk, "kty") == "oct") key.secret = bytes_member(jwk, "k");
+    any_key |= text_member(jwk, "use") != "enc" && (key.public_key || !key.secret.empty());
+    if (const std::string_view fault = fault_in(jwk, key); !fault.empty()) {
+      set.passed_over.push_back(fmt::format("key \"{}\" {}", key.id.substr(0, 64), fault));
+    } else {
+      set.keys.push_back(std::move(key));
+    }
   }
   ERR_clear_error();
-  if (set.keys.empty() && !fetched)
-    throw config::Invalid("has no key that can check a signature; RSA needs 2048 bits");
+  if (!any_key && !fetched)
+    throw config::Invalid("has no key that can check a signature: " + set.why_empty());
   return set;
 }
 

@@ -1,23 +1,16 @@
 #include "key_source.hpp"
 
 #include "tidegate/base/log.hpp"
-#include "tidegate/http/fetch.hpp"
-#include "tidegate/http1/http1.hpp"
-#include "tidegate/net/name_watch.hpp"
+#include "tidegate/http1/url_fetch.hpp"
 #include "tidegate/net/worker.hpp"
 
 namespace tidegate::filters {
 
 class KeySource::Fetcher final : public net::Job {
  public:
-  Fetcher(std::shared_ptr<KeySource> source, net::Resolver& resolver) : source_(std::move(source)) {
-    if (net::Ip::from(url().host)) {
-      wake();
-    } else {
-      name_.emplace(resolver, url().host, 30s, [this] {
-        if (source_->keys()->keys.empty()) wake();
-      });
-    }
+  Fetcher(std::shared_ptr<KeySource> source, net::Resolver& resolver)
+      : source_(std::move(source)), resolver_(resolver) {
+    wake();
   }
 
   void reschedule() {
@@ -25,27 +18,15 @@ class KeySource::Fetcher final : public net::Job {
   }
 
   void run() override {
-    if (fetch_ || (name_ && !name_->looked_up())) return;
+    if (fetch_) return;
     timer_.clear();
-    const std::vector<net::Ip> addresses =
-        name_ ? name_->addresses() : std::vector{net::Ip::from(url().host).value()};
-    if (addresses.empty()) return end("its name does not resolve");
-    fetch_ = std::make_unique<http::Fetch>();
-    http::Request& request = fetch_->exchange().request;
-    request.method = "GET";
-    request.target = url().target;
-    request.host = url().authority;
-    request.headers.add("Accept", "application/json");
-    request.headers.add("User-Agent", "tidegate");
-    const net::SocketAddress address(addresses[address_turn_ % addresses.size()], url().port);
-    fetch_->start(http1::make_pool({address, source_->tls_, url().authority}), {5s, 1024 * 1024},
-                  [this, count = addresses.size()] {
-                    if (fetch_->failure() && ++address_turn_ % count != first_turn_ % count) {
-                      fetch_.reset();
-                      return wake();
-                    }
-                    end(take_reply());
-                  });
+    fetch_ = std::make_unique<http1::UrlFetch>(
+        resolver_,
+        http1::UrlFetch::Request{.url = url(),
+                                 .headers = {{"Accept", "application/jwk-set+json, application/json"}},
+                                 .tls = source_->tls_,
+                                 .limits = {5s, 1024 * 1024}},
+        [this](const http1::UrlFetch::Result& result) { end(take_reply(result)); });
   }
 
  private:
@@ -53,13 +34,18 @@ class KeySource::Fetcher final : public net::Job {
 
   const http::Url& url() const { return source_->url_; }
 
-  std::string take_reply() {
-    if (fetch_->failure()) return fetch_->failure().detail;
-    if (fetch_->response().status != 200) return fmt::format("status {}", fetch_->response().status);
+  std::string take_reply(const http1::UrlFetch::Result& result) {
+    if (!result.fault.empty()) return result.fault;
+    if (result.status != 200) return fmt::format("status {}", result.status);
+    // An unchanged set keeps its version, and so the cache of tokens.
+    if (result.body == last_body_) return {};
     try {
-      // An unchanged set keeps its version, and so the cache of tokens.
-      if (fetch_->body() != last_body_) source_->publish(KeySet::from_jwks(fetch_->body(), true));
-      last_body_ = fetch_->body();
+      KeySet keys = KeySet::from_jwks(result.body, true);
+      if (keys.keys.empty())
+        log::warn("the JWKS from {} has no usable key, so every token is refused: {}", url().authority,
+                  keys.why_empty());
+      source_->publish(std::move(keys));
+      last_body_ = result.body;
       return {};
     } catch (const config::Invalid& invalid) {
       return fmt::format("the reply {}", invalid.what());
@@ -68,7 +54,7 @@ class KeySource::Fetcher final : public net::Job {
 
   void end(const std::string& fault) {
     fetch_.reset();
-    first_turn_ = address_turn_;
+
     const bool was_failing = source_->failing_.exchange(!fault.empty());
     if (!fault.empty() && !was_failing)
       log::warn("cannot fetch the JWKS from {}: {}", url().authority, fault);
@@ -81,13 +67,10 @@ class KeySource::Fetcher final : public net::Job {
   }
 
   std::shared_ptr<KeySource> source_;
-  std::optional<net::NameWatch> name_;
-  std::unique_ptr<http::Fetch> fetch_;
-  std::string last_body_;
+  net::Resolver& resolver_;
+  std::unique_ptr<http1::UrlFetch> fetch_;
+  std::optional<std::string> last_body_;
   Time ended_{};
-  /// Each of the name's addresses is tried before a fetch has failed.
-  std::size_t address_turn_ = 0;
-  std::size_t first_turn_ = 0;
   net::Timer timer_{*this};
 };
 
@@ -95,9 +78,8 @@ KeySource::KeySource(KeySet fixed) {
   publish(std::move(fixed));
 }
 
-KeySource::KeySource(http::Url url, const net::TlsClientOptions& tls)
-    : url_(std::move(url)), fetching_(true) {
-  if (url_.tls) tls_ = std::make_shared<net::TlsClient>(tls, url_.host);
+KeySource::KeySource(http::Url url, net::TlsClientOptions tls)
+    : url_(std::move(url)), tls_(std::move(tls)), fetching_(true) {
   publish({});
 }
 

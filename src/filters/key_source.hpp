@@ -15,7 +15,7 @@ namespace tidegate::filters {
 class KeySource : public std::enable_shared_from_this<KeySource> {
  public:
   explicit KeySource(KeySet fixed);
-  KeySource(http::Url url, const net::TlsClientOptions& tls);
+  KeySource(http::Url url, net::TlsClientOptions tls);
 
   std::shared_ptr<void> attend(net::Resolver& resolver);
   /// For the thread that attends it.
@@ -38,7 +38,7 @@ class KeySource : public std::enable_shared_from_this<KeySource> {
   void publish(KeySet keys);
 
   http::Url url_;
-  std::shared_ptr<net::TlsClient> tls_;
+  net::TlsClientOptions tls_;
   Duration refresh_{};
   std::weak_ptr<Fetcher> fetcher_;
   std::atomic<std::uint64_t> version_ = 0;

@@ -1,6 +1,7 @@
 #include "tidegate/filters/token.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include <boost/json/serialize.hpp>
 
@@ -11,13 +12,38 @@ namespace tidegate::filters {
 
 namespace json = boost::json;
 
+namespace {
+
+/// How the JSON text spells each number that is no 64-bit integer. Printing the double would change it.
+std::map<double, std::string_view> spellings_in(std::string_view text) {
+  std::map<double, std::string_view> spellings;
+  bool quoted = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (quoted || text[i] == '"') {
+      quoted ^= text[i] == '"';
+      i += text[i] == '\\' ? 1 : 0;
+    } else if (is_digit(text[i]) || text[i] == '-') {
+      const std::string_view number = text.substr(i, text.find_first_not_of("0123456789+-.eE", i) - i);
+      if (const json::value value = json::parse(number); value.is_double())
+        spellings.emplace(value.get_double(), number);
+      i += number.size() - 1;
+    }
+  }
+  return spellings;
+}
+
+}  // namespace
+
 class Token::Reader {
  public:
-  explicit Reader(Token& token) : token_(token) {}
+  Reader(Token& token, std::string_view payload_text)
+      : token_(token), spellings_(spellings_in(payload_text)) {}
 
   bool read(const json::object& payload) {
     add_members("", payload);
-    token_.subject = token_.text_.keep(text_member(payload, "sub"));
+    if (const json::value* sub = payload.if_contains("sub");
+        sub != nullptr && (sub->is_string() || sub->is_number()))
+      token_.subject = token_.text_.keep(text_of(*sub));
     return names_size_ <= max_names_size && read_time(payload, "nbf", token_.not_before) &&
            read_time(payload, "exp", token_.expires);
   }
@@ -32,8 +58,22 @@ class Token::Reader {
     return member == nullptr || time;
   }
 
-  static std::string text_of(const json::value& value) {
-    return value.is_string() ? std::string(value.get_string()) : json::serialize(value);
+  std::string text_of(const json::value& value) const {
+    return value.is_string() ? std::string(value.get_string()) : json_of(value);
+  }
+
+  std::string json_of(const json::value& value) const {
+    if (value.is_double()) return std::string(spellings_.at(value.get_double()));
+    if (!value.is_structured()) return json::serialize(value);
+    std::string inner;
+    const auto add = [&](const std::string& part) { inner.append(inner.empty() ? "" : ",").append(part); };
+    if (const json::array* list = value.if_array()) {
+      for (const json::value& item : *list) add(json_of(item));
+      return '[' + inner + ']';
+    }
+    for (const auto& member : value.get_object())
+      add(json::serialize(member.key()) + ':' + json_of(member.value()));
+    return '{' + inner + '}';
   }
 
   void add_members(std::string_view prefix, const json::object& object) {
@@ -67,6 +107,7 @@ class Token::Reader {
   }
 
   Token& token_;
+  const std::map<double, std::string_view> spellings_;
   std::size_t names_size_ = 0;
 };
 
@@ -86,12 +127,13 @@ Token::Verified Token::verify(std::string_view compact, const KeySet& keys) {
   const auto signs = [&](const SigningKey& key) {
     return named(key) && key.verifies(text_member(*header, "alg"), signed_text, *signature);
   };
-  if (std::ranges::none_of(keys.keys, named)) return {nullptr, "the token's key is unknown", true};
-  if (std::ranges::none_of(keys.keys, signs)) return {nullptr, "the token's signature is wrong"};
+  if (std::ranges::none_of(keys.keys, named)) return {nullptr, "the token's key is unknown", true, true};
+  if (std::ranges::none_of(keys.keys, signs)) return {nullptr, "the token's signature is wrong", false, true};
 
   auto token = std::make_shared<Token>();
   const auto payload = parse_object(*payload_text);
-  if (!payload || !Reader(*token).read(*payload)) return {nullptr, "the token's claims are malformed"};
+  if (!payload || !Reader(*token, *payload_text).read(*payload))
+    return {nullptr, "the token's claims are malformed"};
   return {std::move(token)};
 }
 

@@ -1,6 +1,37 @@
 #include "value_template.hpp"
 
+#include <fmt/format.h>
+
+#include "tidegate/config/reader.hpp"
+
 namespace tidegate::filters {
+
+namespace {
+
+/// JSON, and a GUID in braces, are meant as they stand.
+bool looks_like_name(std::string_view text) {
+  return std::ranges::any_of(text, [](char c) { return is_alnum(c) && hex_value(c) < 0; }) &&
+         std::ranges::all_of(text, [](char c) {
+           return is_alnum(c) || contains("_-.: ", {&c, 1});
+         });
+}
+
+}  // namespace
+
+std::string ValueTemplate::advice(std::string_view unknown_name, const TextSet& parameters) {
+  const std::size_t dot = unknown_name.find_first_of(".:");
+  const std::string_view key = dot == std::string_view::npos ? "NAME" : unknown_name.substr(dot + 1);
+  std::vector<std::string> known = {"{client_ip}", "{request_id}", "{route}", "{consumer}"};
+  for (const std::string_view source : {"claim", "header", "query"})
+    known.push_back(fmt::format("{{{}.{}}}", source, key));
+  for (const std::string& parameter : parameters) known.push_back('{' + parameter + '}');
+  const std::string written = fmt::format("{{{}}}", unknown_name);
+  const std::vector<std::string_view> candidates(known.begin(), known.end());
+  const std::string hint = config::suggest(written, candidates);
+  return fmt::format(
+      "{} is no placeholder, and is sent as it stands{}", written,
+      hint.empty() ? "; write one such as {consumer}, or a parameter of the route's path" : hint);
+}
 
 ValueTemplate::ValueTemplate(std::string_view text, const TextSet& parameters) {
   std::string plain;
@@ -12,6 +43,8 @@ ValueTemplate::ValueTemplate(std::string_view text, const TextSet& parameters) {
       parts_.push_back(std::move(*part));
       text.remove_prefix(close + 1);
     } else {
+      if (close != std::string_view::npos && looks_like_name(text.substr(1, close - 1)))
+        unknown_names_.emplace_back(text.substr(1, close - 1));
       plain += text.front();
       text.remove_prefix(1);
     }

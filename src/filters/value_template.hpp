@@ -13,6 +13,10 @@ class ValueTemplate {
   /// Nothing if a value is missing or cannot stand in a header.
   std::optional<std::string_view> fill(http::Exchange& exchange) const;
 
+  /// What stands in braces and looks like a placeholder, but is none.
+  const std::vector<std::string>& unknown_names() const { return unknown_names_; }
+  static std::string advice(std::string_view unknown_name, const TextSet& parameters);
+
  private:
   struct Part {
     enum class Kind { text, request_id, route, attribute };
@@ -25,6 +29,7 @@ class ValueTemplate {
   static std::optional<std::string_view> read(const Part& part, http::Exchange& exchange);
 
   std::vector<Part> parts_;
+  std::vector<std::string> unknown_names_;
 };
 
 }  // namespace tidegate::filters

@@ -2,6 +2,7 @@
 
 #include "tidegate/base/descriptor.hpp"
 #include "tidegate/net/address.hpp"
+#include "tidegate/net/descriptors.hpp"
 #include "tidegate/net/timer.hpp"
 #include "tidegate/net/worker.hpp"
 
@@ -12,7 +13,7 @@ class Acceptor final : net::Job, net::Watcher {
  public:
   using OnAccept = std::function<void(Descriptor socket, const net::Ip& peer)>;
 
-  Acceptor(std::shared_ptr<Descriptor> socket, OnAccept on_accept);
+  Acceptor(std::shared_ptr<Descriptor> socket, net::Reserve reserve, OnAccept on_accept);
   ~Acceptor() override;
 
   /// Takes those that are waiting, which closing the socket would reset.
@@ -23,9 +24,13 @@ class Acceptor final : net::Job, net::Watcher {
   void run() override;
   void watch();
   bool accept_one();
+  void pause(int error);
 
   std::shared_ptr<Descriptor> socket_;
+  net::Reserve reserve_;
   OnAccept on_accept_;
+  /// Since when clients have waited for a descriptor without a break.
+  Time short_since_ = never;
   net::Timer pause_{*this};
 };
 

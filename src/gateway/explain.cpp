@@ -136,6 +136,7 @@ Explanation explain(const Snapshot& snapshot, const Question& question) {
   const std::optional<std::size_t> winner = snapshot.find_route(*exchange);
   explanation.rivals = rivals_of(snapshot, winner, *exchange);
   if (winner) follow(*snapshot.routes[*winner], *exchange, explanation);
+  if (!winner) snapshot.apply_cors(*exchange, nullptr);
   note_answer(*exchange, explanation);
   return explanation;
 }

@@ -47,7 +47,11 @@ const boost::intrusive_ptr<Desk::Hold>& Desk::hold(std::size_t route) {
 
 Task<> Front::handle(http::Exchange& exchange) {
   const Route* route = admit(exchange);
-  if (route == nullptr) co_return stamp_response(exchange);
+  if (route == nullptr) {
+    const auto& hold = exchange.attach<Visit>().hold;
+    desk_.snapshot().apply_cors(exchange, hold ? hold->route.get() : nullptr);
+    co_return stamp_response(exchange);
+  }
 
   std::size_t reached = 0;
   Verdict verdict = Verdict::pass;
@@ -70,7 +74,7 @@ Task<> Front::handle(http::Exchange& exchange) {
 const Route* Front::admit(http::Exchange& exchange) {
   const Snapshot& snapshot = desk_.snapshot();
   auto& visit = exchange.attach<Visit>();
-  visit.status = http::info(http::Reason::internal_error).status;
+  visit.status = 0;
   visit.user_agent = snapshot.options.log.access ? exchange.request.headers.get(Field::user_agent) : "";
   exchange.facts.listener = exchange.keep(listener);
   identify_client(exchange, snapshot.options.server.trusted_proxies);
@@ -90,11 +94,13 @@ void Front::finished(http::Exchange& exchange) {
   const Snapshot& snapshot = desk_.snapshot();
   const auto& visit = exchange.attach<Visit>();
   RouteStats& stats = visit.hold ? *visit.hold->route->stats : *snapshot.unrouted;
-  stats.statuses.add(visit.status);
+  // A handler that threw has left a refusal, and no status.
+  const int status = visit.status != 0 ? visit.status : http::info(exchange.failure.reason).status;
+  stats.statuses.add(status);
   stats.duration.observe(net::now() - exchange.facts.arrived);
   if (snapshot.options.admin) stats.fine_duration.observe(net::now() - exchange.facts.arrived);
   if (exchange.failure) stats.errors.add(exchange.failure.reason);
-  if (snapshot.options.log.access) desk_.access_log.add(exchange, visit.status, visit.user_agent);
+  if (snapshot.options.log.access) desk_.access_log.add(exchange, status, visit.user_agent);
 }
 
 }  // namespace tidegate::gateway

@@ -26,6 +26,12 @@ Descriptor open_access_log(const LogOptions& options) {
   return file;
 }
 
+LineWriter::OnDrop warner_of_dropped_lines() {
+  return [throttle = std::make_shared<log::Throttle>()](std::string_view cause) {
+    if (throttle->allows(Clock::now())) log::warn("the access log is losing lines: {}", cause);
+  };
+}
+
 std::size_t default_max_connections() {
   // Each client may need an upstream connection, and the gateway needs some descriptors of its own.
   constexpr std::size_t reserve = 64;
@@ -47,7 +53,11 @@ struct Gateway::Parts {
     if (drain && drain->closed_listeners()) throw std::runtime_error("the gateway is draining");
     result.needs_restart = needs_restart(*next);
     const bool moves_log = reloader.in_force().options.log.access != next->options.log.access;
-    commit(next, moves_log, [result = std::move(result), done = std::move(done)] { done(result); });
+    commit(next, moves_log,
+           [this, old = reloader.share_in_force(), result = std::move(result), done = std::move(done)] {
+             if (on_replaced) on_replaced(old);
+             done(result);
+           });
   }
 
   std::vector<std::string> needs_restart(const Snapshot& snapshot) const {
@@ -79,13 +89,14 @@ struct Gateway::Parts {
   }
 
   const std::size_t auto_max_connections = default_max_connections();
-  LineWriter access_writer{"access-log"};
+  LineWriter access_writer{"access-log", warner_of_dropped_lines()};
   Reloader reloader;
   std::vector<Binding> bindings;
   Upkeep upkeep;
   std::optional<Workforce> workforce;
   std::optional<AdminDoor> admin_door;
   std::optional<Drain> drain;
+  std::function<void(std::shared_ptr<const Snapshot>)> on_replaced;
   Lifeline lifeline;
 };
 
@@ -94,16 +105,28 @@ Gateway::Gateway(std::filesystem::path file, net::Resolver::Lookup lookup)
 
 Gateway::~Gateway() = default;
 
-void Gateway::start(std::shared_ptr<http::Handler> admin) {
+void Gateway::start(const std::shared_ptr<http::Handler>& admin) {
   parts_->reloader.load_first([&](const std::shared_ptr<const Snapshot>& first) {
     parts_->workforce.emplace(worker_count(*first), parts_->access_writer);
-    parts_->admin_door.emplace(std::move(admin));
+    parts_->admin_door.emplace(admin);
     parts_->commit(first, true, {});
   });
 }
 
+void Gateway::open_control_socket() {
+  try {
+    parts_->admin_door->open_control_socket(parts_->reloader.file());
+  } catch (const std::runtime_error& error) {
+    log::warn("there is no control socket, so `tidegate reload` needs the admin listener: {}", error.what());
+  }
+}
+
 void Gateway::reload(OnReload done) {
   parts_->reloader.reload(std::move(done));
+}
+
+void Gateway::observe_replaced(std::function<void(std::shared_ptr<const Snapshot>)> observer) {
+  parts_->on_replaced = std::move(observer);
 }
 
 void Gateway::reopen_access_log() {

@@ -38,6 +38,9 @@ class Builder {
     context_.caller = [this](const std::string& name) { return caller(name, {}); };
     for (const auto& route : options_.routes) add_parameters(*route);
     prepare(options_.filters);
+    for (const filters::Entry& entry : options_.filters) {
+      if (entry.type == "cors") snapshot_.cors = entry.filter;
+    }
     for (const auto& route : options_.routes) snapshot_.routes.push_back(make_route(route));
     make_router();
     snapshot_.unrouted = snapshot_.state.keep<RouteStats>("no route");

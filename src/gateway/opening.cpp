@@ -69,6 +69,7 @@ class Opening final : public http::Connection {
     if (header.state == State::incomplete) return true;
     stream_->in.consume(header.size);
     peer_ = header.client.value_or(peer_);
+    proxied_tls_ = header.client_used_tls;
     awaits_proxy_header_ = false;
     return true;
   }

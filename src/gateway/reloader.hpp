@@ -22,6 +22,7 @@ class Reloader {
 
   const Snapshot& in_force() const { return *in_force_; }
   std::shared_ptr<const Snapshot> share_in_force() const { return in_force_; }
+  const std::filesystem::path& file() const { return file_; }
   const Gateway::History& history() const { return history_; }
 
  private:

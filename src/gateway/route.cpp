@@ -18,7 +18,7 @@ std::string_view fallback_cause(const FallbackOptions& fallback, const http::Exc
   if (reason == Reason::none)
     return fallback.statuses.contains(upstream::effective_status(exchange.response)) ? "upstream_status" : "";
   const bool covered = reason == Reason::breaker_open || reason == Reason::bulkhead_full ||
-                       reason == Reason::no_healthy_endpoint ||
+                       reason == Reason::no_healthy_endpoint || reason == Reason::overloaded ||
                        http::info(reason).name.starts_with("upstream_");
   return covered ? http::info(reason).name : "";
 }

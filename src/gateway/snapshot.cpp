@@ -6,6 +6,29 @@ namespace tidegate::gateway {
 
 using http::Reason;
 
+namespace {
+
+/// What kept the request from the best route that has its host and path, or empty text.
+std::string nearest_miss(const Snapshot& snapshot, const routing::Router::Address& address,
+                         const http::Request& request) {
+  const std::vector<std::size_t> candidates = snapshot.router->candidates(address);
+  if (candidates.empty()) return {};
+  const auto is_of_method = [&](std::size_t index) {
+    return snapshot.router->first_unmet(index, request)->kind == "method";
+  };
+  // A route that takes the method says more about a miss than one that does not.
+  const auto other = std::ranges::find_if_not(candidates, is_of_method);
+  const std::size_t index = other != candidates.end() ? *other : candidates.front();
+  const RouteOptions& route = *snapshot.routes[index]->options;
+  const routing::Match::Unmet unmet = snapshot.router->first_unmet(index, request).value();
+  if (other != candidates.end())
+    return fmt::format("route {} matches but for the {} {}", route.name, unmet.kind, unmet.name);
+  return fmt::format("route {} matches but for the method: it takes {}", route.name,
+                     fmt::join(route.match.methods, ", "));
+}
+
+}  // namespace
+
 std::optional<routing::Router::Address> Snapshot::address_of(http::Exchange& exchange) {
   http::Request& request = exchange.request;
   Arena& arena = request.headers.text;
@@ -35,8 +58,29 @@ std::optional<std::size_t> Snapshot::find_route(http::Exchange& exchange) const 
   const auto address = address_of(exchange);
   if (!address) return std::nullopt;
   const std::optional<std::size_t> found = router->find(*address, exchange.request);
-  if (!found) exchange.refuse(Reason::no_route);
+  if (!found) exchange.refuse(Reason::no_route, nearest_miss(*this, *address, exchange.request));
   return found;
+}
+
+void Snapshot::apply_cors(http::Exchange& exchange, const Route* route) const {
+  const filters::Filter* filter = route == nullptr              ? cors.get()
+                                  : route->answers_preflights() ? route->chain.front().filter.get()
+                                                                : nullptr;
+  if (filter == nullptr || !exchange.failure) return;
+  if (routing::is_preflight(exchange.request)) {
+    if (exchange.failure.reason != Reason::no_route) return;
+    // Only a preflight that passes lets the page see the 404. It must not let a request through to a route
+    // that allows no other origin.
+    const routing::Router::Address address{
+        exchange.facts.listener, http::host_name(exchange.request.host, exchange.request.headers.text),
+        exchange.facts.path};
+    for (const std::size_t index : router->candidates(address)) {
+      if (!routes[index]->answers_preflights()) return;
+    }
+    exchange.failure = {};
+  }
+  filter->on_request(exchange);
+  filter->on_response(exchange);
 }
 
 }  // namespace tidegate::gateway

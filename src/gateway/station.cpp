@@ -18,7 +18,7 @@ std::size_t Crew::connections() const {
 }
 
 Station::Station(Crew& crew, std::size_t position, LineWriter& access_writer)
-    : crew_(crew), position_(position), desk_(access_writer) {
+    : IdleHolder(net::Idle::client_connections), crew_(crew), position_(position), desk_(access_writer) {
   crew_.members[position_].station = this;
 }
 
@@ -63,10 +63,11 @@ void Station::open(const Binding& binding) {
     if (purpose != Listener::overloaded) server->open = crew_.members[position_].connections;
     listener.servers[purpose] = std::move(server);
   }
-  listener.acceptor = std::make_unique<Acceptor>(
-      binding.socket, [this, id = binding.id](Descriptor socket, const net::Ip& peer) {
-        accept(id, std::move(socket), peer);
-      });
+  listener.acceptor =
+      std::make_unique<Acceptor>(binding.socket, net::Reserve::keep_out,
+                                 [this, id = binding.id](Descriptor socket, const net::Ip& peer) {
+                                   accept(id, std::move(socket), peer);
+                                 });
 }
 
 void Station::retire_all_but(const std::vector<Binding>& bindings) {
@@ -91,6 +92,13 @@ void Station::run() {
     entry = listeners_.erase(entry);
   }
   timer_.set(next);
+}
+
+std::size_t Station::close_idle(std::size_t most) {
+  std::size_t closed = 0;
+  for (auto& [id, listener] : listeners_)
+    closed += listener.servers[Listener::serving]->close_idle(most - closed);
+  return closed;
 }
 
 void Station::accept(std::uint64_t id, Descriptor socket, const net::Ip& peer) {

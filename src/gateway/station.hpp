@@ -27,7 +27,7 @@ struct Crew {
 };
 
 /// One worker's listeners and connections. It lives on that worker.
-class Station final : net::Job {
+class Station final : net::Job, net::IdleHolder {
  public:
   Station(Crew& crew, std::size_t position, LineWriter& access_writer);
   /// Closes every connection.
@@ -50,6 +50,7 @@ class Station final : net::Job {
   };
 
   void run() override;
+  std::size_t close_idle(std::size_t most) override;
   void open(const Binding& binding);
   void retire_all_but(const std::vector<Binding>& bindings);
   void accept(std::uint64_t id, Descriptor socket, const net::Ip& peer);

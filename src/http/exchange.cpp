@@ -73,6 +73,8 @@ Task<> Exchange::drive(std::unique_ptr<Exchange> self) {
       self->stage_ = Stage::handling;
       try {
         co_await self->handler_->handle(*self);
+      } catch (const Stopped&) {
+        self->refuse_as_stopped();
       } catch (const std::exception& error) {
         log::error("a request failed: {}", error.what());
         self->refuse(Reason::internal_error, error.what());
@@ -130,7 +132,8 @@ void Exchange::end() {
   facts = {};
   params.clear();
   withheld.clear();
-  if (failure) failure = {};
+  failure.reason = Reason::none;
+  failure.detail.clear();
   if (stop_) stop_ = {};
   idle_limit = default_idle_limit;
   request_id_ = {};

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "tidegate/config/fields.hpp"
 #include "tidegate/config/reader.hpp"
 
 namespace tidegate::http {
@@ -229,6 +230,14 @@ std::string checked_header_value(std::string_view value) {
   if (!is_field_value(value))
     throw config::Invalid("a header's value cannot hold a line break or another control character");
   return std::string(value);
+}
+
+void hide_if_credential(const config::Fields& fields, std::string_view name, const std::string& value) {
+  const std::string lower = lowercase(name);
+  for (const std::string_view word :
+       {"auth", "cookie", "credential", "jwt", "key", "passw", "secret", "session", "signature", "token"}) {
+    if (contains(lower, word) && lower != "www-authenticate") fields.reader().secrets.insert(value);
+  }
 }
 
 std::string checked_method(std::string_view method) {

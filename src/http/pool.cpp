@@ -5,7 +5,7 @@
 namespace tidegate::http {
 
 std::unique_ptr<net::Stream> Destination::connect(net::Job& owner, std::string_view protocol) const {
-  auto stream = std::make_unique<net::Stream>(address, owner);
+  auto stream = std::make_unique<net::Stream>(address, owner, reserve);
   if (tls) stream->start_tls(tls->connect(protocol));
   return stream;
 }
@@ -17,6 +17,8 @@ bool finish_connecting(net::Stream& stream, const net::Timer& deadline, Failure&
   if (state == Opening::tls_failed) failure = {Reason::upstream_tls, stream.error()};
   if (state == Opening::pending && deadline.expired())
     failure = {Reason::upstream_connect, "timed out while connecting"};
+  if (failure && stream.lacks_resources())
+    failure = {Reason::overloaded, "the gateway cannot open a connection: " + stream.error()};
   return state == Opening::open;
 }
 

@@ -7,7 +7,7 @@ namespace {
 /// Flushes the last reply, and drops what the peer sends until it closes.
 class Lingering final : public Connection {
  public:
-  explicit Lingering(Parts parts) : Connection(std::move(parts)) { timer_.set_after(patience); }
+  explicit Lingering(Parts parts) : Connection(std::move(parts)) { timer_.set_after(linger_patience); }
 
   void run() override {
     if (!ended_ && stream_->flush()) {
@@ -18,7 +18,7 @@ class Lingering final : public Connection {
     const net::Stream::Read result = stream_->read(Buffer::large_block);
     stream_->in.clear();
     if (result == net::Stream::Read::some) {
-      timer_.set(std::min(net::now() + patience, give_up_));
+      timer_.set(std::min(net::now() + linger_patience, give_up_));
       wake_next_turn();
     }
     if (timer_.expired() || result == net::Stream::Read::failed ||
@@ -27,10 +27,8 @@ class Lingering final : public Connection {
   }
 
  private:
-  static constexpr Duration patience = 2s;
-
   net::Timer timer_{*this};
-  Time give_up_ = net::now() + 30s;
+  Time give_up_ = net::now() + linger_limit;
   bool ended_ = false;
 };
 
@@ -45,8 +43,18 @@ void Server::close_all() {
   connections.clear_and_dispose(std::default_delete<Connection>());
 }
 
+std::size_t Server::close_idle(std::size_t most) {
+  std::size_t closed = 0;
+  for (auto next = connections.begin(); next != connections.end() && closed < most;)
+    closed += (next++)->close_if_idle() ? 1 : 0;
+  return closed;
+}
+
 Connection::Connection(Parts parts)
-    : server_(std::move(parts.server)), stream_(std::move(parts.stream)), peer_(parts.peer) {
+    : server_(std::move(parts.server)),
+      stream_(std::move(parts.stream)),
+      peer_(parts.peer),
+      proxied_tls_(parts.proxied_tls) {
   server_->connections.push_back(*this);
   server_->open->fetch_add(1, std::memory_order_relaxed);
   if (!stream_) return;
@@ -65,7 +73,7 @@ ExchangePtr Connection::new_exchange(Requester& requester) const {
   Facts& facts = exchange->facts;
   facts.client = facts.peer = peer_;
   facts.client_text = facts.peer_text = peer_text_;
-  facts.tls = stream_->is_tls();
+  facts.tls = stream_->is_tls() || proxied_tls_;
   facts.pinned_pools = &pinned_pools_;
   return exchange;
 }

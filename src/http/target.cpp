@@ -17,12 +17,6 @@ constexpr bool is_unreserved(char c) {
   return is_alnum(c) || c == '-' || c == '.' || c == '_' || c == '~';
 }
 
-/// The byte that the escape at the start of the text stands for, or -1.
-int escaped_byte(std::string_view text) {
-  if (text.size() < 3 || text[0] != '%' || hex_value(text[1]) < 0 || hex_value(text[2]) < 0) return -1;
-  return hex_value(text[1]) * 16 + hex_value(text[2]);
-}
-
 bool needs_normalizing(std::string_view path) {
   char previous = 0;
   for (const char c : path) {
@@ -63,6 +57,11 @@ bool hides_parent(std::string_view segment, Arena& arena) {
 }
 
 }  // namespace
+
+int escaped_byte(std::string_view text) {
+  if (text.size() < 3 || text[0] != '%' || hex_value(text[1]) < 0 || hex_value(text[2]) < 0) return -1;
+  return hex_value(text[1]) * 16 + hex_value(text[2]);
+}
 
 std::optional<Path> normalize_path(std::string_view path, Arena& arena) {
   if (!path.starts_with('/')) return std::nullopt;
@@ -121,6 +120,13 @@ std::string_view percent_decode(std::string_view text, Arena& arena, bool plus_i
     text.remove_prefix(byte >= 0 ? 3 : 1);
   }
   return {decoded, size};
+}
+
+std::string percent_encode(std::string_view text) {
+  std::string out;
+  for (const char c : text)
+    out += is_unreserved(c) ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  return out;
 }
 
 std::string escape_path(std::string_view path) {

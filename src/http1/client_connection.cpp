@@ -13,12 +13,14 @@ using Read = net::Stream::Read;
 
 class ClientConnection;
 
-class ConnectionPool final : public http::Pool {
+class ConnectionPool final : public http::Pool, net::IdleHolder {
  public:
-  explicit ConnectionPool(http::Destination to) : destination(std::move(to)) {}
+  explicit ConnectionPool(http::Destination to)
+      : IdleHolder(net::Idle::upstream_connections), destination(std::move(to)) {}
   ~ConnectionPool() override;
 
   http::CallPtr send(http::Exchange& exchange, const http::Sending& sending) override;
+  std::size_t close_idle(std::size_t most) override;
 
   const http::Destination destination;
   /// Newest first, so that the surplus grows old and closes.
@@ -48,7 +50,7 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
 
   void begin(http::Exchange& exchange, const http::Sending& sending) {
     exchange_ = &exchange;
-    answered_ = has_body_ = heard_ = uploaded_ = false;
+    answered_ = has_body_ = heard_ = uploaded_ = ends_with_close_ = false;
     max_header_size_ = pool_->settings.max_header_size;
     write_request(stream_->out, exchange.request, pool_->destination.authority, sending.body != nullptr);
     writer_.start(sending.body, exchange.request.length ? Delimit::length : Delimit::chunks);
@@ -239,6 +241,12 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
 ConnectionPool::~ConnectionPool() {
   idle.clear_and_dispose(std::default_delete<ClientConnection>());
   for (ClientConnection& connection : busy) connection.leave_pool();
+}
+
+std::size_t ConnectionPool::close_idle(std::size_t most) {
+  const std::size_t count = std::min(most, idle_count);
+  for (std::size_t i = 0; i < count; ++i) idle.back().retire();
+  return count;
 }
 
 http::CallPtr ConnectionPool::send(http::Exchange& exchange, const http::Sending& sending) {

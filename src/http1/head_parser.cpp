@@ -86,6 +86,23 @@ void remove_hop_by_hop(http::Headers& headers) {
   headers.remove_any(http::hop_by_hop);
 }
 
+std::string_view fault_in_codings(std::string_view codings) {
+  constexpr std::string_view malformed = "a Transfer-Encoding that is not a list with chunked at its end";
+  static constexpr auto registered =
+      std::to_array<std::string_view>({"chunked", "compress", "deflate", "gzip", "x-compress", "x-gzip"});
+  std::string last;
+  std::size_t count = 0;
+  for (; !codings.empty(); ++count) {
+    if (last == "chunked") return malformed;
+    std::string_view item = take_until(codings, ',');
+    last = lowercase(trim(take_until(item, ';')));
+    if (!http::is_token(last)) return malformed;
+  }
+  // RFC 9112 has 501 for what is not understood (6.1), and 400 for a body that is known to have no end (6.3).
+  const bool is_novel = count > 0 && std::ranges::find(registered, last) == registered.end();
+  return is_novel || (last == "chunked" && count > 1) ? unknown_coding : malformed;
+}
+
 std::string_view read_framing(http::Headers& headers, int version, Framing& framing,
                               std::optional<std::uint64_t>& length) {
   framing = {.http10 = version == 10, .chunked = headers.has(Field::transfer_encoding)};
@@ -99,7 +116,7 @@ std::string_view read_framing(http::Headers& headers, int version, Framing& fram
     if (headers.has(Field::content_length)) return "both Transfer-Encoding and Content-Length";
     if (headers.repeats(Field::transfer_encoding) ||
         !iequals(headers.get(Field::transfer_encoding), "chunked"))
-      return "a Transfer-Encoding other than chunked";
+      return fault_in_codings(*headers.joined("transfer-encoding"));
   }
   if (!headers.has(Field::content_length)) return {};
   const std::string_view first = headers.get(Field::content_length);

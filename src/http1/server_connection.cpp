@@ -46,6 +46,13 @@ class ServerConnection final : public http::Connection, http::Body {
     wake_next_turn();
   }
 
+  bool close_if_idle() override {
+    if (stage_ != Stage::idle || !has_rested(timer_)) return false;
+    close_politely();
+    delete this;
+    return true;
+  }
+
   void interim(const http::Response& response) override {
     if (framing_.http10 || stream_->congested()) return;
     if (response.status == 100) silence_.continued();
@@ -108,7 +115,8 @@ class ServerConnection final : public http::Connection, http::Body {
       case HeadScanner::State::bare_line_feed:
         return reject(Reason::bad_request, "a line ends without CR");
       case HeadScanner::State::too_large:
-        return reject(Reason::header_too_large, "the head is over max_header_size");
+        return reject(Reason::header_too_large, "the head is over max_header_size",
+                      http::status_of_large_head(in.view().find('\n'), server_->settings.max_header_size));
       case HeadScanner::State::incomplete:
         break;
     }
@@ -129,7 +137,7 @@ class ServerConnection final : public http::Connection, http::Body {
     if (!error.empty())
       return reject(
           request.headers.size() > http::max_header_count ? Reason::header_too_large : Reason::bad_request,
-          error);
+          error, error == unknown_coding ? 501 : 0);
     exchange_->facts.protocol = framing_.http10 ? "HTTP/1.0" : "HTTP/1.1";
     may_half_close_ = framing_.http10 || !framing_.keep_alive || server_->settings.allow_half_close;
     reader_.start(framing_.chunked ? Delimit::chunks : Delimit::length, request.length.value_or(0));
@@ -142,11 +150,11 @@ class ServerConnection final : public http::Connection, http::Body {
     return start();
   }
 
-  Next reject(Reason reason, std::string_view why) {
+  Next reject(Reason reason, std::string_view why, int status = 0) {
     if (!exchange_) exchange_ = new_exchange(*this);
     framing_ = {};
     unread_input_ = true;
-    exchange_->refuse(reason, why);
+    exchange_->refuse(reason, why, status);
     return start();
   }
 
@@ -218,7 +226,12 @@ class ServerConnection final : public http::Connection, http::Body {
     credit_slow_reading(*exchange_);
     // An upgraded connection has no timeout while the client's side of it is open.
     const Time deadline = upgraded_ && !stream_->peer_closed() ? never : silence_.deadline(*exchange_, true);
-    if (deadline <= net::now()) return cut_off(silence_.blame(*exchange_, state == State::congested));
+    if (deadline <= net::now()) {
+      const http::Failure cause = silence_.blame(*exchange_, state == State::congested);
+      if (state == State::congested || !exchange_->response.body->end_with(cause)) return cut_off(cause);
+      exchange_->touch();
+      return Next::go_on;
+    }
     timer_.set(deadline);
     return Next::wait;
   }

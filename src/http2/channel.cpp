@@ -14,12 +14,13 @@ bool Channel::add_header(std::string_view name, std::string_view value) {
   constexpr std::size_t overhead = 32;  // As RFC 9113 counts a header list.
   block_size_ += name.size() + value.size() + overhead;
   oversized_ |= block_size_ > session_->max_header_size();
+  if (oversized_ && name == ":path") path_size_ = static_cast<std::uint32_t>(value.size());
   if (oversized_) return block_size_ < 4 * session_->max_header_size() + 64 * 1024;
   if (name.starts_with(':')) {
     pseudo_header(name, value);
   } else {
     if (head_done_ && !trailers_) trailers_ = std::make_unique<http::Headers>();
-    (head_done_ ? *trailers_ : head()).add_copy(name, value);
+    (head_done_ ? *trailers_ : head()).add_copy(name, trim(value));
   }
   return true;
 }
@@ -57,6 +58,12 @@ void Channel::consume_incoming(std::size_t count) {
   if (session_ == nullptr || ended_) return;
   nghttp2_session_consume_stream(session_->get(), id_, count);
   if (nghttp2_session_want_write(session_->get()) != 0) session_->kick();
+}
+
+bool Channel::discard_incoming() {
+  const std::size_t count = incoming_.size();
+  if (count > 0) consume_incoming(count);
+  return count > 0;
 }
 
 void Channel::detach() {

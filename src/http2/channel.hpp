@@ -10,7 +10,7 @@ namespace tidegate::http2 {
 /// One HTTP/2 stream: the body that arrives on it, and the body that leaves on it.
 class Channel : public net::Link<Channel> {
  public:
-  explicit Channel(Session& session) : session_(&session) { session.channels.push_back(*this); }
+  explicit Channel(Session& session) { attach(session); }
   virtual ~Channel() { detach(); }
 
   // For the session.
@@ -35,6 +35,11 @@ class Channel : public net::Link<Channel> {
   virtual void outgoing_failed() = 0;
   virtual net::Job& job() = 0;
 
+  void attach(Session& session) {
+    session_ = &session;
+    session.channels.push_back(*this);
+  }
+
   /// Makes the session forget this channel.
   void detach();
   void reset(std::uint32_t error_code);
@@ -46,14 +51,17 @@ class Channel : public net::Link<Channel> {
 
   http::Piece peek_incoming(net::Job& reader);
   void consume_incoming(std::size_t count);
+  /// Returns whether there was any.
+  bool discard_incoming();
   void await_incoming(net::Job& reader) { reader_.set(reader); }
   void wake_reader() { reader_.wake(); }
 
   /// Null once the stream has closed.
-  Session* session_;
+  Session* session_ = nullptr;
   std::int32_t id_ = 0;
   bool ended_ = false;
   bool oversized_ = false;
+  std::uint32_t path_size_ = 0;
   std::unique_ptr<http::Headers> trailers_;
 
  private:

@@ -14,16 +14,21 @@ using http::Reason;
 
 class ClientConnection;
 
-class ConnectionPool final : public http::Pool {
+class ConnectionPool final : public http::Pool, net::IdleHolder {
  public:
-  explicit ConnectionPool(http::Destination to) : destination(std::move(to)) {}
+  explicit ConnectionPool(http::Destination to)
+      : IdleHolder(net::Idle::upstream_connections), destination(std::move(to)) {}
   ~ConnectionPool() override;
 
   http::CallPtr send(http::Exchange& exchange, const http::Sending& sending) override;
+  std::size_t close_idle(std::size_t most) override;
+  ClientConnection& with_room(const http::Sending& sending);
 
   const http::Destination destination;
   /// Those that take new calls.
   net::LinkedList<ClientConnection> connections;
+  /// What the endpoint last allowed, and a new connection is expected to.
+  std::uint32_t stream_limit = 100;
 };
 
 /// A connection to an endpoint, which calls share. It deletes itself when it has closed.
@@ -31,6 +36,8 @@ class ClientConnection final : public net::Job, public net::Link<ClientConnectio
  public:
   ClientConnection(ConnectionPool& pool, Duration connect_timeout)
       : session(Session::Role::client, *this, pool.settings.max_header_size),
+        scheme(pool.destination.tls ? "https" : "http"),
+        authority(pool.destination.authority),
         pool_(pool),
         stream_(pool.destination.connect(*this, "h2")) {
     timer_.set_after(connect_timeout);
@@ -40,9 +47,7 @@ class ClientConnection final : public net::Job, public net::Link<ClientConnectio
 
   bool has_room() {
     return !stream_->peer_closed() && nghttp2_session_check_request_allowed(session.get()) != 0 &&
-           calls <
-               std::min(Session::max_streams, nghttp2_session_get_remote_settings(
-                                                  session.get(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS));
+           calls < session.stream_limit().value_or(pool_.stream_limit);
   }
 
   /// Takes no more calls, and closes after the last.
@@ -51,12 +56,17 @@ class ClientConnection final : public net::Job, public net::Link<ClientConnectio
     wake();
   }
 
+  void close_in_order();
+
   Session session;
+  const std::string_view scheme;
+  const std::string authority;
   std::uint32_t calls = 0;
 
  private:
   net::Job& job() override { return *this; }
   bool connect();
+  void start_waiting_calls();
   void close(const http::Failure& failure);
 
   /// Only for as long as the connection is in its list.
@@ -64,26 +74,40 @@ class ClientConnection final : public net::Job, public net::Link<ClientConnectio
   std::unique_ptr<net::Stream> stream_;
   net::Timer timer_{*this};
   bool connected_ = false;
+  bool knows_limit_ = false;
 };
 
 class ClientChannel final : public http::Call, public Channel, public net::Job {
  public:
-  ClientChannel(ClientConnection& connection, http::Exchange& exchange)
-      : Channel(connection.session), connection_(connection), exchange_(exchange) {
-    ++connection.calls;
+  ClientChannel(ClientConnection& connection, http::Exchange& exchange, const http::Sending& sending)
+      : Channel(connection.session), connection_(&connection), exchange_(exchange), sending_(sending) {
+    join();
   }
 
-  void submit(const http::Destination& destination, http::Body* body) {
+  bool is_waiting() const { return id_ == 0; }
+
+  void move_within(ConnectionPool& pool) {
+    connection_ = &pool.with_room(sending_);
+    attach(connection_->session);
+    join();
+  }
+
+  void leave() {
+    if (session_ != nullptr) --connection_->calls;
+    detach();
+  }
+
+  void submit() {
     const http::Request& request = exchange_.request;
     HeaderList list;
     list.add(":method", request.method);
-    list.add(":scheme", destination.tls ? "https" : "http");
-    list.add(":authority", request.host.empty() ? destination.authority : request.host);
+    list.add(":scheme", connection_->scheme);
+    list.add(":authority", request.host.empty() ? connection_->authority : request.host);
     list.add(":path", request.target);
     list.add(request.headers);
     if (request.accepts_trailers) list.add("te", "trailers");
     exchange_.response.clear();
-    id_ = nghttp2_submit_request(session_->get(), nullptr, list.data(), list.size(), provide(body),
+    id_ = nghttp2_submit_request(session_->get(), nullptr, list.data(), list.size(), provide(sending_.body),
                                  static_cast<Channel*>(this));
     session_->kick();
     if (id_ < 0) fail({Reason::upstream_reset, nghttp2_strerror(id_)});
@@ -133,7 +157,8 @@ class ClientChannel final : public http::Call, public Channel, public net::Job {
 
   void release() override {
     // A connection that has said nothing for this long may be dead, and must not swallow further calls.
-    if (session_ != nullptr && unheard() && net::now() - began_ >= 1s) connection_.retire();
+    if (session_ != nullptr && (unheard() || is_waiting()) && net::now() - began_ >= 1s)
+      connection_->retire();
     reset(NGHTTP2_CANCEL);
     leave();
     delete this;
@@ -142,9 +167,9 @@ class ClientChannel final : public http::Call, public Channel, public net::Job {
  private:
   bool unheard() const { return delivery_ == Delivery::sent && session_->reads() == reads_when_sent_; }
 
-  void leave() {
-    if (session_ != nullptr) --connection_.calls;
-    detach();
+  // A stream past the endpoint's limit would be refused, so all but one wait until it has named that.
+  void join() {
+    if (++connection_->calls == 1 || session_->stream_limit()) submit();
   }
 
   http::Headers& head() override { return exchange_.response.headers; }
@@ -185,8 +210,9 @@ class ClientChannel final : public http::Call, public Channel, public net::Job {
   }
 
   /// Only for as long as there is a session.
-  ClientConnection& connection_;
+  ClientConnection* connection_;
   http::Exchange& exchange_;
+  const http::Sending sending_;
   Time began_ = net::now();
   std::uint64_t reads_when_sent_ = 0;
   /// Of the length that the head announced.
@@ -198,7 +224,9 @@ void ClientConnection::run() {
   const bool pooled = net::Link<ClientConnection>::is_linked();
   if (calls == 0 && !pooled && !connected_) return close({});
   if (!connected_ && !connect()) return;
-  if (!session.receive(*stream_) || !session.send(*stream_) || session.finished()) {
+  const bool received = session.receive(*stream_);
+  if (received && !knows_limit_ && session.stream_limit()) start_waiting_calls();
+  if (!received || !session.send(*stream_) || session.finished()) {
     if (!session.violation().empty()) return close({Reason::upstream_protocol, session.violation()});
     return close(
         {stream_->tls_failed() && session.reads() == 0 ? Reason::upstream_tls : Reason::upstream_reset,
@@ -209,6 +237,27 @@ void ClientConnection::run() {
     if (!timer_.is_set()) timer_.set_after(pool_.settings.idle_timeout);
     return;
   }
+  close_in_order();
+}
+
+void ClientConnection::start_waiting_calls() {
+  knows_limit_ = true;
+  const bool pooled = net::Link<ClientConnection>::is_linked();
+  const std::uint32_t limit = session.stream_limit().value();
+  if (pooled) pool_.stream_limit = limit;
+  std::vector<ClientChannel*> surplus;
+  std::uint32_t started = 0;
+  for (Channel& channel : session.channels) {
+    auto& call = static_cast<ClientChannel&>(channel);
+    // Without a pool to move them to, nghttp2 queues them.
+    const bool fits = ++started <= limit || !pooled;
+    if (call.is_waiting()) fits ? call.submit() : surplus.push_back(&call);
+  }
+  for (ClientChannel* call : surplus) call->leave();
+  for (ClientChannel* call : surplus) call->move_within(pool_);
+}
+
+void ClientConnection::close_in_order() {
   nghttp2_session_terminate_session(session.get(), NGHTTP2_NO_ERROR);
   session.send(*stream_);
   stream_->end_output();
@@ -241,16 +290,28 @@ ConnectionPool::~ConnectionPool() {
   while (!connections.empty()) connections.front().retire();
 }
 
-http::CallPtr ConnectionPool::send(http::Exchange& exchange, const http::Sending& sending) {
+std::size_t ConnectionPool::close_idle(std::size_t most) {
+  std::size_t closed = 0;
+  for (auto next = connections.begin(); next != connections.end() && closed < most;) {
+    ClientConnection& connection = *next++;
+    if (connection.calls > 0 || connection.session.reads() == 0) continue;
+    connection.close_in_order();
+    ++closed;
+  }
+  return closed;
+}
+
+ClientConnection& ConnectionPool::with_room(const http::Sending& sending) {
   auto found = std::find_if(connections.begin(), connections.end(), [&](ClientConnection& connection) {
     return connection.has_room() && (!sending.fresh || connection.session.reads() == 0);
   });
   if (found == connections.end())
     found = connections.insert(connections.end(), *new ClientConnection(*this, sending.connect_timeout));
-  auto* channel = new ClientChannel(*found, exchange);
-  http::CallPtr call(channel);
-  channel->submit(destination, sending.body);
-  return call;
+  return *found;
+}
+
+http::CallPtr ConnectionPool::send(http::Exchange& exchange, const http::Sending& sending) {
+  return http::CallPtr(new ClientChannel(with_room(sending), exchange, sending));
 }
 
 }  // namespace

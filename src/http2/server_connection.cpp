@@ -29,6 +29,7 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
   }
 
   void run() override {
+    if (stage_ == Stage::done) return linger();
     if (stage_ == Stage::reading_head) {
       // No other frame can come until this head is whole.
       if (timer_.expired()) nghttp2_session_terminate_session(session_->get(), NGHTTP2_ENHANCE_YOUR_CALM);
@@ -41,8 +42,13 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
     if (responding && !awaits_outgoing()) connection_.credit_slow_reading(*exchange_);
     if (silence_.deadline(*exchange_, responding) <= net::now()) {
       const http::Failure cause = silence_.blame(*exchange_, responding && !awaits_outgoing());
-      if (responding) return give_up(cause);
-      exchange_->stop(cause.reason, cause.detail);
+      if (!responding) {
+        exchange_->stop(cause.reason, cause.detail);
+      } else if (awaits_outgoing() && exchange_->response.body->end_with(cause)) {
+        exchange_->touch();
+      } else {
+        return give_up(cause);
+      }
     }
     timer_.set(silence_.deadline(*exchange_, responding));
     resume_outgoing();
@@ -69,13 +75,29 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
         (frame.hd.flags & NGHTTP2_FLAG_END_STREAM) == 0)
       return;
     stage_ = Stage::done;
-    if (!ended_) reset(NGHTTP2_NO_ERROR);
+    if (ended_) return;
+    // A gRPC client expects the reset, and may have nothing more to send.
+    if (exchange_->request.is_grpc()) reset(NGHTTP2_NO_ERROR);
+    linger_until_ = net::now() + http::linger_limit;
+    timer_.set_after(http::linger_patience);
+    wake();
   }
 
   void closed(std::uint32_t /*error_code*/) override { delete this; }
 
  private:
   enum class Stage { reading_head, ready, handling, responding, done };
+
+  /// Drops the rest of an upload that has its reply. A reset now would make curl 7.88 lose that reply.
+  void linger() {
+    if (linger_until_ == never) return;
+    exchange_.reset();
+    if (discard_incoming()) timer_.set(std::min(net::now() + http::linger_patience, linger_until_));
+    await_incoming(*this);
+    if (!timer_.expired()) return;
+    reset(NGHTTP2_NO_ERROR);
+    delete this;
+  }
 
   http::Headers& head() override { return exchange_->request.headers; }
   net::Job& job() override { return *this; }
@@ -111,7 +133,9 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
     if (headers.repeats(Field::cookie)) headers.set("cookie", *headers.joined("cookie"));
     if (request.host.empty()) request.host = headers.get(Field::host);
     if (oversized_ || headers.size() > http::max_header_count) {
-      exchange_->refuse(Reason::header_too_large, "the head is over max_header_size");
+      exchange_->refuse(Reason::header_too_large, "the head is over max_header_size",
+                        http::status_of_large_head(std::max<std::size_t>(path_size_, request.target.size()),
+                                                   session_->max_header_size()));
     } else if (headers.has(Field::host) &&
                (headers.repeats(Field::host) || !iequals(without_default_port(headers.get(Field::host)),
                                                          without_default_port(request.host)))) {
@@ -146,7 +170,7 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
   }
 
   void trailers_too_large() override {
-    exchange_->stop(Reason::header_too_large, "the trailers are over max_header_size");
+    if (exchange_) exchange_->stop(Reason::header_too_large, "the trailers are over max_header_size");
   }
   void outgoing_failed() override { exchange_->cut(exchange_->response.body->failure()); }
 
@@ -183,6 +207,7 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
   net::Timer timer_{*this};
   http::SilenceWatch silence_;
   Stage stage_ = Stage::reading_head;
+  Time linger_until_ = never;
 };
 
 class ServerConnection final : public http::Connection, Session::Owner {
@@ -208,6 +233,14 @@ class ServerConnection final : public http::Connection, Session::Owner {
       return linger();
     }
     if (session_.channels.empty() && !timer_.is_set()) timer_.set_after(server_->settings.idle_timeout);
+  }
+
+  bool close_if_idle() override {
+    if (!session_.channels.empty() || !has_rested(timer_)) return false;
+    nghttp2_session_terminate_session(session_.get(), NGHTTP2_NO_ERROR);
+    session_.send(*stream_);
+    delete this;
+    return true;
   }
 
  private:

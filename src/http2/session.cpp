@@ -45,11 +45,13 @@ void HeaderList::add(const http::Headers& headers) {
 }
 
 Session::Session(Role role, Owner& owner, std::size_t max_header_size)
-    : owner_(owner), max_header_size_(max_header_size) {
+    : owner_(owner), max_header_size_(max_header_size), role_(role) {
   nghttp2_option* options = nullptr;
   if (nghttp2_option_new(&options) != 0) throw std::bad_alloc();
   nghttp2_option_set_no_auto_window_update(options, 1);
   nghttp2_option_set_no_closed_streams(options, 1);
+  // Such values are trimmed instead, as HTTP/1.1's are. gRPC libraries send them.
+  nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
   nghttp2_option_set_peer_max_concurrent_streams(options, 100);
   nghttp2_option_set_max_send_header_block_length(options, 4 * max_header_size + 64 * 1024);
   // Its default of 8 frames is too few for a large max_header_size.
@@ -125,7 +127,14 @@ Channel* Session::channel(std::int32_t id) const {
   return static_cast<Channel*>(nghttp2_session_get_stream_user_data(get(), id));
 }
 
+std::optional<std::uint32_t> Session::stream_limit() const {
+  if (!has_settings_) return std::nullopt;
+  return std::clamp<std::uint32_t>(
+      nghttp2_session_get_remote_settings(get(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS), 1, max_streams);
+}
+
 int Session::on_frame(const nghttp2_frame& frame) {
+  has_settings_ |= frame.hd.type == NGHTTP2_SETTINGS;
   const bool ends_stream = (frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
   const bool is_headers = frame.hd.type == NGHTTP2_HEADERS;
   if (is_headers || (frame.hd.type == NGHTTP2_DATA && (ends_stream || frame.hd.length > frame.data.padlen))) {
@@ -135,8 +144,7 @@ int Session::on_frame(const nghttp2_frame& frame) {
     return 0;
   }
   // An endpoint may reset each call that it has answered, and gRPC pings as data arrives.
-  const bool harmless =
-      frame.hd.type == NGHTTP2_WINDOW_UPDATE || nghttp2_session_check_server_session(get()) == 0;
+  const bool harmless = frame.hd.type == NGHTTP2_WINDOW_UPDATE || role_ == Role::client;
   return harmless || tolerates_chatter() ? 0 : NGHTTP2_ERR_CALLBACK_FAILURE;
 }
 
@@ -163,6 +171,7 @@ bool Session::receive(net::Stream& stream) {
     if (result != net::Stream::Read::some) return result == net::Stream::Read::blocked;
     ++reads_;
     const ssize_t used = nghttp2_session_mem_recv(get(), bytes_of(stream.in.view()), stream.in.size());
+    if (used >= 0 && role_ == Role::server) closed_streams_.scan(stream.in.view(), get());
     stream.in.clear();
     if (used >= 0) continue;
     const bool excess = used == NGHTTP2_ERR_CALLBACK_FAILURE || used == NGHTTP2_ERR_FLOODED;

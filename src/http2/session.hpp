@@ -6,6 +6,7 @@
 
 #include <nghttp2/nghttp2.h>
 
+#include "closed_streams.hpp"
 #include "tidegate/http/message.hpp"
 #include "tidegate/net/stream.hpp"
 
@@ -70,11 +71,15 @@ class Session {
   /// Grows whenever the peer is heard from.
   std::uint64_t reads() const { return reads_; }
 
+  /// How many streams the peer allows at once. Nothing until it has said so.
+  std::optional<std::uint32_t> stream_limit() const;
+
   net::LinkedList<Channel> channels;
 
  private:
   static const nghttp2_session_callbacks* callbacks();
   Channel* channel(std::int32_t id) const;
+
   int on_frame(const nghttp2_frame& frame);
   void on_frame_sent(const nghttp2_frame& frame);
   bool tolerates_chatter();
@@ -85,6 +90,9 @@ class Session {
   std::string violation_;
   std::uint64_t reads_ = 0;
   Time chatter_paid_until_{};
+  ClosedStreams closed_streams_;
+  Role role_;
+  bool has_settings_ = false;
 };
 
 }  // namespace tidegate::http2

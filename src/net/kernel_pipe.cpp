@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "tidegate/net/descriptors.hpp"
 #include "tidegate/net/worker.hpp"
 
 namespace tidegate::net {
@@ -30,7 +31,7 @@ KernelPipe::Loan KernelPipe::borrow() {
     std::array<int, 2> ends{-1, -1};
     const bool opened = ::pipe2(ends.data(), O_NONBLOCK | O_CLOEXEC) == 0;
     auto pipe = std::make_unique<KernelPipe>(KernelPipe{Descriptor(ends[0]), Descriptor(ends[1])});
-    if (!opened || ::fcntl(ends[0], F_SETPIPE_SZ, capacity) < 0) {
+    if (!opened || is_reserved(ends[1]) || ::fcntl(ends[0], F_SETPIPE_SZ, capacity) < 0) {
       shelf.next_try = now() + 1s;
       return nullptr;
     }

@@ -21,9 +21,13 @@ void NameWatch::run() {
 }
 
 void NameWatch::take(const Resolver::Answer& answer) {
-  const bool changed =
-      !looked_up() || answer.error != error_ || (answer.error.empty() && answer.addresses != addresses_);
-  if (answer.error.empty()) addresses_ = answer.addresses;
+  constexpr int empty_answers_to_believe = 3;
+  empty_answers_ = answer.has_no_record ? std::min(empty_answers_ + 1, empty_answers_to_believe) : 0;
+  const bool believed = answer.error.empty() || empty_answers_ == empty_answers_to_believe;
+  const bool changed = !looked_up() || answer.error != error_ || (believed && answer.addresses != addresses_);
+  if (believed && answer.has_no_record && !addresses_.empty())
+    log::warn("{} still has no address, so its old ones are dropped", name_);
+  if (believed) addresses_ = answer.addresses;
   if (answer.error.empty() && !error_.empty()) log::info("{} resolves again", name_);
   if (!answer.error.empty() && error_.empty()) log::warn("{} does not resolve: {}", name_, answer.error);
   error_ = answer.error;

@@ -30,6 +30,20 @@ ProxyHeader parse_text(std::string_view bytes) {
   return {valid ? State::complete : State::invalid, end + 2, client};
 }
 
+/// Looks through the fields of type, length and value that follow the addresses.
+bool tells_of_tls(std::string_view fields) {
+  constexpr char ssl_type = 0x20;
+  constexpr int client_ssl_bit = 1;
+  while (fields.size() > 3) {
+    const std::size_t length =
+        static_cast<std::uint8_t>(fields[1]) << 8 | static_cast<std::uint8_t>(fields[2]);
+    if (3 + length > fields.size()) break;
+    if (fields[0] == ssl_type && length > 0) return (fields[3] & client_ssl_bit) != 0;
+    fields.remove_prefix(3 + length);
+  }
+  return false;
+}
+
 ProxyHeader parse_binary(std::string_view bytes) {
   constexpr std::size_t fixed_size = 16;
   constexpr std::size_t local = 0x20, proxied = 0x21, ipv4 = 1, ipv6 = 2, last_family = 3, last_transport = 2;
@@ -43,8 +57,10 @@ ProxyHeader parse_binary(std::string_view bytes) {
   if (bytes.size() < size) return {};
   if (command == local || (family != ipv4 && family != ipv6)) return {State::complete, size};
   const std::size_t width = family == ipv4 ? 4 : 16;
-  if (size < fixed_size + 2 * (width + sizeof(std::uint16_t))) return {State::invalid};
-  return {State::complete, size, Ip::from_bytes(bytes.substr(fixed_size, width))};
+  const std::size_t addresses_end = fixed_size + 2 * (width + sizeof(std::uint16_t));
+  if (size < addresses_end) return {State::invalid};
+  return {State::complete, size, Ip::from_bytes(bytes.substr(fixed_size, width)),
+          tells_of_tls(bytes.substr(addresses_end, size - addresses_end))};
 }
 
 }  // namespace

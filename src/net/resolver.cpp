@@ -4,6 +4,8 @@
 
 #include <netdb.h>
 
+#include "tidegate/base/text.hpp"
+#include "tidegate/net/socket.hpp"
 #include "tidegate/net/worker.hpp"
 
 namespace tidegate::net {
@@ -14,8 +16,12 @@ std::vector<std::string> system_lookup(const std::string& name) {
   addrinfo hints{};
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* found = nullptr;
-  if (const int error = ::getaddrinfo(name.c_str(), nullptr, &hints, &found))
-    throw std::runtime_error(::gai_strerror(error));
+  errno = 0;
+  const int error = ::getaddrinfo(name.c_str(), nullptr, &hints, &found);
+  // Without a descriptor, the resolver may say that it found nothing.
+  if (error != 0 && is_shortage(errno)) throw std::runtime_error(errno_text(errno));
+  if (error == EAI_NONAME || error == EAI_NODATA) return {};
+  if (error != 0) throw std::runtime_error(::gai_strerror(error));
   const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> owner(found, ::freeaddrinfo);
   std::vector<std::string> addresses;
   for (; found != nullptr; found = found->ai_next) addresses.push_back(Ip::of(*found->ai_addr).text());
@@ -28,10 +34,15 @@ Resolver::Answer ask(const Resolver::Lookup& lookup, const std::string& name) {
     for (const std::string& text : lookup(name)) {
       if (const auto ip = Ip::from(text)) answer.addresses.push_back(*ip);
     }
-    if (answer.addresses.empty()) answer.error = "the name has no address";
+    answer.has_no_record = answer.addresses.empty();
+    if (answer.has_no_record) answer.error = "the name has no address";
   } catch (const std::runtime_error& error) {
     answer.error = error.what();
   }
+  // If none has a route, they stay, so that the failure to connect says why.
+  const auto is_routed = [](const Ip& ip) { return has_route({ip, 1}); };
+  const auto unrouted = std::partition(answer.addresses.begin(), answer.addresses.end(), is_routed);
+  if (unrouted != answer.addresses.begin()) answer.addresses.erase(unrouted, answer.addresses.end());
   std::ranges::sort(answer.addresses);
   answer.addresses.erase(std::unique(answer.addresses.begin(), answer.addresses.end()),
                          answer.addresses.end());

@@ -6,6 +6,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "tidegate/base/text.hpp"
 
@@ -61,21 +62,33 @@ std::uint16_t local_port(int fd) {
   return ntohs(address.sin6_port);
 }
 
-Descriptor start_connect(const SocketAddress& address) {
+Descriptor start_connect(const SocketAddress& address, Reserve reserve) {
   Descriptor socket = open_socket(address.family());
-  if (socket && ::connect(socket.get(), address.get(), address.size()) != 0 && errno != EINPROGRESS) {
-    const int error = errno;
-    socket.reset();
-    errno = error;
+  if (!socket) return socket;
+  int error = EMFILE;
+  if (reserve == Reserve::may_use || !is_reserved(socket.get())) {
+    if (::connect(socket.get(), address.get(), address.size()) == 0 || errno == EINPROGRESS) return socket;
+    error = errno;
   }
+  socket.reset();
+  errno = error;
   return socket;
 }
 
-std::size_t raise_descriptor_limit() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  const rlimit raised{limit.rlim_max, limit.rlim_max};
-  return ::setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+bool has_route(const SocketAddress& address) {
+  const Descriptor socket(::socket(address.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return (socket && ::connect(socket.get(), address.get(), address.size()) == 0) || is_shortage(errno);
+}
+
+Descriptor listen_at(const std::string& path) {
+  const SocketAddress address(path);
+  if (!start_connect(address, Reserve::may_use) && errno == ECONNREFUSED) ::unlink(path.c_str());
+  Descriptor socket = open_socket(AF_UNIX);
+  // The file takes its mode from the socket.
+  if (!socket || ::fchmod(socket.get(), 0600) != 0 ||
+      ::bind(socket.get(), address.get(), address.size()) != 0 || ::listen(socket.get(), SOMAXCONN) != 0)
+    throw std::runtime_error(fmt::format("cannot listen at {}: {}", path, errno_text(errno)));
+  return socket;
 }
 
 }  // namespace tidegate::net

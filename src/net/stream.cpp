@@ -10,6 +10,7 @@
 
 #include "tidegate/base/text.hpp"
 #include "tidegate/net/socket.hpp"
+#include "tidegate/net/timer.hpp"
 #include "tls_layer.hpp"
 
 namespace tidegate::net {
@@ -20,20 +21,55 @@ constexpr std::uint32_t input_events = EPOLLIN | EPOLLRDHUP | EPOLLET;
 
 }  // namespace
 
+/// Tries a connect again until it is under way. The kernel has no event for either cause.
+class Stream::Redial final : Job {
+ public:
+  Redial(Stream& stream, const SocketAddress& address, Reserve reserve)
+      : stream_(stream), address_(address), reserve_(reserve) {
+    wait();
+  }
+
+ private:
+  void run() override {
+    if (stream_.dial(address_, reserve_)) wait();
+  }
+
+  void wait() {
+    if (stream_.lacks_resources_ && !search_.advance()) return stream_.fail(stream_.error_);
+    timer_.set_after(pause_);
+    pause_ = std::min<Duration>(2 * pause_, 16ms);
+  }
+
+  Stream& stream_;
+  SocketAddress address_;
+  Reserve reserve_;
+  RoomSearch search_;
+  Duration pause_ = 1ms;
+  Timer timer_{*this};
+};
+
 Stream::Stream(Descriptor socket, Job& owner) : owner_(&owner), socket_(std::move(socket)) {
   if (!Worker::current().watch(socket_.get(), input_events, *this)) fail(errno);
 }
 
-Stream::Stream(const SocketAddress& address, Job& owner)
-    : owner_(&owner),
-      socket_(start_connect(address)),
-      connecting_(true),
-      writable_(false),
-      watching_output_(true) {
-  if (!socket_ || !Worker::current().watch(socket_.get(), input_events | EPOLLOUT, *this)) fail(errno);
+Stream::Stream(const SocketAddress& address, Job& owner, Reserve reserve)
+    : owner_(&owner), connecting_(true), writable_(false), watching_output_(true) {
+  if (dial(address, reserve)) redial_ = std::make_unique<Redial>(*this, address, reserve);
 }
 
 Stream::~Stream() = default;
+
+bool Stream::dial(const SocketAddress& address, Reserve reserve) {
+  socket_ = start_connect(address, reserve);
+  error_ = socket_ && Worker::current().watch(socket_.get(), input_events | EPOLLOUT, *this) ? 0 : errno;
+  // Where there is a route, no address means no free port.
+  lacks_resources_ = is_shortage(error_) || (error_ == EADDRNOTAVAIL && has_route(address));
+  if (error_ == 0) return false;
+  socket_.reset();
+  if (is_shortage(error_) || error_ == EAGAIN) return true;
+  fail(error_);
+  return false;
+}
 
 void Stream::fail(int error) {
   error_ = error;

@@ -17,6 +17,15 @@ TlsLayer::TlsLayer(Stream& stream, TlsHandle handle)
   SSL_set_bio(handle_.ssl.get(), bio, bio);
 }
 
+TlsLayer::~TlsLayer() {
+  if (SSL_in_init(handle_.ssl.get()) == 1 && SSL_in_before(handle_.ssl.get()) == 0) distrust_session();
+}
+
+// Some servers fail or hang on a session that they no longer know, where they should start afresh.
+void TlsLayer::distrust_session() {
+  if (handle_.resuming != nullptr) std::exchange(handle_.resuming, nullptr)->forget_session();
+}
+
 const BIO_METHOD* TlsLayer::bio_method() {
   static const BIO_METHOD* const method = [] {
     BIO_METHOD* made = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "stream");
@@ -55,6 +64,7 @@ Read TlsLayer::outcome(int result) {
   const SSL* ssl = handle_.ssl.get();
   const int error = SSL_get_error(ssl, result);
   if (error == SSL_ERROR_WANT_READ) return Read::blocked;
+  distrust_session();
   stream_.peer_closed_ = true;
   if (error == SSL_ERROR_ZERO_RETURN) return Read::ended;
   if (error == SSL_ERROR_SSL && error_.empty()) {
@@ -92,6 +102,8 @@ Read TlsLayer::read(std::size_t room) {
     const int count = SSL_read(ssl, space.data() + total, static_cast<int>(space.size() - total));
     if (count <= 0) state = outcome(count);
     total += std::max(count, 0);
+    // Under TLS 1.3, only data shows that the server has accepted the handshake.
+    if (count > 0) handle_.resuming = nullptr;
   } while (state == Read::some && total < space.size() && may_have_more());
   stream_.in.commit(total);
   // Reading can call for an answer, such as the refusal to renegotiate, and a peer might never take them.

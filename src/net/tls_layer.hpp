@@ -14,6 +14,9 @@ namespace tidegate::net {
 class TlsLayer {
  public:
   TlsLayer(Stream& stream, TlsHandle handle);
+  TlsLayer(const TlsLayer&) = delete;
+  TlsLayer& operator=(const TlsLayer&) = delete;
+  ~TlsLayer();
 
   Stream::Opening handshake();
   Stream::Read read(std::size_t room);
@@ -32,6 +35,7 @@ class TlsLayer {
   static const BIO_METHOD* bio_method();
   int feed(BIO* bio, std::span<char> room);
   void seal(std::string_view bytes);
+  void distrust_session();
   Stream::Read outcome(int result);
 
   Stream& stream_;

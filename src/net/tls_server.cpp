@@ -6,19 +6,32 @@
 #include "tidegate/base/hash.hpp"
 #include "tidegate/net/tls_context.hpp"
 #include "tls_setup.hpp"
+#include "tls_tickets.hpp"
 
 namespace tidegate::net {
 
 namespace {
 
-/// One set for the life of the process, so that a session resumes on any worker and after a reload.
-std::array<unsigned char, 80>& ticket_keys() {
-  static auto keys = [] {
-    std::array<unsigned char, 80> random{};
-    if (RAND_bytes(random.data(), random.size()) != 1) throw std::runtime_error(take_openssl_error());
-    return random;
-  }();
-  return keys;
+using Contexts = std::vector<std::shared_ptr<SSL_CTX>>;
+
+/// Adds the certificate, unless there is one with its kind of key.
+void offer(Contexts& contexts, const std::shared_ptr<SSL_CTX>& candidate) {
+  const auto key_type = [](const auto& context) {
+    return EVP_PKEY_get_base_id(SSL_CTX_get0_privatekey(context.get()));
+  };
+  if (std::ranges::find(contexts, key_type(candidate), key_type) == contexts.end())
+    contexts.push_back(candidate);
+}
+
+/// OpenSSL then picks the one whose key the client can use.
+void present(SSL* ssl, const Contexts& contexts) {
+  SSL_set_SSL_CTX(ssl, contexts.front().get());
+  for (const auto& other : std::span(contexts).subspan(1)) {
+    STACK_OF(X509)* chain = nullptr;
+    SSL_CTX_get0_chain_certs(other.get(), &chain);
+    SSL_use_cert_and_key(ssl, SSL_CTX_get0_certificate(other.get()), SSL_CTX_get0_privatekey(other.get()),
+                         chain, 1);
+  }
 }
 
 int choose_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* size,
@@ -57,9 +70,9 @@ class TlsServer {
     for (const auto& certificate : options.certificates) {
       SSL_CTX* context = certificate.context.get();
       SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
-      SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+
       SSL_CTX_set_session_id_context(context, reinterpret_cast<const unsigned char*>(&scope), sizeof scope);
-      SSL_CTX_set_tlsext_ticket_keys(context, ticket_keys().data(), ticket_keys().size());
+      use_session_tickets(*context);
       SSL_CTX_set_alpn_select_cb(context, choose_protocol, nullptr);
       SSL_CTX_set_tlsext_servername_callback(context, choose_certificate);
       SSL_CTX_set_tlsext_servername_arg(context, this);
@@ -67,25 +80,33 @@ class TlsServer {
         trust(*context, *options.client_ca);
         SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
       }
-      for (std::string& name : names_of(SSL_CTX_get0_certificate(context)))
-        by_name_.emplace(std::move(name), certificate.context);
+      for (const std::string& name : names_of(SSL_CTX_get0_certificate(context)))
+        offer(by_name_[name], certificate.context);
+    }
+    const std::shared_ptr<SSL_CTX>& first = options.certificates.front().context;
+    default_ = {first};
+    for (const std::string& name : names_of(SSL_CTX_get0_certificate(first.get()))) {
+      for (const auto& other : by_name_[name]) offer(default_, other);
     }
   }
 
  private:
   static int choose_certificate(SSL* ssl, int* /*alert*/, void* server) {
     const char* asked = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name);
-    if (asked == nullptr) return SSL_TLSEXT_ERR_OK;
-    const auto& by_name = static_cast<const TlsServer*>(server)->by_name_;
-    const std::string name = lowercase(asked);
-    auto found = by_name.find(name);
-    if (found == by_name.end() && contains(name, "."))
-      found = by_name.find("*" + name.substr(name.find('.')));
-    if (found != by_name.end()) SSL_set_SSL_CTX(ssl, found->second.get());
+    present(ssl,
+            static_cast<const TlsServer*>(server)->contexts_for(lowercase(asked != nullptr ? asked : "")));
     return SSL_TLSEXT_ERR_OK;
   }
 
-  TextMap<std::shared_ptr<SSL_CTX>> by_name_;
+  const Contexts& contexts_for(const std::string& name) const {
+    auto found = by_name_.find(name);
+    if (found == by_name_.end() && contains(name, "."))
+      found = by_name_.find("*" + name.substr(name.find('.')));
+    return found != by_name_.end() ? found->second : default_;
+  }
+
+  TextMap<Contexts> by_name_;
+  Contexts default_;
 };
 
 void TlsServerOptions::Certificate::describe(config::Fields& fields) {

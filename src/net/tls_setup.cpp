@@ -14,6 +14,12 @@ namespace {
 
 using Certificate = Owned<X509, X509_free>;
 
+std::int64_t expiry_of(const X509* certificate) {
+  std::tm expiry{};
+  ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &expiry);
+  return ::timegm(&expiry);
+}
+
 std::vector<Certificate> read_certificates(const config::File& file) {
   const auto pem = memory_bio(file.content);
   std::vector<Certificate> certificates;
@@ -62,9 +68,15 @@ std::int64_t use_certificate(SSL_CTX& context, const config::File& cert, const c
   for (std::size_t i = 1; usable && i < chain.size(); ++i)
     usable = SSL_CTX_add1_chain_cert(&context, chain[i].get()) == 1;
   if (!usable) throw config::Invalid(fmt::format("cannot use {}: {}", cert.path, take_openssl_error()));
-  std::tm expiry{};
-  ASN1_TIME_to_tm(X509_get0_notAfter(chain.front().get()), &expiry);
-  return ::timegm(&expiry);
+  return expiry_of(chain.front().get());
+}
+
+std::int64_t peer_expiry(const SSL& ssl) {
+  std::int64_t first = INT64_MAX;
+  if (SSL_get_verify_mode(&ssl) == SSL_VERIFY_NONE) return first;
+  const STACK_OF(X509)* chain = SSL_get0_verified_chain(&ssl);
+  for (int i = 0; i < sk_X509_num(chain); ++i) first = std::min(first, expiry_of(sk_X509_value(chain, i)));
+  return first;
 }
 
 void trust(SSL_CTX& context, const config::File& authorities) {

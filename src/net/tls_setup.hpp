@@ -16,6 +16,10 @@ std::shared_ptr<SSL_CTX> new_tls_context(const SSL_METHOD* method);
 /// Returns when the certificate expires, in Unix seconds. Throws config::Invalid.
 std::int64_t use_certificate(SSL_CTX& context, const config::File& cert, const config::File& key);
 
+/// When the first certificate of the peer's verified chain expires, in Unix seconds. A resumed session has no
+/// chain.
+std::int64_t peer_expiry(const SSL& ssl);
+
 /// Throws config::Invalid.
 void trust(SSL_CTX& context, const config::File& authorities);
 

@@ -25,6 +25,12 @@ std::string encode(const std::vector<std::string>& command) {
   return {net::Owned<char, redisFreeCommand>(text).get(), static_cast<std::size_t>(size)};
 }
 
+/// After a failover behind one address, only a new connection leads to the new master.
+bool is_from_replica(const Reply& reply) {
+  // Before Redis 7, a script's error has the code in its middle.
+  return reply.failed && (contains(reply.text, "READONLY") || contains(reply.text, "MASTERDOWN"));
+}
+
 Reply convert(const redisReply& from) {
   Reply reply{from.type == REDIS_REPLY_ERROR, from.integer};
   if (from.str != nullptr) reply.text.assign(from.str, from.len);
@@ -61,6 +67,7 @@ Connection::~Connection() = default;
 
 void Connection::send(const std::vector<std::string>& command, OnReply done) {
   if (pending_.size() >= max_pending) return done(Reply::failure("too many commands are waiting"));
+  if (stream_ && idle() && !taking_replies_ && epoch_ != node_->epoch) stream_.reset();
   unsent_ += encode(command);
   pending_.push_back({Clock::now() + timeout, std::move(done)});
   wake();
@@ -70,14 +77,18 @@ void Connection::run() {
   if (!stream_ && idle()) return;
   if (!stream_) connect();
   // Replies are read first, so that a pause of this thread is not taken for Redis's.
-  if (const std::string ending = exchange(); !ending.empty()) return close(ending);
+  taking_replies_ = true;
+  const std::string ending = exchange();
+  taking_replies_ = false;
+  if (!ending.empty()) return close(ending);
   time_out();
 }
 
 void Connection::connect() {
   const Url& url = node_->url;
   stream_ = std::make_unique<net::Stream>(net::SocketAddress(node_->ip, url.place.port),
-                                          static_cast<net::Job&>(*this));
+                                          static_cast<net::Job&>(*this), net::Reserve::may_use);
+  epoch_ = node_->epoch;
   if (node_->tls) stream_->start_tls(node_->tls->connect(""));
   parser_ = std::make_unique<Parser>();
   login_.clear();
@@ -117,6 +128,10 @@ std::string Connection::take_replies() {
       pending_.pop_front();
       if (overdue_ > 0) --overdue_;
       if (done) done(*reply);
+      if (is_from_replica(*reply)) {
+        ++node_->epoch;
+        return reply->text;
+      }
     }
     if (parser_->broken()) return "it does not speak Redis's protocol";
   }

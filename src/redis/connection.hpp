@@ -51,6 +51,8 @@ class Connection final : net::Job {
   std::deque<Pending> pending_;
   /// How many of the first pending commands have timed out.
   std::size_t overdue_ = 0;
+  std::uint64_t epoch_ = 0;
+  bool taking_replies_ = false;
   net::Timer timer_{*this};
 };
 

@@ -21,6 +21,23 @@ constexpr Duration forget_after = 60s;
 // A probe's timeout also covers the connection and the login.
 constexpr int round_trips_per_probe = 4;
 
+/// A value of the map that ends a node's entry in CLUSTER SLOTS since Redis 7, or empty text.
+std::string metadata(const std::vector<Reply>& node, std::string_view key) {
+  if (node.size() < 4) return {};
+  const std::vector<Reply>& pairs = node[3].items;
+  for (std::size_t i = 0; i + 1 < pairs.size(); i += 2) {
+    if (pairs[i].text == key) return pairs[i + 1].text;
+  }
+  return {};
+}
+
+/// With no endpoint, a node is at the host that was asked. "?" is one that lacks the host name it should
+/// give.
+std::string host_of(const std::vector<Reply>& node, const Url& asked) {
+  const std::string endpoint = node[0].text == "?" ? metadata(node, "ip") : node[0].text;
+  return endpoint.empty() ? asked.place.host : endpoint;
+}
+
 /// A key that the node holds, and that every gateway arrives at.
 std::string heartbeat_key(const Client& client, const Topology& topology, const Node& node) {
   for (int tag = 0;; ++tag) {
@@ -85,11 +102,12 @@ void Monitor::take_master(const Reply& address) {
 void Monitor::take_cluster(const Reply& slots, const Url& seed) {
   std::vector<net::HostPort> places;
   std::vector<std::uint16_t> owners(slot_count);
+  announced_names_.clear();
   for (const Reply& range : slots.items) {
     if (range.items.size() < 3 || range.items[2].items.size() < 2) continue;
     const std::vector<Reply>& master = range.items[2].items;
-    const net::HostPort place{master[0].text.empty() ? seed.place.host : master[0].text,
-                              static_cast<std::uint16_t>(master[1].number)};
+    const net::HostPort place{host_of(master, seed), static_cast<std::uint16_t>(master[1].number)};
+    announced_names_[place.text()] = metadata(master, "hostname");
     const auto position = static_cast<std::size_t>(std::ranges::find(places, place) - places.begin());
     if (position == places.size()) places.push_back(place);
     for (auto slot = static_cast<std::size_t>(range.items[0].number);
@@ -172,6 +190,8 @@ Connection* Monitor::connection_to(const Url& server) {
   }
   Contact& contact = contacts_[server.text(false)];
   contact.last_used = net::now();
+  const auto announced = announced_names_.find(server.place.text());
+  const std::string name = announced != announced_names_.end() ? announced->second : "";
   auto address = addresses.begin();
   if (contact.connection) {
     const Node& node = *contact.connection->node();
@@ -179,11 +199,11 @@ Connection* Monitor::connection_to(const Url& server) {
     // A server that is down may be at the name's next address.
     if (address != addresses.end() && node.state == Node::State::down) ++address;
     if (address == addresses.end()) address = addresses.begin();
-    if (*address == node.ip) return contact.connection.get();
+    if (*address == node.ip && name == node.announced_name) return contact.connection.get();
   }
   replaced_.push_back(std::move(contact.connection));
   contact.connection =
-      std::make_unique<Connection>(std::make_shared<Node>(server, *address, client_->options));
+      std::make_unique<Connection>(std::make_shared<Node>(server, *address, client_->options, name));
   return contact.connection.get();
 }
 

@@ -59,6 +59,22 @@ std::string checked_template(std::string_view text) {
 
 }  // namespace
 
+void note_foreign_parameter(const config::Fields& fields, std::string_view key, std::string_view path) {
+  while (!path.empty()) {
+    const std::string_view segment = take_until(path, '/');
+    const bool in_angles = segment.starts_with('<') && segment.ends_with('>');
+    const std::string name(segment.empty() ? "" : segment.substr(1, segment.size() - (in_angles ? 2 : 1)));
+    if (segment == "*" || segment == "**")
+      return fields.note(key, fmt::format("\"{}\" is no wildcard here; write {{name}} in a path for one "
+                                          "segment, or a prefix for all that lies under it",
+                                          segment));
+    if ((segment.starts_with(':') || in_angles) && parameter_name("{" + name + "}"))
+      return fields.note(
+          key, fmt::format("\"{}\" is taken as it stands; for a parameter, write {{{}}} in a path", segment,
+                           name));
+  }
+}
+
 std::string checked_path(std::string_view text) {
   if (!text.starts_with('/')) throw Invalid("must start with \"/\"");
   if (contains(text, "?")) throw Invalid("takes a path, with no query");
@@ -82,6 +98,9 @@ Pattern Pattern::parse(std::string_view text) {
   pattern.expression_ = std::make_shared<RE2>(piece_of(text), RE2::Quiet);
   if (!pattern.expression_->ok())
     throw Invalid("is not a valid RE2 expression: " + pattern.expression_->error());
+  pattern.spells_space_ = contains(text, " ");
+  pattern.spells_non_ascii_ =
+      contains(text, "\\x{") || std::ranges::any_of(text, [](char c) { return (c & 0x80) != 0; });
   return pattern;
 }
 
@@ -92,17 +111,52 @@ bool Pattern::matches(std::string_view subject) const {
   return RE2::FullMatch(piece_of(subject), *expression_);
 }
 
+struct Pattern::Unescaped {
+  std::string text;
+  /// Where each byte, and the end, stand in the path.
+  std::vector<std::size_t> offsets;
+};
+
+Pattern::Unescaped Pattern::unescape(std::string_view path) const {
+  Unescaped plain;
+  for (std::size_t i = 0; i < path.size();) {
+    const int byte = http::escaped_byte(path.substr(i));
+    const bool is_spelt = (byte >= 0x80 && spells_non_ascii_) || (byte == ' ' && spells_space_);
+    plain.offsets.push_back(i);
+    plain.text += is_spelt ? static_cast<char>(byte) : path[i];
+    i += is_spelt ? 3 : 1;
+  }
+  plain.offsets.push_back(path.size());
+  return plain;
+}
+
+bool Pattern::matches_path(std::string_view path) const {
+  return matches(path) ||
+         ((spells_space_ || spells_non_ascii_) && contains(path, "%") && matches(unescape(path).text));
+}
+
 std::vector<std::string> Pattern::group_names() const {
   std::vector<std::string> names;
   for (const auto& group : expression_->NamedCapturingGroups()) names.push_back(group.first);
   return names;
 }
 
-void Pattern::capture(std::string_view subject, http::Pairs& groups) const {
+void Pattern::capture(std::string_view path, http::Pairs& groups) const {
   if (expression_->NamedCapturingGroups().empty()) return;
   std::vector<re2::StringPiece> pieces(expression_->NumberOfCapturingGroups() + 1);
-  expression_->Match(piece_of(subject), 0, subject.size(), RE2::ANCHOR_BOTH, pieces.data(),
-                     static_cast<int>(pieces.size()));
+  const auto match = [&](std::string_view subject) {
+    return expression_->Match(piece_of(subject), 0, subject.size(), RE2::ANCHOR_BOTH, pieces.data(),
+                              static_cast<int>(pieces.size()));
+  };
+  if (!match(path)) {
+    const Unescaped plain = unescape(path);
+    if (!match(plain.text)) return;
+    for (re2::StringPiece& piece : pieces) {
+      if (piece.data() == nullptr) continue;
+      const std::size_t* offset = &plain.offsets[piece.data() - plain.text.data()];
+      piece = piece_of(path.substr(*offset, offset[piece.size()] - *offset));
+    }
+  }
   for (const auto& [name, index] : expression_->NamedCapturingGroups())
     groups.emplace_back(name, std::string_view(pieces[index].data(), pieces[index].size()));
 }
@@ -143,7 +197,15 @@ void Match::describe(config::Fields& fields) {
              "Conditions on headers, by name.");
   fields.add("query", query, Map{Text{}, condition}, "Conditions on query parameters, by name.");
   fields.add("listeners", listeners, non_empty_list(Reference("listener")), "Names of listeners.");
-  if (fields.checking()) fields.at_most_one_of({"prefix", "path", "regex"});
+  if (!fields.checking()) return;
+  fields.at_most_one_of({"prefix", "path", "regex"});
+  note_foreign_parameter(fields, "path", path);
+  note_foreign_parameter(fields, "prefix", prefix.value_or(""));
+  for (const auto* conditions : {&headers, &query}) {
+    for (const auto& [name, wanted] : *conditions) {
+      if (wanted.exact) http::hide_if_credential(fields, name, *wanted.exact);
+    }
+  }
 }
 
 Match::PathKind Match::path_kind() const {
@@ -169,10 +231,13 @@ void Match::capture(std::string_view matched_path, http::Pairs& params) const {
   }
 }
 
-std::optional<Match::Unmet> Match::first_unmet(const http::Request& request, std::string_view method) const {
+std::optional<Match::Unmet> Match::first_unmet(const http::Request& request, std::string_view method,
+                                               const Waiver* waives) const {
   if (!methods.empty() && std::ranges::find(methods, method) == methods.end()) return Unmet{"method", method};
   for (const auto& [name, condition] : headers) {
-    if (!condition.holds(iequals(name, "host") ? request.host : request.headers.joined(name)))
+    const std::optional<bool> decided = waives != nullptr ? (*waives)(name, condition) : std::nullopt;
+    if (decided ? !*decided
+                : !condition.holds(iequals(name, "host") ? request.host : request.headers.joined(name)))
       return Unmet{"header", name};
   }
   for (const auto& [name, condition] : query) {

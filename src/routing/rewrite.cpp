@@ -41,7 +41,9 @@ void PathChange::describe(config::Fields& fields) {
   fields.add("prefix", prefix, config::Checked(checked_path), "Replaces the prefix that the route matched.");
   fields.add("path", path, config::Checked(checked_path),
              "Replaces the path. {name} stands for a parameter.");
-  if (fields.checking()) fields.at_most_one_of({"prefix", "path"});
+  if (!fields.checking()) return;
+  fields.at_most_one_of({"prefix", "path"});
+  note_foreign_parameter(fields, "path", path);
 }
 
 std::string PathChange::conflict_with(const Match& match) const {
@@ -129,7 +131,9 @@ void FixedReply::describe(config::Fields& fields) {
              "Headers, by name.");
   fields.add("body", body, Guarded{{true}},
              "The body. It is plain text unless a Content-Type header says otherwise.");
-  if (fields.checking() && http::is_bodiless(status) && !body.empty())
+  if (!fields.checking()) return;
+  for (const auto& [name, value] : headers) http::hide_if_credential(fields, name, value);
+  if (http::is_bodiless(status) && !body.empty())
     fields.error("body", fmt::format("a {} reply has no body", status));
 }
 

@@ -120,6 +120,22 @@ struct HostTable {
   PathTable any;
 };
 
+/// A preflight names its request's headers without their values, and leaves out those that any page may send.
+/// With `assumes_unnamed`, such headers are taken to fit.
+std::optional<Match::Unmet> unmet_by_preflight(const Match& match, const http::Request& preflight,
+                                               bool assumes_unnamed) {
+  static constexpr auto never_named = std::to_array<std::string_view>(
+      {"accept", "accept-language", "content-language", "content-type", "cookie", "range"});
+  const Match::Waiver waives = [&](std::string_view name,
+                                   const ValueCondition& condition) -> std::optional<bool> {
+    if (asks_to_send(preflight, name)) return condition.present.value_or(true);
+    if (assumes_unnamed && std::ranges::find(never_named, lowercase(name)) != never_named.end()) return true;
+    return std::nullopt;
+  };
+  return match.first_unmet(preflight, preflight.headers.find("access-control-request-method").value(),
+                           &waives);
+}
+
 auto condition_rank(const Match& match) {
   return std::tuple(!match.methods.empty(), match.headers.size(), match.query.size());
 }
@@ -160,7 +176,7 @@ struct Router::Tables {
     const auto visit = [&](const Rivals& rivals) {
       return std::ranges::any_of(rivals, [&](std::size_t index) {
         const std::optional<Pattern>& regex = entries[index].match->regex;
-        return (!regex || regex->matches(address.path)) && take(index);
+        return (!regex || regex->matches_path(address.path)) && take(index);
       });
     };
     if (!visit_at(by_listener, address.listener,
@@ -186,15 +202,21 @@ Router::~Router() = default;
 
 std::optional<Match::Unmet> Router::first_unmet(std::size_t index, const http::Request& request) const {
   const Entry& entry = entries_[index];
-  const bool asks = entry.takes_preflights && is_preflight(request);
-  return entry.match->first_unmet(
-      request, asks ? *request.headers.find("access-control-request-method") : request.method);
+  if (!entry.takes_preflights || !is_preflight(request))
+    return entry.match->first_unmet(request, request.method);
+  return unmet_by_preflight(*entry.match, request, false);
 }
 
 std::optional<std::size_t> Router::find(const Address& address, const http::Request& request) const {
   std::optional<std::size_t> found;
   tables_->walk(address, entries_, [&](std::size_t index) {
     if (!first_unmet(index, request)) found = index;
+    return found.has_value();
+  });
+  if (found || !is_preflight(request)) return found;
+  tables_->walk(address, entries_, [&](std::size_t index) {
+    if (entries_[index].takes_preflights && !unmet_by_preflight(*entries_[index].match, request, true))
+      found = index;
     return found.has_value();
   });
   return found;
@@ -253,6 +275,14 @@ std::string_view why_outranked(const Match& winner, const Match& loser, std::str
   if (winner.headers.size() != loser.headers.size()) return "has more header conditions";
   if (winner.query.size() != loser.query.size()) return "has more query conditions";
   return "comes first in the file";
+}
+
+bool asks_to_send(const http::Request& preflight, std::string_view header) {
+  for (std::string_view rest = preflight.headers.joined("access-control-request-headers").value_or("");
+       !rest.empty();) {
+    if (iequals(trim(take_until(rest, ',')), header)) return true;
+  }
+  return false;
 }
 
 bool is_preflight(const http::Request& request) {

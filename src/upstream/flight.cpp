@@ -21,8 +21,8 @@ Task<> Flight::fly(http::Exchange& exchange, const Caller& caller) {
   prepare(exchange, caller);
   if (!guards_.pass_breaker(upstream(), exchange)) co_return;
   if (!guards_.try_slot(*plan().options)) {
-    const bool admitted =
-        co_await guards_.queue_for_slot(exchange, *plan().options, began_ + policy_->response);
+    const bool admitted = co_await guards_.queue_for_slot(
+        exchange, *plan().options, std::min(began_ + policy_->response, total_deadline_));
     if (!admitted) co_return guards_.release();
   }
   const Time lookup_deadline = began_ + std::min(first_lookup_patience, policy_->response);
@@ -36,6 +36,7 @@ Task<> Flight::fly(http::Exchange& exchange, const Caller& caller) {
     // An older lane has given its pools away.
     const bool moved = std::exchange(lane_, Lane::of(caller.upstream)) != lane_;
     if ((next == Next::retry || moved) && !choose_endpoint()) break;
+    if (client_deadline_ && !pass_on_client_deadline()) break;
     send(next == Next::resend);
     while (call_->pending() && !exchange.stopped() && net::now() < deadline())
       co_await exchange.wait(next_check());
@@ -52,6 +53,14 @@ void Flight::prepare(http::Exchange& exchange, const Caller& caller) {
   tried_.clear();
   retries_ = resends_ = 0;
   began_ = net::now();
+  total_deadline_ = policy_->total ? began_ + *policy_->total : never;
+  timed_out_ = counted_failure_ = false;
+  download_ = {};
+  if (!client_deadline_ && exchange.request.is_grpc()) {
+    if (const auto span =
+            http::parse_grpc_timeout(exchange.request.headers.find("grpc-timeout").value_or("")))
+      client_deadline_ = exchange.facts.arrived + *span;
+  }
   exchange.facts.upstream = caller.upstream->name;
   exchange.facts.endpoint = new_cookie_ = {};
   exchange.idle_limit = policy_->idle.value_or(http::Exchange::default_idle_limit);
@@ -95,11 +104,23 @@ bool Flight::choose_endpoint() {
   if (position) {
     position_ = *position;
   } else {
-    exchange_->refuse(Reason::no_healthy_endpoint, plan().entries.empty()
-                                                       ? "no name has resolved"
-                                                       : "every endpoint is unhealthy or drained");
+    exchange_->refuse(Reason::no_healthy_endpoint,
+                      plan().options->endpoints.empty() ? "the upstream lists no endpoint"
+                      : plan().entries.empty()          ? "no name has resolved"
+                                                        : "every endpoint is unhealthy or drained");
   }
   return position.has_value();
+}
+
+bool Flight::pass_on_client_deadline() {
+  const Duration left = client_deadline_.value() - net::now();
+  if (left <= 0s) {
+    exchange_->refuse(Reason::upstream_timeout, "the client's grpc-timeout passed in the gateway");
+    return false;
+  }
+  if (net::now() != exchange_->facts.arrived)
+    exchange_->request.headers.set("grpc-timeout", exchange_->keep(http::format_grpc_timeout(left)));
+  return true;
 }
 
 void Flight::send(bool fresh) {
@@ -123,7 +144,7 @@ void Flight::send(bool fresh) {
 Time Flight::deadline() const {
   Time end = began_ + policy_->response;
   if (policy_->attempt) end = std::min(end, attempt_began_ + *policy_->attempt);
-  end += upload_.time_taken();
+  end = std::min(end + upload_.time_taken(), total_deadline_);
   return policy_->idle && !upload_.starved() ? std::min(end, exchange_->idle_deadline()) : end;
 }
 
@@ -139,6 +160,9 @@ Time Flight::next_check() {
 }
 
 http::Failure Flight::timeout() const {
+  if (net::now() >= total_deadline_)
+    return {upload_.starved() ? Reason::client_timeout : Reason::upstream_timeout,
+            "no response within the total of " + format_duration(policy_->total.value())};
   const Time now = net::now() - upload_.time_taken();
   if (now >= began_ + policy_->response)
     return {Reason::upstream_timeout, "no response within " + format_duration(policy_->response)};
@@ -159,17 +183,22 @@ Flight::Next Flight::take_response() {
     endpoint_->latency.observe(std::max(least, net::now() - attempt_began_ - upload_.time_taken()),
                                net::now());
   }
-  awaits_grpc_status_ = response.status == 200 && call_->has_body() &&
-                        !response.headers.has(http::Field::grpc_status) && exchange_->request.is_grpc();
-  if (!awaits_grpc_status_ && policy_->retry_on.statuses.contains(status) && spend_retry(true)) {
+  download_.is_grpc = response.status == 200 && call_->has_body() &&
+                      !response.headers.has(http::Field::grpc_status) && exchange_->request.is_grpc();
+  if (!download_.is_grpc && policy_->retry_on.statuses.contains(status) && spend_retry(true)) {
     if (plan().failure_statuses.contains(status) && !client_stalled())
-      upstream().health.failed(*endpoint_, false, fmt::format("status {}", status), net::now());
+      upstream().health.failed(*endpoint_, Health::Fault::error, fmt::format("status {}", status),
+                               net::now());
     end_attempt();
     exchange_->response.clear();
     return Next::retry;
   }
   next_check();
-  if (!awaits_grpc_status_) judge_endpoint(status);
+  const auto& bulkhead = plan().options->bulkhead;
+  if (bulkhead && bulkhead->adaptive) download_.latency = net::now() - admitted_ - upload_.time_taken();
+  download_.began = net::now();
+  download_.awaits_verdict = true;
+  if (!download_.is_grpc) judge_status(status, !call_->has_body() || status == 101);
   return Next::done;
 }
 
@@ -185,32 +214,33 @@ Flight::Next Flight::take_failure() {
       delivery == Delivery::refused || (delivery == Delivery::stale && exchange_->request.is_idempotent());
   const bool resend = !stopped && harmless && upload_.can_rewind() && resends_++ < max_resends;
   // A backend that gives up on a stalled upload is not at fault.
-  const bool blameless = stopped || resend || (was_sent && upload_.starved()) || client_deadline_passed();
+  const bool is_ours = stopped || cause.reason == Reason::overloaded || client_deadline_passed();
+  const bool blameless = is_ours || resend || (was_sent && upload_.starved());
   delivered_ |= was_sent;
-  if (!blameless) {
-    upstream().health.failed(*endpoint_, delivery == Delivery::unsent, cause.detail, net::now());
-    if (plan().watches_load)
-      endpoint_->latency.observe(std::max(failure_latency, net::now() - attempt_began_), net::now());
-  }
+  timed_out_ = !blameless && cause.reason == Reason::upstream_timeout;
+  if (!blameless)
+    blame_endpoint(delivery == Delivery::unsent ? Health::Fault::connect : Health::Fault::error,
+                   cause.detail);
+
   const RetryOn& on = policy_->retry_on;
   const bool wanted = cause.reason == Reason::upstream_timeout ? on.timeout || (!was_sent && on.connect)
                       : was_sent                               ? on.reset
                                                                : on.connect;
-  const bool retry = !stopped && !resend && wanted && !client_deadline_passed() && spend_retry(was_sent);
+  const bool retry = !is_ours && !resend && wanted && spend_retry(was_sent);
   end_attempt();
   if (stopped) return Next::done;
   exchange_->response.clear();
   if (resend || retry) return resend ? Next::resend : Next::retry;
   exchange_->refuse(cause.reason, cause.detail);
   if (blameless) return Next::done;
-  upstream().failures.add();
+  count_failure();
   guards_.fail(cause.detail);
   return Next::done;
 }
 
 bool Flight::spend_retry(bool was_sent) {
   if (retries_ >= policy_->max_retries || !can_resend() ||
-      net::now() >= began_ + policy_->response + upload_.time_taken())
+      net::now() >= std::min(began_ + policy_->response + upload_.time_taken(), total_deadline_))
     return false;
   if (was_sent &&
       !upstream().retry_budget.try_spend(upstream().requests.total(), policy_->budget_percent, net::now()))
@@ -232,18 +262,35 @@ bool Flight::client_deadline_passed() const {
   return call_->failure().reason == Reason::upstream_timeout;
 }
 
-void Flight::judge_endpoint(int status) {
-  if (status >= 500) upstream().failures.add();
+void Flight::judge_status(int status, bool is_final) {
   const bool failed = plan().failure_statuses.contains(status);
-  if (failed && client_stalled()) return;
-  // A gRPC client can choose a deadline that no server could meet.
-  if (failed && status == 504 && exchange_->request.has_grpc_deadline()) return;
-  if (failed) {
-    upstream().health.failed(*endpoint_, false, fmt::format("status {}", status), net::now());
-  } else {
+  if (status >= 500) count_failure();
+  // A service that sheds load or breaks is quick about it, which says nothing of how long its work takes.
+  if (failed || status >= 500 || status == 429) download_.latency.reset();
+  download_.awaits_verdict = !failed && !is_final;
+  if (download_.awaits_verdict) return Health::answered(*endpoint_);
+  if (!failed) {
     Health::succeeded(*endpoint_);
+    sample_latency();
+    return guards_.succeed();
   }
-  failed ? guards_.fail(fmt::format("status {}", status)) : guards_.succeed();
+  // A gRPC client can choose a deadline that no server could meet.
+  if (client_stalled() || (status == 504 && exchange_->request.has_grpc_deadline())) return;
+  const std::string cause = fmt::format("status {}", status);
+  blame_endpoint(Health::Fault::error, cause);
+  guards_.fail_after_all(cause);
+}
+
+void Flight::blame_endpoint(Health::Fault fault, std::string_view cause) {
+  upstream().health.failed(*endpoint_, fault, cause, net::now());
+  if (!plan().watches_load) return;
+  const Time ended = download_.began != Time{} ? download_.began : net::now();
+  endpoint_->latency.observe(std::max(failure_latency, ended - attempt_began_ - upload_.time_taken()),
+                             net::now());
+}
+
+void Flight::count_failure() {
+  if (!std::exchange(counted_failure_, true)) upstream().failures.add();
 }
 
 void Flight::end_attempt() {
@@ -263,51 +310,18 @@ void Flight::conclude() {
   const Duration taken = net::now() - admitted_;
   exchange_->facts.upstream_time += taken;
   if (!exchange_->facts.endpoint.empty()) upstream().duration.observe(taken);
-  const auto& bulkhead = plan().options->bulkhead;
-  const bool tells_of_load = call_ ? !plan().failure_statuses.contains(response.status)
-                                   : exchange_->failure.reason == Reason::upstream_timeout;
-  if (bulkhead && bulkhead->adaptive && tells_of_load)
-    upstream().bulkhead.observe(call_ ? taken - upload_.time_taken() : taken, net::now());
+  if (timed_out_ && !call_) upstream().bulkhead.observe(taken, net::now());
   if (call_ && !new_cookie_.empty()) response.headers.add("Set-Cookie", new_cookie_);
   if (!call_ || !call_->has_body()) return release();
   if (response.status == 101) guards_.release();
-  response.body.reset(this);
-}
-
-http::Piece Flight::peek(net::Job& reader) {
-  const http::Piece piece = call_->peek(reader);
-  left_of_last_ = piece.is_last() ? piece.bytes.size() : SIZE_MAX;
-  if (piece.failed() && std::exchange(awaits_grpc_status_, false) && !exchange_->stopped() &&
-      !client_deadline_passed()) {
-    upstream().health.failed(*endpoint_, false, call_->failure().detail, net::now());
-    guards_.fail(call_->failure().detail);
-  }
-  return piece;
-}
-
-void Flight::consume(std::size_t count) {
-  call_->consume(count);
-  // A gRPC stream may never reach its status, and would keep the breaker half-open for good.
-  if (awaits_grpc_status_ && left_of_last_ == SIZE_MAX && count > 0 && guards_.is_trial()) guards_.succeed();
-  left_of_last_ -= count;
-  if (left_of_last_ != 0) return;
-  if (std::exchange(awaits_grpc_status_, false)) {
-    const http::Headers* last = call_->trailers();
-    judge_endpoint(last != nullptr ? http::status_of_grpc(last->get(http::Field::grpc_status)) : 502);
-  }
-  // Now and not at the release, so that a client that has its reply finds the slot free.
-  guards_.release();
-}
-
-void Flight::release() {
-  end_attempt();
-  guards_.release();
+  begin_body();
 }
 
 void Flight::reset() {
   release();
   if (upload_.is_open()) upload_.close();
   lane_.reset();
+  client_deadline_.reset();
   delivered_ = false;
 }
 

@@ -4,13 +4,14 @@
 
 #include "guards.hpp"
 #include "lane.hpp"
+#include "tidegate/http/grpc.hpp"
 #include "tidegate/upstream/pinned_pools.hpp"
 #include "upload.hpp"
 
 namespace tidegate::upstream {
 
 /// An exchange's call to an upstream, with its attempts. Once the head has come, it is the response's body.
-class Flight final : public http::Exchange::Attachment, http::Body {
+class Flight final : public http::Exchange::Attachment, http::Body, net::Job {
  public:
   Task<> fly(http::Exchange& exchange, const Caller& caller);
 
@@ -21,9 +22,30 @@ class Flight final : public http::Exchange::Attachment, http::Body {
  private:
   enum class Next { done, retry, resend };
 
+  /// What is known of the reply's body.
+  struct Download {
+    /// Whether the call's verdict waits for the body's end.
+    bool awaits_verdict = false;
+    bool is_grpc = false;
+    bool has_length = false;
+    /// Whether it was last found to wait for the upstream.
+    bool starved = false;
+    /// Whether the client has held it up, which may make a backend give up.
+    bool client_lagged = false;
+    /// Whether a trial, and an adaptive limit, have stopped waiting for its end.
+    bool is_long = false;
+    Time began;
+    Time last_read;
+    http::Piece at_hand;
+    http::GrpcFraming framing;
+    /// For an adaptive limit, unless the call turns out to fail.
+    std::optional<Duration> latency;
+  };
+
   void prepare(http::Exchange& exchange, const Caller& caller);
   std::uint64_t key_hash();
   bool choose_endpoint();
+  bool pass_on_client_deadline();
   void send(bool fresh);
   Time deadline() const;
   Time next_check();
@@ -33,15 +55,32 @@ class Flight final : public http::Exchange::Attachment, http::Body {
   bool spend_retry(bool was_sent);
   bool client_stalled() const;
   bool client_deadline_passed() const;
-  void judge_endpoint(int status);
+  void judge_status(int status, bool is_final);
+  void blame_endpoint(Health::Fault fault, std::string_view cause);
+  void count_failure();
   void end_attempt();
   void conclude();
 
+  // These are about the reply's body, and are in flight_body.cpp.
+  void begin_body();
+  void note_read();
+  bool is_event_stream() const;
+  void run() override;
+  void end_total();
+  void sample_latency();
+  void judge_whole_body();
+  void judge_cut_body(const http::Failure& cause);
+  void judge_unfinished_body();
+  bool can_end_with_status() const;
+  void cut(http::Failure cause);
+  http::Piece last_piece();
+
   http::Piece peek(net::Job& reader) override;
   void consume(std::size_t count) override;
-  std::size_t splice_into(net::Stream& sink) override { return call_->splice_into(sink); }
-  const http::Headers* trailers() override { return call_->trailers(); }
-  http::Failure failure() const override { return call_ ? call_->failure() : http::Failure{}; }
+  std::size_t splice_into(net::Stream& sink) override;
+  const http::Headers* trailers() override { return call_ ? call_->trailers() : &own_trailers_; }
+  http::Failure failure() const override { return cut_; }
+  bool end_with(const http::Failure& cause) override;
   void release() override;
 
   const Plan& plan() const { return *lane_->plan; }
@@ -65,14 +104,23 @@ class Flight final : public http::Exchange::Attachment, http::Body {
   Time began_;
   Time admitted_;
   Time attempt_began_;
-  /// The size of the body's last piece, once that is at hand.
-  std::size_t left_of_last_ = 0;
+  Time total_deadline_;
+  /// From grpc-timeout.
+  std::optional<Time> client_deadline_;
+
+  Download download_;
+  /// Why the body was cut, once the call has gone.
+  http::Failure cut_;
+  http::Headers own_trailers_;
+  net::Waiter reader_;
+  net::Timer timer_{*this};
   int retries_ = 0;
   int resends_ = 0;
   bool repeatable_ = false;
   /// Whether an endpoint may have acted on the request.
   bool delivered_ = false;
-  bool awaits_grpc_status_ = false;
+  bool timed_out_ = false;
+  bool counted_failure_ = false;
 };
 
 }  // namespace tidegate::upstream

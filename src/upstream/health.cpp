@@ -55,11 +55,16 @@ void Health::configure(std::vector<Listing> listings, const Options& options,
   for (const std::size_t group : {near, far}) std::ranges::copy(sums[group], weights_[group].begin());
 }
 
-void Health::failed(Endpoint& endpoint, bool to_connect, std::string_view cause, Time now) {
+void Health::failed(Endpoint& endpoint, Fault fault, std::string_view cause, Time now) {
+  const bool to_connect = fault == Fault::connect;
   const std::lock_guard lock(mutex_);
   if (!ejection_ || !endpoint.listed || endpoint.ejected) return;
   if (!to_connect) endpoint.connect_failures_in_a_row = 0;
-  const std::uint32_t streak = ++(to_connect ? endpoint.connect_failures_in_a_row : endpoint.errors_in_a_row);
+  ++(to_connect            ? endpoint.connect_failures_in_a_row
+     : fault == Fault::cut ? endpoint.cuts_in_a_row
+                           : endpoint.errors_in_a_row);
+  const std::uint32_t streak = to_connect ? endpoint.connect_failures_in_a_row.load()
+                                          : endpoint.errors_in_a_row + endpoint.cuts_in_a_row;
   if (streak < (to_connect ? ejection_->connect_failures : ejection_->errors)) return;
   if (!to_connect && 100.0 * static_cast<double>(ejected_.size() + 1) >
                          ejection_->max_percent * static_cast<double>(weighted_count_))
@@ -72,10 +77,10 @@ void Health::failed(Endpoint& endpoint, bool to_connect, std::string_view cause,
   endpoint.ejected = true;
   endpoint.ejected_until = now + endpoint.last_ejection;
   ejected_.push_back(&endpoint);
-  settle(endpoint, before,
-         fmt::format("for {}, after {} {} in a row ({})", format_duration(endpoint.last_ejection), streak,
-                     to_connect ? "connect failures" : "errors", cause),
-         now);
+  endpoint.ejection_cause =
+      fmt::format("for {}, after {} {} in a row ({})", format_duration(endpoint.last_ejection), streak,
+                  to_connect ? "connect failures" : "errors", cause);
+  settle(endpoint, before, endpoint.ejection_cause, now);
   on_ejection_();
 }
 
@@ -83,6 +88,7 @@ void Health::set_probed(Endpoint& endpoint, bool passing, std::string_view cause
   const std::lock_guard lock(mutex_);
   const std::string_view before = state_of(endpoint);
   endpoint.probed = passing ? Probed::passing : Probed::failing;
+  endpoint.probe_cause = cause;
   settle(endpoint, before, cause, now);
 }
 
@@ -131,7 +137,10 @@ void Health::settle(Endpoint& endpoint, std::string_view state_before, std::stri
 
 Health::Report Health::report(const Endpoint& endpoint) const {
   const std::lock_guard lock(mutex_);
-  return {state_of(endpoint), endpoint.cause};
+  const std::string_view state = state_of(endpoint);
+  return {state, state == "unhealthy" ? endpoint.probe_cause
+                 : state == "ejected" ? endpoint.ejection_cause
+                                      : endpoint.cause};
 }
 
 }  // namespace tidegate::upstream

@@ -14,6 +14,8 @@ void Timeouts::describe(Fields& fields) {
              "For the response head, over queueing and all attempts.");
   fields.add("attempt", attempt, Optional{Or{"off", Span{}}}, "For the response head of each attempt.");
   fields.add("idle", idle, Optional{Span{}}, "The longest silence inside an exchange. By default 60s.");
+  fields.add("total", total, Optional{Or{"off", Span{}}},
+             "For the whole call, from its start to the end of the reply's body.");
 }
 
 void RetryOn::Format::read(const Node& node, Reader& reader, RetryOn& when) {
@@ -67,6 +69,7 @@ Policy::Policy(const Timeouts& timeouts, const std::optional<Retries>& retries, 
   response = own.response.value_or(*timeouts.response);
   attempt = own.attempt.value_or(*timeouts.attempt);
   idle = own.idle ? own.idle : timeouts.idle;
+  total = own.total.value_or(*timeouts.total);
 
   const bool enabled = overrides.retries.value_or(retries).has_value();
   const Retries base = retries.value_or(Retries::defaults());
@@ -87,6 +90,8 @@ std::string Policy::contradiction() const {
   if (attempt && *attempt > response) return compare("attempt", *attempt, "longer", "it never applies");
   if (connect > response && connect != Timeouts::defaults().connect)
     return compare("connect", connect, "longer", "it never applies");
+  if (total && *total < response && response != Timeouts::defaults().response)
+    return compare("total", *total, "shorter", "it ends the wait for a response first");
   if (idle && *idle < response && response != Timeouts::defaults().response)
     return compare("idle", *idle, "shorter", "it ends the wait for a response first");
   return {};

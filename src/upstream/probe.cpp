@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "tidegate/base/version.hpp"
+#include "tidegate/net/worker.hpp"
 
 namespace tidegate::upstream {
 
@@ -16,17 +17,24 @@ Probe::Probe(Health& health, std::shared_ptr<Endpoint> endpoint)
 void Probe::configure(std::shared_ptr<const Options> options, http::Destination destination) {
   options_ = std::move(options);
   destination_ = std::move(destination);
-  if (!stream_ && !fetch_) timer_.set(began_ == Time{} ? net::now() : began_ + check().interval);
+  if (!stream_ && !fetch_) schedule();
+}
+
+void Probe::schedule() {
+  timer_.set(began_ == Time{} ? net::now()
+                              : began_ + std::chrono::duration_cast<Duration>(phase_ * check().interval));
 }
 
 void Probe::run() {
-  if (!stream_ && !fetch_ && timer_.expired()) begin();
+  if (!stream_ && !fetch_ && turn_.granted()) begin();
+  if (!stream_ && !fetch_ && timer_.expired()) turn_.request();
   if (!stream_) return;
   http::Failure failure;
-  if (http::finish_connecting(*stream_, timer_, failure) || failure) end(failure.detail);
+  if (http::finish_connecting(*stream_, timer_, failure) || failure) end(failure, failure.detail);
 }
 
 void Probe::begin() {
+  phase_ = began_ == Time{} ? net::Worker::local<ProbeQueue>().next_phase() : 1;
   began_ = net::now();
   timer_.clear();
   if (check().type != Type::tcp) return begin_request();
@@ -56,7 +64,7 @@ void Probe::begin_request() {
   }
   // A pool of its own, so that each probe also shows that a connection can be made.
   fetch_->start(make_pool(options_->protocol, destination_), {check().timeout, 64 * 1024, true},
-                [this] { end(fault_in_reply()); });
+                [this] { end(fetch_->failure(), fault_in_reply()); });
 }
 
 std::string Probe::fault_in_reply() const {
@@ -72,7 +80,12 @@ std::string Probe::fault_in_reply() const {
   return fetch_->body() == serving ? "" : "it is not SERVING";
 }
 
-void Probe::end(const std::string& fault) {
+void Probe::end(const http::Failure& failure, const std::string& fault) {
+  const bool never_left = failure.reason == http::Reason::overloaded;
+  stream_.reset();
+  fetch_.reset();
+  turn_.end();
+  if (never_left) return timer_.set_after(std::min<Duration>(check().interval, 1s));
   const bool passed = fault.empty();
   dissents_ = passing_ == passed ? 0 : dissents_ + 1;
   if (!passing_ || dissents_ >= (passed ? check().healthy_after : check().unhealthy_after)) {
@@ -81,9 +94,7 @@ void Probe::end(const std::string& fault) {
     passing_ = passed;
     dissents_ = 0;
   }
-  stream_.reset();
-  fetch_.reset();
-  timer_.set(began_ + check().interval);
+  schedule();
 }
 
 }  // namespace tidegate::upstream

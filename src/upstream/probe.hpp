@@ -1,5 +1,6 @@
 #pragma once
 
+#include "probe_queue.hpp"
 #include "tidegate/http/fetch.hpp"
 #include "tidegate/net/stream.hpp"
 #include "tidegate/upstream/upstream.hpp"
@@ -19,7 +20,8 @@ class Probe final : net::Job {
   void begin();
   void begin_request();
   std::string fault_in_reply() const;
-  void end(const std::string& fault);
+  void end(const http::Failure& failure, const std::string& fault);
+  void schedule();
 
   const HealthCheckOptions& check() const { return *options_->health_check; }
 
@@ -30,7 +32,10 @@ class Probe final : net::Job {
   net::Timer timer_{*this};
   std::unique_ptr<net::Stream> stream_;
   std::unique_ptr<http::Fetch> fetch_;
+  ProbeQueue::Turn turn_{*this};
   Time began_{};
+  /// The share of an interval until the next probe. After the first it sets this one apart from the others.
+  double phase_ = 1;
   /// Absent until the first probe of a new endpoint, which decides alone.
   std::optional<bool> passing_;
   int dissents_ = 0;

@@ -256,6 +256,14 @@ def test_idle_clients_make_room_for_requests(limited, hung, clients, idle_client
     assert {client.ask("local") for client in busy} == {(200, None)}
 
 
+def test_idle_clients_make_room_for_new_ones(limited, clients, idle_client):
+    running = limited(config_of({}))
+    busy = clients(running, 8)
+    for _ in range(LIMIT + 50):
+        idle_client(running)
+    assert {client.ask("local") for client in busy} == {(200, None)}
+
+
 class ProbedBackends:
     """Many ports on one thread, which notes when each probe comes, and answers only while `answering` is set."""
 

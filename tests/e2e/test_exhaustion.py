@@ -46,9 +46,11 @@ def assert_serves_and_counts_dropped_lines(running):
 
 @pytest.mark.skipif(built_with("__ubsan_handle_dynamic_type_cache_miss"), reason="UBSan's vptr check opens a pipe")
 def test_with_no_descriptors_left_it_neither_spins_nor_exits(gateway, clients):
-    running = gateway(serving())
+    running = gateway(serving(header_timeout="5m"))
     [regular] = clients(running.address, 1)
     assert ask(regular).status == 200
+    # An idle client might be closed to make room.
+    regular.sendall(REQUEST[:20])
     hard = resource.prlimit(running.process.pid, resource.RLIMIT_NOFILE)[1]
     limit = running.descriptors() + 10
     resource.prlimit(running.process.pid, resource.RLIMIT_NOFILE, (limit, hard))
@@ -58,7 +60,8 @@ def test_with_no_descriptors_left_it_neither_spins_nor_exits(gateway, clients):
     before = running.cpu_seconds()
     time.sleep(1)  # The span over which CPU use is measured.
     assert running.cpu_seconds() - before < 0.25
-    assert ask(regular).status == 200
+    regular.sendall(REQUEST[20:])
+    assert read_reply(regular).status == 200
 
     for client in crowd:
         client.close()

@@ -108,5 +108,53 @@ TEST(CorsFilter, ReplacesTheBackendsVerdictAndKeepsItsVary) {
   EXPECT_THAT(headers.get("Vary"), testing::AllOf(HasSubstr("Accept"), HasSubstr("Origin")));
 }
 
+TEST(CorsFilter, APreflightFindsARouteByTheHeadersThatItNames) {
+  const auto routed_by = [](const std::string& headers) {
+    return yaml("routes: [{name: a, match: {headers: $1}, filters: [$2], respond: {}}]", headers, cors());
+  };
+
+  EXPECT_EQ(TestGateway(routed_by("{X-Token: abc}")).fetch(preflight("PUT")).status, 204);
+  EXPECT_EQ(TestGateway(routed_by("{Accept: application/v2+json}")).fetch(preflight("PUT")).status, 204);
+  EXPECT_EQ(TestGateway(routed_by("{X-Other: abc}")).fetch(preflight("PUT")).status, 404);
+  EXPECT_EQ(TestGateway(routed_by("{X-Token: {present: false}}")).fetch(preflight("PUT")).status, 404);
+}
+
+TEST(CorsFilter, LetsAPageReadWhyItsRequestFoundNoRoute) {
+  TestGateway gateway(yaml(R"(
+      filters: [$1]
+      routes: [{name: closed, match: {prefix: /closed, methods: [PUT]}, skip_filters: [cors], respond: {}}]
+  )",
+                           cors()));
+
+  const Reply missing = gateway.fetch(from_origin());
+  EXPECT_EQ(missing.summary(), "404 no_route");
+  EXPECT_EQ(missing.headers.get(allow_origin), app_origin);
+  EXPECT_EQ(gateway.get("/%zz", from_origin().headers).headers.get(allow_origin), app_origin);
+  EXPECT_FALSE(gateway.fetch(from_origin("https://other.test")).headers.has(allow_origin));
+  EXPECT_EQ(gateway.fetch(preflight("PUT")).status, 204);
+
+  Request to_closed = preflight("PUT");
+  to_closed.target = "/closed";
+  EXPECT_EQ(gateway.fetch(to_closed).status, 404);
+}
+
+TEST(CorsFilter, SpellsOutWildcardsThatABrowserWouldTakeLiterally) {
+  const Backend backend(answer_with({.headers = {{"X-Total", "3"}}}));
+  const std::string wildcards = R"(, headers: "*", methods: "*", expose: "*")";
+  TestGateway gateway(proxy_behind(cors(wildcards + ", credentials: true"), backend));
+
+  const Headers allowed = gateway.fetch(preflight("PUT")).headers;
+  EXPECT_EQ(allowed.get("Access-Control-Allow-Headers"), "x-token");
+  EXPECT_EQ(allowed.get("Access-Control-Allow-Methods"), "PUT");
+  EXPECT_THAT(gateway.fetch(from_origin()).headers.get("Access-Control-Expose-Headers"),
+              HasSubstr("X-Total"));
+
+  ASSERT_TRUE(gateway.reload(proxy_behind(cors(wildcards), backend)).ok());
+  Request with_token = preflight("PUT");
+  EXPECT_EQ(gateway.fetch(with_token).headers.get("Access-Control-Allow-Headers"), "*");
+  with_token.headers.back().second = "authorization";
+  EXPECT_EQ(gateway.fetch(with_token).headers.get("Access-Control-Allow-Headers"), "authorization");
+}
+
 }  // namespace
 }  // namespace tidegate::test

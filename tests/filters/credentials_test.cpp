@@ -200,5 +200,38 @@ TEST_F(SecretKeeping, HoldsInAConfigError) {
   }
 }
 
+TEST_F(ApiKeyAuth, ASecondFilterSeesTheKeyThatTheFirstTookOut) {
+  TestGateway gateway(behind("{api_key: {query: key}}, {api_key: {query: key, allow: [acme]}}"));
+
+  EXPECT_EQ(gateway.fetch(with_key("acme-key")).summary(), "200 acme");
+  EXPECT_FALSE(backend.last().headers.has("X-API-Key"));
+  EXPECT_EQ(gateway.get("/?key=acme-key").summary(), "200 acme");
+  EXPECT_EQ(gateway.fetch(with_key("globex-key")).summary(), "403 forbidden");
+}
+
+TEST_F(ApiKeyAuth, ASecondFilterStillNeedsTheKeyInItsOwnPlace) {
+  TestGateway gateway(behind("{api_key: {query: key}}, api_key"));
+
+  EXPECT_EQ(gateway.get("/?key=acme-key").summary(), "401 unauthorized");
+}
+
+TEST_F(ApiKeyAuth, ASecondFilterMayForwardTheKey) {
+  TestGateway gateway(behind("{api_key: {query: key}}, {api_key: {query: key, forward: true}}"));
+
+  ASSERT_EQ(gateway.fetch(with_key("acme-key")).status, 200);
+  EXPECT_EQ(backend.last().headers.get("X-API-Key"), "acme-key");
+  ASSERT_EQ(gateway.get("/?key=acme-key&page=2").status, 200);
+  EXPECT_EQ(backend.last().target, "/?page=2&key=acme-key");
+}
+
+TEST_F(Credentials, ASecondBasicAuthSeesTheLoginThatTheFirstTookOut) {
+  TestGateway gateway(behind(
+      "basic_auth, {request_headers: {set: {Authorization: Bearer inner}}}, {basic_auth: {allow: [acme]}}"));
+
+  EXPECT_EQ(gateway.fetch(with_login("acme:open:sesame")).summary(), "200 acme");
+  EXPECT_EQ(backend.last().headers.get("Authorization"), "Bearer inner");
+  EXPECT_EQ(gateway.fetch(with_login("globex:swordfish")).summary(), "403 forbidden");
+}
+
 }  // namespace
 }  // namespace tidegate::test

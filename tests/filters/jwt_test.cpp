@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "support/log_capture.hpp"
 #include "support/tokens.hpp"
 #include "support/traffic.hpp"
 
@@ -253,6 +254,83 @@ TEST_F(RemoteKeySet, ThatWasNeverFetchedLetsNobodyIn) {
   provider.start();
 
   EXPECT_TRUE(comes_to(gateway, 200, first_key.token()));
+}
+
+std::string jwks_with(const RsaSigner& signer, const boost::json::object& changes) {
+  boost::json::value set = boost::json::parse(signer.jwks());
+  for (const auto& change : changes) set.at("keys").at(0).as_object()[change.key()] = change.value();
+  return boost::json::serialize(set);
+}
+
+TEST_F(RemoteKeySet, IsAskedForByItsMediaTypeAndThroughRedirects) {
+  const Backend home([&](Exchange& exchange) {
+    const Request& request = exchange.request();
+    if (request.target == "/a/b/old")
+      return exchange.reply({.status = 307, .headers = {{"Location", "../new?v=2"}}});
+    const bool accepted = request.headers.get("Accept").find("application/jwk-set+json") != std::string::npos;
+    exchange.reply(
+        {.status = accepted && request.target == "/a/new?v=2" ? 200 : 406, .body = first_key.jwks()});
+  });
+  provider.set_handler(
+      answer_with({.status = 301, .headers = {{"Location", "http://" + home.address() + "/a/b/old"}}}));
+
+  EXPECT_TRUE(comes_to(TestGateway(by_url()), 200, first_key.token()));
+}
+
+TEST_F(RemoteKeySet, FollowsNoRedirectOutOfTlsOrInACircle) {
+  const LogCapture log;
+  const Backend secure(
+      answer_with({.status = 302, .headers = {{"Location", "http://" + provider.address()}}}),
+      {.tls = ServerTls{}});
+  const TestGateway downgraded(
+      respond_behind(yaml("{jwt: {jwks_url: \"https://$1/\", tls: {ca: $2}}}", secure, authority().ca())));
+  EXPECT_NE(log.await("from https:// to http://"), "");
+  EXPECT_EQ(provider.count(), 0);
+
+  provider.set_handler(answer_with({.status = 302, .headers = {{"Location", "/keys"}}}));
+  const TestGateway circling(by_url());
+  EXPECT_NE(log.await("more than 5 redirects"), "");
+}
+
+TEST_F(RemoteKeySet, FollowsARotationOfAKeyWithoutAnId) {
+  const RsaSigner before("");
+  const RsaSigner after("");
+  provider.set_handler(answer(before.jwks()));
+  TestGateway gateway(by_url());
+  ASSERT_TRUE(comes_to(gateway, 200, before.token()));
+
+  provider.set_handler(answer(after.jwks()));
+
+  EXPECT_TRUE(comes_to(gateway, 200, after.token()));
+  EXPECT_EQ(gateway.fetch(bearing(before.token())).status, 401);
+}
+
+TEST_F(RemoteKeySet, HonoursKeyOpsAndSaysWhyNoKeyIsUsable) {
+  const LogCapture log;
+  provider.set_handler(answer(jwks_with(first_key, {{"key_ops", boost::json::array{"encrypt"}}})));
+  TestGateway gateway(by_url());
+
+  EXPECT_EQ(gateway.fetch(bearing(first_key.token())).summary(), "503 auth_unavailable");
+  EXPECT_THAT(log.await("no usable key"), HasSubstr(R"(key "first" lacks "verify" in its key_ops)"));
+
+  provider.set_handler(answer(jwks_with(first_key, {{"key_ops", boost::json::array{"verify"}}})));
+  EXPECT_TRUE(comes_to(gateway, 200, first_key.token()));
+}
+
+TEST(TokenAuth, PassesNumbersOnAsTheyWereWritten) {
+  Backend backend;
+  TestGateway gateway(
+      proxy_behind(by_secret(", require: {level: 1.5}") +
+                       R"(, {request_headers: {set: {X-Seen: "{consumer} {claim.level} {claim.list}"}}})",
+                   backend));
+  for (const std::string sub : {"42", "108123456789012345678", "108123456789012345679"}) {
+    const std::string payload =
+        R"({"sub": )" + sub + R"(, "note": "a \"-\" 2.50", "level": 1.5, "list": [0.1, {"a": -2.25}]})";
+
+    ASSERT_EQ(gateway.fetch(bearing(hs256_token_of(secret, payload))).status, 200);
+
+    EXPECT_EQ(backend.last().headers.get("X-Seen"), sub + R"( 1.5 0.1,{"a":-2.25})");
+  }
 }
 
 }  // namespace

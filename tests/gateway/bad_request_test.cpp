@@ -42,7 +42,7 @@ std::vector<BadInput> bad_inputs() {
       {"HexLength", post_with("Content-Length: 0x5")},
       {"EmptyLength", post_with("Content-Length:")},
       {"OverflowingLength", post_with("Content-Length: 18446744073709551621")},
-      {"UnknownCoding", post_with("Transfer-Encoding: gzip")},
+      {"UnchunkedCoding", post_with("Transfer-Encoding: gzip")},
       {"ChunkedNotLast", post_with("Transfer-Encoding: chunked, gzip")},
       {"ChunkedTwice", post_with("Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked")},
       {"ChunkedOnHttp10", "POST / HTTP/1.0\r\nHost: a.test\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"},
@@ -102,7 +102,9 @@ TEST_F(Oversized, TheLimitIsOnAllHeadersTogether) {
 }
 
 TEST_F(Oversized, AHeadThatNeverEndsIsRefusedOnTheWay) {
-  EXPECT_EQ(send_raw(gateway.port(), "GET /" + std::string(64 << 10, 'x')).summary(), "431 header_too_large");
+  EXPECT_EQ(send_raw(gateway.port(), "GET /" + std::string(64 << 10, 'x')).summary(), "414 header_too_large");
+  EXPECT_EQ(send_raw(gateway.port(), "GET / HTTP/1.1\r\nX: " + std::string(64 << 10, 'x')).summary(),
+            "431 header_too_large");
 }
 
 TEST_F(Oversized, ChunkLinesAndTrailersAreBoundedToo) {
@@ -124,6 +126,32 @@ TEST(MaxConnections, TurnsAwayTheExcessUntilThereIsRoom) {
     EXPECT_EQ(gateway.admin("GET", "/healthz").status, 200);
   }
   EXPECT_TRUE(eventually([&] { return gateway.get().status == 200; }));
+}
+
+TEST(RefusalStatus, IsFourFourteenForALongTargetInEitherVersion) {
+  TestGateway gateway(respond_with("ok") + "server: {max_header_size: 2KiB}");
+  for (const Version version : {Version::http1, Version::http2}) {
+    EXPECT_EQ(gateway.client({.version = version}).get("/" + std::string(3000, 'a')).summary(),
+              "414 header_too_large");
+    EXPECT_EQ(gateway.client({.version = version}).get("/", {{"X-Long", std::string(3000, 'a')}}).summary(),
+              "431 header_too_large");
+  }
+}
+
+TEST(RefusalStatus, IsFiveOhOneForAnUnknownTransferCoding) {
+  TestGateway gateway(respond_with("ok"));
+  const auto status_for = [&](const std::string& codings) {
+    Socket socket = gateway.connect();
+    socket.send("POST / HTTP/1.1\r\nHost: a.test\r\nTransfer-Encoding: " + codings + "\r\n\r\n0\r\n\r\n");
+    const int status = read_reply(socket).status;
+    EXPECT_TRUE(socket.ends());
+    return status;
+  };
+
+  EXPECT_EQ(status_for("gzip, chunked"), 501);
+  EXPECT_EQ(status_for("novel"), 501);
+  EXPECT_EQ(status_for("chunked, gzip"), 400);
+  EXPECT_EQ(status_for("chunked, chunked"), 400);
 }
 
 }  // namespace

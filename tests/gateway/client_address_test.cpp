@@ -141,5 +141,23 @@ TEST_F(ProxyProtocolListener, ComesBeforeTls) {
   EXPECT_EQ(backend.last().headers.get("X-Forwarded-For"), "192.0.2.1");
 }
 
+TEST(ProxyHeaderFields, SayWhetherTheClientUsedTls) {
+  const Backend backend;
+  TestGateway gateway(proxy_to(backend) + trust +
+                      "listeners: [{address: \"127.0.0.1:0\", proxy_protocol: true}]");
+  const auto proto_after = [&](const std::string& fields) {
+    const std::string rest = "\xc0\0\2\1\xc0\0\2\2\x30\x39\1\xbb"s + fields;
+    Socket socket = Socket::connect(gateway.port(), trusted_peer);
+    socket.send("\r\n\r\n\0\r\nQUIT\n\x21\x11\0"s + static_cast<char>(rest.size()) + rest +
+                "GET / HTTP/1.1\r\nHost: a.test\r\n\r\n");
+    EXPECT_EQ(read_reply(socket).status, 200);
+    return backend.last().headers.get("X-Forwarded-Proto");
+  };
+
+  EXPECT_EQ(proto_after("\1\0\2h2\x20\0\5\1\0\0\0\0"s), "https");
+  EXPECT_EQ(proto_after("\x20\0\5\0\0\0\0\0"s), "http");
+  EXPECT_EQ(proto_after("\x20\0\x40\1"s), "http");
+}
+
 }  // namespace
 }  // namespace tidegate::test

@@ -108,5 +108,24 @@ TEST(ConfigWatch, CanBeTurnedOffAndOn) {
   EXPECT_TRUE(comes_to_serve(gateway, "seen"));
 }
 
+TEST(ConfigWatch, RefusesAFileThatEndsBeforeItsRoutes) {
+  TestGateway gateway(watched("old"));
+
+  gateway.rewrite("server: {watch_config: true}\n");
+  ASSERT_TRUE(eventually([&] { return failed_reloads(gateway) > 0; }));
+  EXPECT_EQ(gateway.get().body, "old");
+  EXPECT_THAT(gateway.admin("GET", "/status").body, testing::HasSubstr("routes: []"));
+
+  gateway.rewrite("server: {watch_config: true}\nroutes: []\n");
+  EXPECT_TRUE(eventually([&] { return gateway.get().status == 404; }));
+}
+
+TEST(ConfigWatch, LeavesAFileWithoutRoutesToAnExplicitReload) {
+  TestGateway gateway(respond_with("old"));
+
+  EXPECT_TRUE(gateway.reload("").ok());
+  EXPECT_EQ(gateway.get().status, 404);
+}
+
 }  // namespace
 }  // namespace tidegate::test

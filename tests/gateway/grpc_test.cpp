@@ -1,3 +1,5 @@
+#include "support/grpc.hpp"
+
 #include <future>
 #include <string>
 
@@ -6,20 +8,11 @@
 #include "support/backend.hpp"
 #include "support/frames.hpp"
 #include "support/test_gateway.hpp"
+#include "support/traffic.hpp"
 #include "support/wait.hpp"
 
 namespace tidegate::test {
 namespace {
-
-Request grpc_request(const std::string& method) {
-  return {.method = "POST",
-          .target = method,
-          .headers = {{"content-type", "application/grpc"}, {"te", "trailers"}}};
-}
-
-std::string grpc_message(const std::string& bytes) {
-  return '\0' + big_endian(bytes.size()) + bytes;
-}
 
 class GrpcCall : public testing::Test {
  protected:
@@ -102,6 +95,68 @@ TEST_F(GrpcCall, TheGatewaysOwnRefusalsComeAsAStatus) {
   backend.set_handler(hang());
   ASSERT_TRUE(gateway.reload(proxy_to(backend, "protocol: http2, timeouts: {response: 50ms}")).ok());
   EXPECT_EQ(status_of("/shop.Orders/Get"), "4 upstream_timeout");
+}
+
+/// The span in a grpc-timeout.
+double seconds_in(const std::string& timeout) {
+  const std::map<char, double> units{{'n', 1e-9}, {'u', 1e-6}, {'m', 1e-3}, {'S', 1}, {'M', 60}, {'H', 3600}};
+  return std::stod(timeout) * units.at(timeout.back());
+}
+
+TEST_F(GrpcCall, ItsDeadlineLosesTheTimeSpentInTheGateway) {
+  ASSERT_TRUE(
+      gateway.reload(proxy_to(backend, "protocol: http2", "filters: [{fault: {delay: 300ms}}]")).ok());
+  backend.set_handler(answer_with({.headers = {{"grpc-status", "0"}}}));
+  const auto with_timeout = [](const std::string& timeout) {
+    Request request = grpc_request();
+    request.headers.emplace_back("grpc-timeout", timeout);
+    return request;
+  };
+
+  const Stopwatch watch;
+  client.fetch(with_timeout("100S"));
+  EXPECT_LE(seconds_in(backend.last().headers.get("grpc-timeout")), 99.7);
+  EXPECT_GE(seconds_in(backend.last().headers.get("grpc-timeout")), 99.999 - watch.seconds());
+
+  EXPECT_EQ(client.fetch(with_timeout("100m")).headers.get("grpc-status"), "4");
+  EXPECT_EQ(backend.count(), 1);
+  EXPECT_EQ(shown(gateway, "upstreams/app/breaker/failures"), "0");
+}
+
+TEST_F(GrpcCall, ValuesThatEndInASpaceAreTrimmedBothWays) {
+  backend.set_handler(answer_with({.headers = {{"content-type", "application/grpc"}, {"x-note", " padded "}},
+                                   .body = grpc_message("x"),
+                                   .trailers = {{"grpc-status", "3"}, {"grpc-message", "no such id: "}}}));
+  Request request = grpc_request();
+  request.headers.emplace_back("x-name", "alice ");
+
+  const Reply reply = client.fetch(request);
+
+  EXPECT_EQ(reply.headers.get("x-note"), "padded");
+  EXPECT_EQ(reply.trailers.get("grpc-message"), "no such id:");
+  EXPECT_EQ(backend.last().headers.get("x-name"), "alice");
+}
+
+TEST_F(GrpcCall, InstantFailuresDoNotLowerAnAdaptiveLimit) {
+  const Headers type{{"content-type", "application/grpc"}};
+  const Handler in_head = answer_with({.headers = {type[0], {"grpc-status", "14"}}});
+  const Handler in_trailers =
+      answer_with({.headers = type, .body = grpc_message(""), .trailers = {{"grpc-status", "13"}}});
+  for (const Handler& failing : {in_head, in_trailers}) {
+    backend.set_handler(failing);
+
+    TestGateway adaptive(proxy_to(backend, "protocol: http2, breaker: off, bulkhead: {adaptive: true}"));
+    Client caller = adaptive.client({.version = Version::http2});
+    for (const Stopwatch watch; watch.seconds() < 0.5;) caller.fetch(grpc_request());
+
+    backend.set_handler([&](Exchange& exchange) {
+      std::this_thread::sleep_for(10ms);  // As samples, these would look like queueing.
+      failing(exchange);
+    });
+    for (int i = 0; i < 50; ++i) caller.fetch(grpc_request());
+
+    EXPECT_EQ(shown(adaptive, "upstreams/app/bulkhead/limit"), "100");
+  }
 }
 
 }  // namespace

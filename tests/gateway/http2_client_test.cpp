@@ -228,5 +228,42 @@ TEST_F(Http2Client, IsToldToGoAwayWhenIdle) {
   EXPECT_TRUE(eventually([&] { return idle.told_to_go_away() && idle.closed(); }));
 }
 
+TEST_F(Http2Client, MaySendNothingOnAStreamThatItEndedOrSkipped) {
+  constexpr std::uint32_t protocol_error = 1, stream_closed = 5;
+  const Frame data{Frame::data, Frame::end_stream, 5, "late"};
+  const auto error_after = [&](bool resets, const Frame& late) {
+    Socket raw = connect_raw();
+    if (resets) {
+      raw.send(request_frame(5, {}, Frame::end_headers).bytes() +
+               Frame{Frame::rst_stream, 0, 5, big_endian(8)}.bytes());
+    } else {
+      raw.send(request_frame(5).bytes());
+      while ((read_frame(raw, Frame::data).value().flags & Frame::end_stream) == 0) {
+      }
+    }
+    raw.send(late.bytes());
+    return resets ? read_frame(raw, Frame::rst_stream).value().payload
+                  : read_frame(raw, Frame::goaway).value().payload.substr(4, 4);
+  };
+
+  for (const bool resets : {false, true}) {
+    EXPECT_EQ(error_after(resets, data), big_endian(stream_closed));
+    EXPECT_EQ(error_after(resets, request_frame(5)), big_endian(stream_closed));
+  }
+  EXPECT_EQ(error_after(false, request_frame(3)), big_endian(protocol_error));
+}
+
+TEST_F(Http2Client, MayFinishAnUploadThatHasItsReply) {
+  ASSERT_TRUE(gateway.reload(respond_with("early")).ok());
+  Socket raw = connect_raw();
+  raw.send(request_frame(1, {}, Frame::end_headers).bytes());
+  ASSERT_EQ(read_frame(raw, Frame::data).value().payload, "early");
+
+  raw.send(Frame{Frame::data, 0, 1, "more"}.bytes() +
+           Frame{Frame::data, Frame::end_stream, 1, "end"}.bytes() + request_frame(3).bytes());
+
+  EXPECT_EQ(read_frame(raw, Frame::data).value().stream, 3U);
+}
+
 }  // namespace
 }  // namespace tidegate::test

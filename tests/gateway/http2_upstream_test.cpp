@@ -141,15 +141,15 @@ TEST(Http2Upstream, IsSentRefusedCallsAgainOnOneNewConnection) {
   std::vector<Call> calls = start_calls(gateway, 5);
   Socket first = backend.accept();
   first.read(http2_preface.size());
+  first.send(Frame{Frame::settings}.bytes());
   for (std::size_t i = 0; i < calls.size(); ++i) ASSERT_TRUE(read_frame(first, Frame::headers).has_value());
 
-  first.send(Frame{Frame::settings}.bytes() +
-             Frame{Frame::goaway, 0, 0, big_endian(0) + big_endian(0)}.bytes());
+  first.send(Frame{Frame::goaway, 0, 0, big_endian(0) + big_endian(0)}.bytes());
 
-  // It says nothing until all have come, and so stays fresh.
   Socket second = backend.accept();
   second.read(http2_preface.size());
-  std::string replies = Frame{Frame::settings}.bytes();
+  second.send(Frame{Frame::settings}.bytes());
+  std::string replies;
   for (std::size_t i = 0; i < calls.size(); ++i) {
     const auto request = read_frame(second, Frame::headers);
     ASSERT_TRUE(request.has_value());

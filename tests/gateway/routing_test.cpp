@@ -4,6 +4,7 @@
 
 #include <gmock/gmock.h>
 
+#include "support/backend.hpp"
 #include "support/test_gateway.hpp"
 
 namespace tidegate::test {
@@ -157,6 +158,34 @@ TEST(RouteMatch, ARouteOfOneListenerIsHiddenFromTheOthers) {
 
   EXPECT_EQ(Client(gateway.port(0)).get().summary(), "404 no_route");
   EXPECT_EQ(Client(gateway.port(1)).get().summary(), "200 secret");
+}
+
+TEST(RegexRoute, MaySpellOutWhatAPathEscapes) {
+  const Backend backend;
+  TestGateway gateway(yaml(R"(
+      upstreams: {app: {endpoints: "$1"}}
+      routes:
+        - {name: menu, match: {regex: '/café/(?P<dish>[a-zèû ]+)/[0-9]+'}, rewrite: {path: "/{dish}"}, upstream: app}
+        - {name: short, match: {regex: '/one/.'}, upstream: app}
+  )",
+                           backend));
+
+  ASSERT_EQ(gateway.get("/caf%c3%a9/cr%C3%A8me%20br%C3%BBlee/1").status, 200);
+  EXPECT_EQ(backend.last().target, "/cr%C3%A8me%20br%C3%BBlee");
+  EXPECT_EQ(gateway.get("/caf%C3%A8/tea/1").status, 404);
+  EXPECT_EQ(gateway.get("/one/%C3%A9").status, 404);
+}
+
+TEST(NoRoute, TheLogNamesTheConditionThatFailed) {
+  TestGateway gateway(
+      "routes: [{name: orders, match: {prefix: /orders, methods: [PUT, POST], headers: {X-V: 2}}, respond: "
+      "{}}]");
+
+  ASSERT_EQ(gateway.get("/orders").status, 404);
+  EXPECT_EQ(gateway.access_log().at(0).at("error"),
+            "route orders matches but for the method: it takes PUT, POST");
+  ASSERT_EQ(gateway.post("/orders", "").status, 404);
+  EXPECT_EQ(gateway.access_log(2).at(1).at("error"), "route orders matches but for the header X-V");
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ TEST(SlowPeer, AReaderThatKeepsReadingIsNotSilent) {
   for (const Stopwatch watch; watch.seconds() < 3.5; std::this_thread::sleep_for(100ms))
     client.read(24 * 1024);
 
-  EXPECT_EQ(gateway.metric(R"(errors_total{route="all",reason="client_timeout"})"), 0);
+  EXPECT_EQ(gateway.metric(R"(bulkhead_active{upstream="app"})"), 1);
 }
 
 TEST(SlowPeer, ABackendThatStopsReadingSmallPiecesIsTheOneAtFault) {

@@ -172,5 +172,41 @@ TEST(TlsListener, EndsAStalledHandshake) {
   EXPECT_NO_THROW(client.read_to_end());
 }
 
+TEST(TlsListener, ASessionEndsWithItsClientsCertificate) {
+  TestGateway gateway(
+      listener_with("certificates: [" + pair_of(local_identity()) + "], client_ca: " + authority().ca()));
+  const Identity brief = authority().issue({"member"}, 4s);
+  std::vector<ClientTls> members;
+  for (const int version : {tls_1_2, tls_1_3}) {
+    ClientTls member{.identity = brief, .version = version};
+    member.resume = session_of(gateway, member);
+    ASSERT_TRUE(settled(gateway, member).resumed);
+    // A ticket that a resumed session gives lasts no longer.
+    member.resume = session_of(gateway, member);
+    members.push_back(member);
+  }
+
+  ASSERT_TRUE(eventually([&] { return !is_served(gateway, {.identity = brief}); }));
+
+  for (const ClientTls& member : members) EXPECT_FALSE(is_served(gateway, member)) << member.version;
+}
+
+TEST(TlsListener, GivesEachClientACertificateThatItCanUse) {
+  const Identity rsa = authority().issue({"rsa", "site.test"}, 24h, Authority::KeyType::rsa);
+  const Identity ecdsa = authority().issue({"ecdsa", "site.test"});
+  TestGateway gateway(listener_with("certificates: [" + pair_of(rsa) + ", " + pair_of(ecdsa) + "]"));
+
+  for (const int version : {tls_1_2, tls_1_3}) {
+    for (const char* name : {"site.test", ""}) {
+      const auto given = [&](const char* signatures) {
+        return settled(gateway, {.server_name = name, .version = version, .signatures = signatures})
+            .peer_name;
+      };
+      EXPECT_EQ(given("ECDSA+SHA256"), "ecdsa");
+      EXPECT_EQ(given("RSA-PSS+SHA256"), "rsa");
+    }
+  }
+}
+
 }  // namespace
 }  // namespace tidegate::test

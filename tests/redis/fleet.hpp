@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <deque>
 #include <string>
 #include <vector>
@@ -62,9 +63,13 @@ class Fleet {
     return tally(calls);
   }
 
+  /// Over the gateways that have the series, and NaN if none has.
   double total(const std::string& series) const {
-    double sum = 0;
-    for (const TestGateway& each : gateways_) sum += each.metric(series);
+    double sum = NAN;
+    for (const TestGateway& each : gateways_) {
+      if (const double value = each.metric(series); !std::isnan(value))
+        sum = std::isnan(sum) ? value : sum + value;
+    }
     return sum;
   }
 

@@ -195,5 +195,18 @@ TEST(StatusSet, TakesCodesAndClasses) {
   for (const int status : {-1, 428, 499, 600, 999}) EXPECT_FALSE(statuses.contains(status));
 }
 
+TEST_F(BreakerLogic, CountsARetractedSuccessOnceAsAFailure) {
+  const Breaker::Ticket ticket = admitted();
+  breaker.record(ticket, false, now);
+
+  breaker.retract(ticket, now, now + 3s);
+  breaker.record(ticket, true, now + 3s);
+
+  for (const Duration later : {3s, 12s}) {
+    EXPECT_EQ(breaker.status(now + later).window.requests, 1U);
+    EXPECT_EQ(breaker.status(now + later).window.failures, 1U);
+  }
+}
+
 }  // namespace
 }  // namespace tidegate::resilience

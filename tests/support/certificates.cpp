@@ -26,12 +26,12 @@ auto make_key() {
   return own(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), EVP_PKEY_free);
 }
 
-auto draft(const std::string& name, EVP_PKEY* key, int serial, int days) {
+auto draft(const std::string& name, EVP_PKEY* key, int serial, std::chrono::seconds lifetime) {
   auto cert = own(X509_new(), X509_free);
   X509_set_version(cert.get(), X509_VERSION_3);
   ASN1_INTEGER_set(X509_get_serialNumber(cert.get()), serial);
   X509_gmtime_adj(X509_getm_notBefore(cert.get()), -365 * seconds_a_day);
-  X509_gmtime_adj(X509_getm_notAfter(cert.get()), days * seconds_a_day);
+  X509_gmtime_adj(X509_getm_notAfter(cert.get()), lifetime.count());
   X509_NAME_add_entry_by_txt(X509_get_subject_name(cert.get()), "CN", MBSTRING_ASC,
                              reinterpret_cast<const unsigned char*>(name.c_str()), -1, -1, 0);
   X509_set_pubkey(cert.get(), key);
@@ -69,20 +69,23 @@ std::string alternative_names(const std::vector<std::string>& names) {
 
 Authority::Authority() {
   auto key = make_key();
-  auto cert = draft(dir_.path().filename(), key.get(), serial_++, 365);
+  auto cert = draft(dir_.path().filename(), key.get(), serial_++, std::chrono::days(365));
   extend(cert.get(), NID_basic_constraints, "critical,CA:TRUE");
   extend(cert.get(), NID_key_usage, "critical,keyCertSign");
   sign(cert.get(), cert.get(), key.get());
   root_ = save(dir_ / "ca", cert.get(), key.get());
 }
 
-Identity Authority::issue(const std::vector<std::string>& names, int days) const {
+Identity Authority::issue(const std::vector<std::string>& names, std::chrono::seconds lifetime,
+                          KeyType type) const {
   auto root = own(PEM_read_bio_X509(open_file(root_.cert, "r").get(), nullptr, nullptr, nullptr), X509_free);
   auto root_key =
       own(PEM_read_bio_PrivateKey(open_file(root_.key, "r").get(), nullptr, nullptr, nullptr), EVP_PKEY_free);
   const int serial = serial_++;
-  auto key = make_key();
-  auto cert = draft(names.at(0), key.get(), serial, days);
+  auto key = type == KeyType::rsa
+                 ? own(EVP_PKEY_Q_keygen(nullptr, nullptr, "RSA", std::size_t{2048}), EVP_PKEY_free)
+                 : make_key();
+  auto cert = draft(names.at(0), key.get(), serial, lifetime);
   extend(cert.get(), NID_subject_alt_name, alternative_names(names));
   sign(cert.get(), root.get(), root_key.get());
   return save(dir_ / ("leaf-" + std::to_string(serial)), cert.get(), key.get());

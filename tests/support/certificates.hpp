@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <string>
 #include <vector>
 
@@ -24,7 +25,13 @@ class Authority {
 
   /// A certificate for servers and clients. `names` are host names or IP addresses, and the first is also the
   /// common name. With negative `days` it has expired.
-  Identity issue(const std::vector<std::string>& names, int days = 30) const;
+  Identity issue(const std::vector<std::string>& names, int days = 30) const {
+    return issue(names, std::chrono::days(days));
+  }
+
+  enum class KeyType { ecdsa, rsa };
+  Identity issue(const std::vector<std::string>& names, std::chrono::seconds lifetime,
+                 KeyType type = KeyType::ecdsa) const;
 
  private:
   TempDir dir_;

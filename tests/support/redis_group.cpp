@@ -41,11 +41,12 @@ void await_replication(const RedisServer& master, const RedisServer& replica) {
              [&] { return std::stoll(replica.info("master_repl_offset")) >= offset; });
 }
 
-RedisCluster::RedisCluster() {
+RedisCluster::RedisCluster(const std::array<std::string, 3>& configs) {
   constexpr int slots = 16384;
   for (int i = 0; i < 3; ++i) {
-    add_node().command(
-        {"CLUSTER", "ADDSLOTSRANGE", std::to_string(slots * i / 3), std::to_string(slots * (i + 1) / 3 - 1)});
+    add_node(configs.at(i))
+        .command({"CLUSTER", "ADDSLOTSRANGE", std::to_string(slots * i / 3),
+                  std::to_string(slots * (i + 1) / 3 - 1)});
   }
   await_agreement();
 }
@@ -68,11 +69,11 @@ RedisServer& RedisCluster::add_replica(const RedisServer& master) {
   return replica;
 }
 
-RedisServer& RedisCluster::add_node() {
+RedisServer& RedisCluster::add_node(const std::string& config) {
   // The default, 10,000 above the client port, may be taken or out of range.
   const auto bus_port = bus_ports_.emplace_back().port();
   RedisServer& added = nodes_.emplace_back(
-      options_with(fmt::format("{}cluster-enabled yes\ncluster-port {}", prompt_sync, bus_port)));
+      options_with(fmt::format("{}cluster-enabled yes\ncluster-port {}\n{}", prompt_sync, bus_port, config)));
   added.command({"CLUSTER", "SET-CONFIG-EPOCH", std::to_string(nodes_.size())});
   for (std::size_t i = 0; i + 1 < nodes_.size(); ++i) {
     added.command({"CLUSTER", "MEET", "127.0.0.1", std::to_string(nodes_[i].port()),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <deque>
 #include <string>
 
@@ -15,7 +16,8 @@ void await_replication(const RedisServer& master, const RedisServer& replica);
 /// Three masters that share the slots.
 class RedisCluster {
  public:
-  RedisCluster();
+  /// Each node may have further lines in its config.
+  explicit RedisCluster(const std::array<std::string, 3>& configs = {});
 
   RedisServer& node(std::size_t index) { return nodes_.at(index); }
   /// The master that serves this key.
@@ -24,7 +26,7 @@ class RedisCluster {
   RedisServer& add_replica(const RedisServer& master);
 
  private:
-  RedisServer& add_node();
+  RedisServer& add_node(const std::string& config = "");
   void await_agreement() const;
 
   std::deque<ClosedPort> bus_ports_;

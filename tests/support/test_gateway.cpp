@@ -1,6 +1,7 @@
 #include "support/test_gateway.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <sstream>
 #include <stdexcept>
@@ -51,6 +52,13 @@ std::optional<double> find_series(const std::string& page, std::string_view seri
 void FakeDns::set(const std::string& name, std::vector<std::string> addresses) {
   std::lock_guard lock(mutex_);
   addresses_[name] = std::move(addresses);
+  without_records_.erase(name);
+}
+
+void FakeDns::remove_records(const std::string& name) {
+  std::lock_guard lock(mutex_);
+  addresses_[name].clear();
+  without_records_.insert(name);
 }
 
 int FakeDns::lookups(const std::string& name) const {
@@ -62,7 +70,8 @@ cli::Daemon::Lookup FakeDns::lookup() {
   return [this](const std::string& name) {
     std::lock_guard lock(mutex_);
     ++lookups_[name];
-    if (addresses_[name].empty()) throw std::runtime_error("no such name");
+    if (addresses_[name].empty() && !without_records_.contains(name))
+      throw std::runtime_error("the server failed");
     return addresses_[name];
   };
 }
@@ -119,7 +128,7 @@ boost::json::value TestGateway::status() const {
 }
 
 double TestGateway::metric(std::string_view series) const {
-  return find_series(admin("GET", "/metrics").body, series).value_or(0);
+  return find_series(admin("GET", "/metrics").body, series).value_or(NAN);
 }
 
 bool TestGateway::has_metric(std::string_view series) const {

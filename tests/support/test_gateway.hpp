@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,12 +26,15 @@ class FakeDns {
  public:
   /// With no addresses, the name stops resolving.
   void set(const std::string& name, std::vector<std::string> addresses);
+  /// The name then has an answer, with no address in it.
+  void remove_records(const std::string& name);
   int lookups(const std::string& name) const;
   cli::Daemon::Lookup lookup();
 
  private:
   mutable std::mutex mutex_;
   std::map<std::string, std::vector<std::string>> addresses_{{"localhost", {"127.0.0.1"}}};
+  std::set<std::string> without_records_;
   std::map<std::string, int> lookups_;
 };
 
@@ -77,7 +81,7 @@ class TestGateway {
   boost::json::value status() const;
 
   /// The value of a series, named without the prefix: `requests_total{route="all",code="200"}`. A series that
-  /// is absent reads as 0.
+  /// is absent reads as NaN, which equals nothing.
   double metric(std::string_view series) const;
   bool has_metric(std::string_view series) const;
   /// Waits for a series to have this value, and gives the last value seen. A request may be counted only

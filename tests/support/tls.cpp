@@ -48,6 +48,7 @@ TlsContext make_context(const ClientTls& options) {
     SSL_CTX_set_min_proto_version(context.get(), options.version);
     SSL_CTX_set_max_proto_version(context.get(), options.version);
   }
+  if (!options.signatures.empty()) SSL_CTX_set1_sigalgs_list(context.get(), options.signatures.c_str());
   std::string offered;
   for (const std::string& protocol : options.alpn)
     offered.append(1, static_cast<char>(protocol.size())) += protocol;

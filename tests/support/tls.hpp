@@ -24,6 +24,8 @@ struct ClientTls {
   /// The one version to offer, such as 0x0303 for TLS 1.2. Zero offers all.
   int version = 0;
   TlsSession resume{};
+  /// The signatures that it can check, as OpenSSL lists them. Empty stands for all.
+  std::string signatures{};
 };
 
 /// A server with these settings offers h2 and http/1.1.

@@ -73,7 +73,11 @@ std::string signing_input(const boost::json::object& header, const boost::json::
 }
 
 std::string hs256_token(std::string_view secret, const boost::json::object& payload) {
-  const std::string input = signing_input({{"alg", "HS256"}, {"typ", "JWT"}}, payload);
+  return hs256_token_of(secret, boost::json::serialize(payload));
+}
+
+std::string hs256_token_of(std::string_view secret, std::string_view payload) {
+  const std::string input = base64url(R"({"alg":"HS256","typ":"JWT"})") + "." + base64url(payload);
   Scratch mac{};
   unsigned size = 0;
   ensure(HMAC(EVP_sha256(), secret.data(), static_cast<int>(secret.size()), bytes_of(input), input.size(),

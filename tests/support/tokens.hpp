@@ -24,6 +24,9 @@ std::string signing_input(const boost::json::object& header, const boost::json::
 
 std::string hs256_token(std::string_view secret, const boost::json::object& payload = claims());
 
+/// For a payload whose spelling matters.
+std::string hs256_token_of(std::string_view secret, std::string_view payload);
+
 /// A fresh RSA key that signs with RS256.
 class RsaSigner {
  public:

@@ -144,5 +144,45 @@ TEST_F(DrainedName, IsForgottenWhenItLeavesTheConfig) {
   EXPECT_TRUE(eventually([&] { return gateway.get().summary() == "200 first"; }));
 }
 
+TEST_F(NameDiscovery, DropsAddressesOnceAnEmptyAnswerHasLastedButNotOverFailures) {
+  dns.set("app.test", {"127.0.0.1"});
+  TestGateway gateway(by_name("dns_refresh: 20ms"), {.lookup = dns.lookup()});
+  ASSERT_EQ(gateway.get().summary(), "200 first");
+
+  dns.set("app.test", {});
+  const int before_failures = dns.lookups("app.test");
+  ASSERT_TRUE(eventually([&] { return dns.lookups("app.test") > before_failures + 5; }));
+  EXPECT_EQ(gateway.get().summary(), "200 first");
+
+  const int before_removal = dns.lookups("app.test");
+  dns.remove_records("app.test");
+  ASSERT_TRUE(eventually([&] { return gateway.get().summary() == "503 no_healthy_endpoint"; }));
+  EXPECT_GE(dns.lookups("app.test"), before_removal + 3);
+
+  dns.set("app.test", {"127.0.0.2"});
+  EXPECT_TRUE(eventually([&] { return gateway.get().summary() == "200 second"; }));
+}
+
+TEST_F(NameDiscovery, GivesNoTrafficToAnAddressWithoutARoute) {
+  // No host has a route to a link-local address that names no interface, so nothing is ever sent.
+  dns.set("app.test", {"127.0.0.1", "fe80::1"});
+  TestGateway gateway(by_name("retries: off"), {.lookup = dns.lookup()});
+
+  EXPECT_EQ(tally(gateway, 6), (Tally{{"200 first", 6}}));
+}
+
+TEST(NoEndpoints, LoadWithAWarningSoThatTheRestOfAnEditApplies) {
+  const Backend backend;
+  TestGateway gateway(proxy_to(backend));
+
+  const auto result = gateway.reload(balance_over({}, "tls: {}, balancer: maglev, health_check: {port: 81}"));
+
+  ASSERT_TRUE(result.ok()) << result.errors.front();
+  EXPECT_THAT(result.warnings, testing::ElementsAre(HasSubstr("endpoints: is empty")));
+  EXPECT_EQ(gateway.get().summary(), "503 no_healthy_endpoint");
+  ASSERT_TRUE(gateway.reload(proxy_to(backend)).ok());
+  EXPECT_EQ(gateway.get().summary(), "200 ok");
+}
+
 }  // namespace
 }  // namespace tidegate::test

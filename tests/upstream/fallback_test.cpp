@@ -114,5 +114,23 @@ TEST_F(FallingBack, HasTheDeadlineAndGuardsOfItsOwnUpstream) {
   EXPECT_EQ(spare.count(), 1);
 }
 
+TEST(FallbackCause, StaysOutOfLaterRequestsLogLines) {
+  const ClosedPort dead;
+  TestGateway gateway(yaml(R"(
+      server: {workers: 1}
+      upstreams: {app: {endpoints: "$1"}}
+      routes:
+        - {name: broken, match: {prefix: /broken}, upstream: app, fallback: {respond: {body: spare}}}
+        - {name: well, respond: {body: ok}}
+  )",
+                           dead));
+  ASSERT_EQ(gateway.get("/broken").summary(), "200 spare");
+  ASSERT_TRUE(gateway.access_log().at(0).at("error").is_string());
+
+  ASSERT_EQ(gateway.get("/well").summary(), "200 ok");
+
+  EXPECT_EQ(gateway.access_log(2).at(1).at("error"), nullptr);
+}
+
 }  // namespace
 }  // namespace tidegate::test

@@ -81,5 +81,17 @@ TEST_F(OperatorControl, RefusesWhatItCannotUnderstandOrFind) {
   EXPECT_EQ(gateway.get().summary(), "200 a");
 }
 
+TEST(EndpointCause, IsItsFaultAgainOnceADrainEnds) {
+  const ClosedPort dead;
+  TestGateway gateway(proxy_to(dead, "health_check: {type: tcp}"));
+  const std::string endpoint = "upstreams/app/endpoints/" + dead.address();
+  ASSERT_EQ(await_shown(gateway, endpoint + "/state", "unhealthy"), "unhealthy");
+
+  for (const char* body : {R"({"drain": true})", R"({"drain": false})"})
+    ASSERT_EQ(gateway.admin("POST", "/" + endpoint, body).status, 200);
+
+  EXPECT_THAT(shown(gateway, endpoint + "/cause"), testing::HasSubstr("health check fails"));
+}
+
 }  // namespace
 }  // namespace tidegate::test

@@ -64,7 +64,7 @@ TEST(UpstreamSettings, NeedAnEndpointThatCanServe) {
   EXPECT_THAT(start_error(balance_over({weighted + "-1}"})), HasSubstr("weight"));
   EXPECT_THAT(start_error(balance_over({weighted + "0}"})), HasSubstr("every weight is 0"));
   EXPECT_THAT(start_error(balance_over({endpoint.address(), endpoint.address()})), HasSubstr("twice"));
-  EXPECT_THAT(start_error(balance_over({})), HasSubstr("endpoints"));
+  EXPECT_THAT(start_error("upstreams: {app: {balancer: random}}"), HasSubstr("\"endpoints\" is required"));
 }
 
 TEST(UpstreamSettings, RefuseAFallbackThatCouldNotHelp) {

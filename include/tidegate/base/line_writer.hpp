@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <thread>
@@ -15,7 +16,10 @@ class LineWriter {
  public:
   static constexpr std::size_t max_queued_bytes = 8 * 1024 * 1024;
 
-  explicit LineWriter(const char* thread_name);
+  /// Is told, on any thread, why lines are dropped.
+  using OnDrop = std::function<void(std::string_view cause)>;
+
+  explicit LineWriter(const char* thread_name, OnDrop on_drop = {});
   LineWriter(const LineWriter&) = delete;
   LineWriter& operator=(const LineWriter&) = delete;
   ~LineWriter();

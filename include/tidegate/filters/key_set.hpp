@@ -30,7 +30,11 @@ struct KeySet {
   /// A public key or a certificate.
   static KeySet from_pem(std::string_view pem);
 
+  std::string why_empty() const;
+
   std::vector<SigningKey> keys;
+  /// Why each key of the JWKS that is not among them was left out.
+  std::vector<std::string> passed_over;
 };
 
 }  // namespace tidegate::filters

@@ -14,8 +14,9 @@ class Token {
     /// Null if the token is refused.
     std::shared_ptr<const Token> token;
     std::string_view fault;
-    /// A newer key set might pass it.
     bool key_unknown = false;
+    /// A newer key set might pass it. A provider may replace a key that has no id, or keep the id.
+    bool key_may_be_new = false;
   };
 
   static Verified verify(std::string_view compact, const KeySet& keys);

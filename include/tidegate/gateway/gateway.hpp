@@ -27,9 +27,15 @@ class Gateway {
   ~Gateway();
 
   /// Throws std::runtime_error, with a line for each cause.
-  void start(std::shared_ptr<http::Handler> admin);
+  void start(const std::shared_ptr<http::Handler>& admin);
+
+  /// If it cannot, it says so in the log.
+  void open_control_socket();
   /// `done` runs once every worker has the new config, or it has been refused.
   void reload(OnReload done = {});
+  /// `observer` gets each config that a reload has replaced, once no worker routes by it.
+  void observe_replaced(std::function<void(std::shared_ptr<const Snapshot>)> observer);
+
   void reopen_access_log();
   /// `done` runs once no connection is left or the time is up.
   void drain(std::function<void()> done);

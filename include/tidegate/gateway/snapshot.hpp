@@ -14,6 +14,9 @@ struct Snapshot {
   /// The position in `routes`. Nothing if it has answered the request instead.
   std::optional<std::size_t> find_route(http::Exchange& exchange) const;
 
+  /// Lets a page read why its request was refused before any route's filters ran.
+  void apply_cors(http::Exchange& exchange, const Route* route) const;
+
   Options options;
   filters::StateStore state;
   std::map<std::string, std::shared_ptr<upstream::Upstream>> upstreams;
@@ -24,6 +27,8 @@ struct Snapshot {
   std::unique_ptr<routing::Router> router;
   /// For requests that found no route.
   std::shared_ptr<RouteStats> unrouted;
+  /// The top-level one. Null if there is none.
+  std::shared_ptr<const filters::Filter> cors;
   /// Text that the admin pages hide, and query parameters that the access log does.
   TextSet secrets;
   std::vector<std::string> secret_parameters;

@@ -43,6 +43,9 @@ class Body {
   /// After a failed piece.
   virtual Failure failure() const { return {}; }
 
+  /// Its reader has waited too long. Returns whether it can tell of that in its own way, as its last piece.
+  virtual bool end_with(const Failure& /*cause*/) { return false; }
+
   /// Its reader is done with it, whether or not it has ended.
   virtual void release() = 0;
 

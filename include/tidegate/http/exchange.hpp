@@ -104,8 +104,11 @@ class Exchange final : public net::Job {
 
   bool stopped() const { return static_cast<bool>(stop_); }
 
-  /// Sleeps until the exchange is woken or the deadline comes. It may end early, so check in a loop.
+  /// Sleeps until the exchange is woken or the deadline comes. It may end early, so check in a loop. Once the
+  /// exchange is stopped nothing would wake it, so it throws, and that ends the handler.
   Task<> wait(Time deadline = never) {
+    if (stopped()) [[unlikely]]
+      throw Stopped();
     timer_.set(deadline);
     return signal_.wait();
   }
@@ -168,6 +171,8 @@ class Exchange final : public net::Job {
  private:
   friend EndExchange;
   struct Pool;
+  /// Not a std::exception, so that a handler which catches those lets it pass.
+  struct Stopped {};
   enum class Stage { idle, starting, handling, answered, retired };
 
   static std::size_t next_attachment_index();

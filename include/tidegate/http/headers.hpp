@@ -9,6 +9,10 @@
 #include "tidegate/base/arena.hpp"
 #include "tidegate/base/text.hpp"
 
+namespace tidegate::config {
+class Fields;
+}
+
 namespace tidegate::http {
 
 /// The headers that the gateway itself acts on.
@@ -136,5 +140,8 @@ std::string checked_header_name(std::string_view name);
 std::string checked_settable_header(std::string_view name);
 std::string checked_header_value(std::string_view value);
 std::string checked_method(std::string_view method);
+
+/// Keeps a config's value off the admin pages, if its header or query parameter is named like a credential.
+void hide_if_credential(const config::Fields& fields, std::string_view name, const std::string& value);
 
 }  // namespace tidegate::http

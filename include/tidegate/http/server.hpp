@@ -21,11 +21,23 @@ inline constexpr std::size_t max_header_count = 1000;
 
 class Connection;
 
+/// How long a client that goes on sending after its last reply is read: after its last byte, and at most.
+inline constexpr Duration linger_patience = 2s;
+inline constexpr Duration linger_limit = 30s;
+
+/// The status for a head that is over its bound, given how much of it the target takes.
+constexpr int status_of_large_head(std::size_t target_size, std::size_t max_header_size) {
+  return target_size > max_header_size / 2 ? 414 : 431;
+}
+
 /// One listener's connections on one worker.
 struct Server {
   /// Closes each connection once it has answered what it was asked.
   void drain();
   void close_all();
+
+  /// Returns how many it closed.
+  std::size_t close_idle(std::size_t most);
 
   ServerSettings settings;
   std::shared_ptr<Handler> handler;
@@ -43,12 +55,17 @@ class Connection : public Requester, public net::Link<Connection> {
     std::shared_ptr<Server> server;
     std::unique_ptr<net::Stream> stream;
     net::Ip peer;
+    /// Whether the client's TLS ended at the proxy in front.
+    bool proxied_tls = false;
   };
 
   explicit Connection(Parts parts);
   ~Connection() override;
 
   Server& server() const { return *server_; }
+
+  /// Closes it, if it has waited a while for its next request. Returns whether it did.
+  virtual bool close_if_idle() { return false; }
 
   /// An exchange that knows where it came from.
   ExchangePtr new_exchange(Requester& requester) const;
@@ -60,7 +77,13 @@ class Connection : public Requester, public net::Link<Connection> {
   /// How long a draining connection waits for a request that may be on its way.
   static constexpr Duration drain_grace = 500ms;
 
-  Parts hand_over() { return {server_, std::move(stream_), peer_}; }
+  Parts hand_over() { return {server_, std::move(stream_), peer_, proxied_tls_}; }
+
+  /// Whether the timer for the next request has run so long that none is likely to be on its way.
+  bool has_rested(const net::Timer& idle_timer) const {
+    return !stream_->has_news() &&
+           idle_timer.deadline() - server_->settings.idle_timeout <= net::now() - drain_grace;
+  }
 
   /// Ends a connection whose peer may still be sending: a plain close would reset it, and lose the last
   /// reply.
@@ -69,6 +92,7 @@ class Connection : public Requester, public net::Link<Connection> {
   std::shared_ptr<Server> server_;
   std::unique_ptr<net::Stream> stream_;
   net::Ip peer_;
+  bool proxied_tls_;
 
  private:
   mutable std::string peer_text_;

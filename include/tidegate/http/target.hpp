@@ -23,8 +23,14 @@ std::optional<Path> normalize_path(std::string_view path, Arena& arena);
 std::string_view host_name(std::string_view authority, Arena& arena);
 bool is_authority(std::string_view text);
 
+/// The byte that the escape at the start of the text stands for, or -1.
+int escaped_byte(std::string_view text);
+
 /// Malformed escapes stay as they are.
 std::string_view percent_decode(std::string_view text, Arena& arena, bool plus_is_space = false);
+
+/// Escapes all but the unreserved characters.
+std::string percent_encode(std::string_view text);
 
 /// Escapes what cannot stand in a path, as in a config's "/café".
 std::string escape_path(std::string_view path);

@@ -9,7 +9,8 @@
 
 namespace tidegate::net {
 
-/// Keeps a name's addresses fresh. A failed lookup keeps the last answer.
+/// Keeps a name's addresses fresh. A failed lookup keeps the last answer, and so does an empty one until it
+/// has lasted three refreshes.
 class NameWatch final : Job {
  public:
   /// `on_change` runs after the first lookup, and after each that changes the addresses or the error.
@@ -32,6 +33,7 @@ class NameWatch final : Job {
   std::vector<Ip> addresses_;
   std::string error_;
   Time last_lookup_{};
+  int empty_answers_ = 0;
   Timer timer_{*this};
   /// Lets an answer find out whether the watch is still there.
   std::shared_ptr<NameWatch*> self_ = std::make_shared<NameWatch*>(this);

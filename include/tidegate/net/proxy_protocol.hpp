@@ -17,6 +17,8 @@ struct ProxyHeader {
   std::size_t size = 0;
   /// Absent if the proxy speaks for itself, as in a health check.
   std::optional<Ip> client;
+  /// Whether the client reached the proxy over TLS.
+  bool client_used_tls = false;
 };
 
 }  // namespace tidegate::net

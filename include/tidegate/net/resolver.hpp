@@ -12,13 +12,16 @@ namespace tidegate::net {
 /// Looks names up off the workers.
 class Resolver {
  public:
-  /// Gives a name's addresses as text, or throws std::runtime_error. It may block.
+  /// Gives a name's addresses as text, or none if it has no record. Throws std::runtime_error if there is no
+  /// answer. It may block.
   using Lookup = std::function<std::vector<std::string>(const std::string& name)>;
 
   struct Answer {
     /// Sorted, and empty on failure.
     std::vector<Ip> addresses;
     std::string error;
+    /// Whether the failure is an answer: that the name has no record.
+    bool has_no_record = false;
   };
 
   /// Without a `lookup`, it asks the system's resolver.

@@ -4,6 +4,7 @@
 
 #include "tidegate/base/descriptor.hpp"
 #include "tidegate/net/address.hpp"
+#include "tidegate/net/descriptors.hpp"
 
 namespace tidegate::net {
 
@@ -14,9 +15,13 @@ Descriptor listen_on(const HostPort& address, const std::vector<int>& replacing 
 std::uint16_t local_port(int fd);
 
 /// A socket whose connection is under way; or none, with errno set.
-Descriptor start_connect(const SocketAddress& address);
+Descriptor start_connect(const SocketAddress& address, Reserve reserve);
 
-/// Raises the soft limit on descriptors to the hard one, and returns it.
-std::size_t raise_descriptor_limit();
+/// Whether this host has a route to the address. It sends nothing.
+bool has_route(const SocketAddress& address);
+
+/// A socket that listens at the path, for its owner alone. It replaces one that nobody listens on. Throws
+/// std::runtime_error.
+Descriptor listen_at(const std::string& path);
 
 }  // namespace tidegate::net

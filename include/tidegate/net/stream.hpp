@@ -7,6 +7,7 @@
 #include "tidegate/base/buffer.hpp"
 #include "tidegate/base/descriptor.hpp"
 #include "tidegate/net/address.hpp"
+#include "tidegate/net/descriptors.hpp"
 #include "tidegate/net/kernel_pipe.hpp"
 #include "tidegate/net/worker.hpp"
 
@@ -24,8 +25,9 @@ class Stream final : Watcher {
   /// Takes an accepted socket.
   Stream(Descriptor socket, Job& owner);
 
-  /// Starts to connect.
-  Stream(const SocketAddress& address, Job& owner);
+  /// Starts to connect. It waits out a Unix socket's full backlog, and closes idle connections for a
+  /// descriptor.
+  Stream(const SocketAddress& address, Job& owner, Reserve reserve);
 
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
@@ -42,6 +44,9 @@ class Stream final : Watcher {
 
   /// Advances the connect and the handshake.
   Opening open();
+
+  /// Whether the connect is held up, or has failed, for want of something on this host.
+  bool lacks_resources() const { return lacks_resources_; }
 
   /// Adds to `in`. It makes a system call only if the socket has said that there is something.
   Read read(std::size_t room = Buffer::small_block);
@@ -90,6 +95,10 @@ class Stream final : Watcher {
 
  private:
   friend TlsLayer;
+  class Redial;
+
+  /// Returns whether another try may succeed.
+  bool dial(const SocketAddress& address, Reserve reserve);
 
   void notify(std::uint32_t events) override;
   Read receive(std::span<char> room, std::size_t& count);
@@ -101,6 +110,7 @@ class Stream final : Watcher {
 
   Job* owner_;
   std::unique_ptr<TlsLayer> tls_;
+  std::unique_ptr<Redial> redial_;
   /// Spliced bytes, which come before those in `out`.
   KernelPipe::Loan pipe_;
   Descriptor socket_;
@@ -108,6 +118,7 @@ class Stream final : Watcher {
   int unsent_ = 0;
   Time drained_at_{};
   bool connecting_ = false;
+  bool lacks_resources_ = false;
   bool readable_ = false;
   bool writable_ = true;
   bool watching_output_ = false;

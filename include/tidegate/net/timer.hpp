@@ -22,6 +22,7 @@ class Timer {
 
   void set_after(Duration span) { set(now() + span); }
   void clear() { deadline_ = never; }
+  Time deadline() const { return deadline_; }
   bool is_set() const { return deadline_ != never; }
   bool expired() const { return deadline_ <= now(); }
 

@@ -17,10 +17,14 @@ struct SslFree {
   void operator()(SSL* ssl) const;
 };
 
+class TlsClient;
+
 /// One connection's OpenSSL state, with what its callbacks use.
 struct TlsHandle {
   std::shared_ptr<const void> context;
   std::unique_ptr<SSL, SslFree> ssl;
+  /// Set if the connection offers this client's stored session.
+  TlsClient* resuming = nullptr;
 };
 
 /// What a TLS listener presents and demands.
@@ -65,19 +69,28 @@ struct TlsClientOptions {
 /// Starts connections to one server, and resumes its last session. For any thread.
 class TlsClient : public std::enable_shared_from_this<TlsClient> {
  public:
-  /// `host` is the name or address to verify, unless the options give one.
-  TlsClient(const TlsClientOptions& options, const std::string& host);
+  /// The certificate must be for `host` or one of `other_names`, unless the options give a name.
+  TlsClient(const TlsClientOptions& options, const std::string& host,
+            std::vector<std::string> other_names = {});
 
   /// `protocol` is offered through ALPN, unless it is empty.
   TlsHandle connect(std::string_view protocol);
 
-  void remember(ssl_session_st* session);
+  void remember(const SSL& ssl, ssl_session_st* session);
+
+  /// Makes the next handshake a full one.
+  void forget_session();
 
  private:
+  static int verify_other_names(int passed, X509_STORE_CTX* check);
+
   std::shared_ptr<SSL_CTX> context_;
   std::string name_;
+  std::vector<std::string> other_names_;
   std::mutex mutex_;
   std::shared_ptr<ssl_session_st> session_;
+  /// When the first certificate behind the session expires, in Unix seconds.
+  std::int64_t session_expires_at_ = INT64_MAX;
 };
 
 }  // namespace tidegate::net

@@ -35,6 +35,9 @@ class Monitor final : net::Job {
   std::shared_ptr<Client> client_;
   net::Resolver& resolver_;
   std::map<std::string, std::unique_ptr<net::NameWatch>> names_;
+  /// Of a cluster's nodes, by place.
+  std::map<std::string, std::string> announced_names_;
+
   struct Contact {
     std::unique_ptr<Connection> connection;
     Time last_used;

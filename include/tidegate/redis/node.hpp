@@ -8,16 +8,21 @@ namespace tidegate::redis {
 
 /// One server at one address. For any thread.
 struct Node {
-  Node(Url server, const net::Ip& ip, const Options& options);
+  Node(Url server, const net::Ip& ip, const Options& options, std::string announced = {});
 
   const Url url;
   const net::Ip ip;
+  /// The host name that a cluster gives for it, beside its address.
+  const std::string announced_name;
   /// Null for plain text.
   std::shared_ptr<net::TlsClient> tls;
   enum class State { untried, up, down };
   std::atomic<State> state = State::untried;
   /// How many topologies in force list it.
   std::atomic<int> topologies = 0;
+
+  /// Rises when a connection turns out to lead to a former master, so that the others are replaced too.
+  std::atomic<std::uint64_t> epoch = 0;
 };
 
 inline constexpr std::size_t slot_count = 16384;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -21,11 +22,20 @@ class Pattern {
   std::string text() const;
 
   bool matches(std::string_view subject) const;
+
+  /// A path has its spaces and its characters beyond ASCII escaped, and the pattern may spell them out.
+  bool matches_path(std::string_view path) const;
   std::vector<std::string> group_names() const;
-  void capture(std::string_view subject, http::Pairs& groups) const;
+  void capture(std::string_view path, http::Pairs& groups) const;
 
  private:
+  struct Unescaped;
+
+  Unescaped unescape(std::string_view path) const;
+
   std::shared_ptr<const re2::RE2> expression_;
+  bool spells_space_ = false;
+  bool spells_non_ascii_ = false;
 };
 
 /// What a header or a query parameter must be.
@@ -59,7 +69,10 @@ struct Match {
     std::string_view kind;
     std::string_view name;
   };
-  std::optional<Unmet> first_unmet(const http::Request& request, std::string_view method) const;
+  /// `waives(name, condition)` may decide a condition on a header in place of the request.
+  using Waiver = std::function<std::optional<bool>(std::string_view, const ValueCondition&)>;
+  std::optional<Unmet> first_unmet(const http::Request& request, std::string_view method,
+                                   const Waiver* waives = nullptr) const;
 
   std::vector<std::string> hosts;
   /// Without a final slash, unless it is the root.
@@ -74,5 +87,8 @@ struct Match {
 
 /// For config values. Throws config::Invalid.
 std::string checked_path(std::string_view text);
+
+/// Notes a segment that is a parameter or a wildcard in other routers, such as :id.
+void note_foreign_parameter(const config::Fields& fields, std::string_view key, std::string_view path);
 
 }  // namespace tidegate::routing

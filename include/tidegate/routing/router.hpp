@@ -16,7 +16,7 @@ class Router {
   struct Entry {
     /// Outlives the router.
     const Match* match;
-    /// Whether a CORS preflight is matched by the method that it asks about.
+    /// Whether a CORS preflight is matched by the method and the headers that it asks about.
     bool takes_preflights = false;
   };
 
@@ -52,5 +52,8 @@ class Router {
 std::string_view why_outranked(const Match& winner, const Match& loser, std::string_view host);
 
 bool is_preflight(const http::Request& request);
+
+/// Whether a preflight names the header among those that its request will have.
+bool asks_to_send(const http::Request& preflight, std::string_view header);
 
 }  // namespace tidegate::routing

@@ -20,6 +20,8 @@ struct Endpoint : balance::Member {
   metrics::Counters<ended + 1> attempts;
   std::atomic<std::uint32_t> connect_failures_in_a_row = 0;
   std::atomic<std::uint32_t> errors_in_a_row = 0;
+  /// Replies that began well and were cut. Only a whole reply ends this run.
+  std::atomic<std::uint32_t> cuts_in_a_row = 0;
 
   // The rest belongs to Health, under its lock.
   bool listed = false;
@@ -30,7 +32,10 @@ struct Endpoint : balance::Member {
   bool ejected = false;
   Time ejected_until{};
   Duration last_ejection{};
+  /// Of its last change of state, and of the two faults that a drain or the other fault can hide.
   std::string cause;
+  std::string probe_cause;
+  std::string ejection_cause;
 };
 
 }  // namespace tidegate::upstream

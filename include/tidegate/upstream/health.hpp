@@ -41,13 +41,20 @@ class Health {
     return weights_[group][static_cast<std::size_t>(standing)].load(std::memory_order_relaxed);
   }
 
-  static void succeeded(Endpoint& endpoint) {
-    // Reading first keeps the cache line shared while all is well.
-    if (endpoint.connect_failures_in_a_row.load(std::memory_order_relaxed) != 0)
-      endpoint.connect_failures_in_a_row = 0;
-    if (endpoint.errors_in_a_row.load(std::memory_order_relaxed) != 0) endpoint.errors_in_a_row = 0;
+  enum class Fault { connect, error, cut };
+
+  /// A reply has begun well.
+  static void answered(Endpoint& endpoint) {
+    clear(endpoint.connect_failures_in_a_row);
+    clear(endpoint.errors_in_a_row);
   }
-  void failed(Endpoint& endpoint, bool to_connect, std::string_view cause, Time now);
+
+  static void succeeded(Endpoint& endpoint) {
+    answered(endpoint);
+    clear(endpoint.cuts_in_a_row);
+  }
+
+  void failed(Endpoint& endpoint, Fault fault, std::string_view cause, Time now);
   void set_probed(Endpoint& endpoint, bool passing, std::string_view cause, Time now);
   void set_drained(Endpoint& endpoint, bool drained, Time now);
 
@@ -57,6 +64,11 @@ class Health {
   Report report(const Endpoint& endpoint) const;
 
  private:
+  static void clear(std::atomic<std::uint32_t>& count) {
+    // Reading first keeps the cache line shared while all is well.
+    if (count.load(std::memory_order_relaxed) != 0) count = 0;
+  }
+
   void settle(Endpoint& endpoint, std::string_view state_before, std::string_view cause, Time now);
 
   const std::string upstream_;

@@ -9,7 +9,7 @@ namespace tidegate::upstream {
 
 /// A route's keys override its upstream's, so each may be absent.
 struct Timeouts {
-  static Timeouts defaults() { return {2s, 30s, std::optional<Duration>{}, {}}; }
+  static Timeouts defaults() { return {2s, 30s, std::optional<Duration>{}, {}, std::optional<Duration>{}}; }
   void describe(config::Fields& fields);
 
   std::optional<Duration> connect;
@@ -17,6 +17,8 @@ struct Timeouts {
   /// The inner one is empty for "off".
   std::optional<std::optional<Duration>> attempt;
   std::optional<Duration> idle;
+  /// The inner one is empty for "off".
+  std::optional<std::optional<Duration>> total;
 };
 
 /// The endings of an attempt that call for another.
@@ -65,6 +67,7 @@ struct Policy {
   std::optional<Duration> attempt;
   /// Only a written one also bounds the wait for the head, so that raising `response` alone works.
   std::optional<Duration> idle;
+  std::optional<Duration> total;
   int max_retries;
   RetryOn retry_on;
   double budget_percent;

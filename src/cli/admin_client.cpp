@@ -1,0 +1,82 @@
+#include "admin_client.hpp"
+
+#include <future>
+
+#include <fmt/format.h>
+
+#include "tidegate/gateway/control_socket.hpp"
+#include "tidegate/gateway/snapshot.hpp"
+#include "tidegate/net/worker.hpp"
+
+namespace tidegate::cli {
+
+namespace {
+
+using http1::UrlFetch;
+
+// Under systemd's own 90 s, so that this is the one to say what happened.
+constexpr http::Fetch::Limits limits{80s, 64 * 1024 * 1024};
+
+std::optional<gateway::AdminOptions> admin_of(const std::string& config) {
+  const gateway::Loaded loaded = gateway::load(config);
+  if (!loaded.snapshot) throw std::runtime_error(fmt::to_string(fmt::join(loaded.errors, "\n")));
+  return loaded.snapshot->options.admin;
+}
+
+std::string url_of(const gateway::ListenAddress& address) {
+  const std::string& host = address.host;
+  return "http://" + net::HostPort{host.empty() || host == "0.0.0.0" ? "127.0.0.1"
+                                   : host == "::"                    ? "::1"
+                                                                     : host,
+                                   address.port}
+                         .text();
+}
+
+UrlFetch::Request way_to_gateway(const std::string& config, const std::string& admin_url) {
+  if (const auto socket = admin_url.empty() ? gateway::ControlSocket::find(config) : std::nullopt)
+    return {.url = http::Url::parse("http://localhost"), .unix_socket = *socket};
+
+  const char* variable = std::getenv("TIDEGATE_ADMIN_TOKEN");
+  const bool has_all = !admin_url.empty() && (variable != nullptr || config.empty());
+  const std::optional<gateway::AdminOptions> admin = has_all ? std::nullopt : admin_of(config);
+  if (admin_url.empty() && (!admin || admin->address.port == 0))
+    throw std::runtime_error(
+        fmt::format("no gateway of this user is running with {}, and the file names no admin port; "
+                    "give the path that it was started with, as its user",
+                    config));
+
+  UrlFetch::Request request{http::Url::parse(admin_url.empty() ? url_of(admin->address) : admin_url)};
+  const std::string token(trim(variable != nullptr ? variable : admin ? admin->token : ""));
+  if (!token.empty())
+    request.headers.emplace_back("Authorization", http::checked_header_value("Bearer " + token));
+  return request;
+}
+
+}  // namespace
+
+UrlFetch::Result ask_gateway(const std::string& config, const std::string& admin_url, std::string_view method,
+                             std::string_view path) {
+  UrlFetch::Request request = way_to_gateway(config, admin_url);
+  const std::string place = request.unix_socket.empty() ? request.url.authority : request.unix_socket;
+  if (request.url.target.ends_with('/')) request.url.target.pop_back();
+  request.url.target += path;
+  request.method = method;
+  request.limits = limits;
+
+  std::promise<UrlFetch::Result> reply;
+  net::Resolver resolver;
+  std::unique_ptr<UrlFetch> fetch;
+  net::Worker worker("admin-client");
+  worker.call([&] {
+    fetch = std::make_unique<UrlFetch>(resolver, std::move(request), [&](const UrlFetch::Result& result) {
+      fetch.reset();
+      reply.set_value(result);
+    });
+  });
+  UrlFetch::Result result = reply.get_future().get();
+  if (!result.fault.empty())
+    throw std::runtime_error(fmt::format("no answer from the gateway at {}: {}", place, result.fault));
+  return result;
+}
+
+}  // namespace tidegate::cli

@@ -1,0 +1,166 @@
+#include "flight.hpp"
+
+namespace tidegate::upstream {
+
+using http::Piece;
+using http::Reason;
+
+namespace {
+
+// A stream may never end, and would keep a breaker half-open, or an adaptive limit without samples, for good.
+constexpr Duration long_body = 1s;
+
+// A pause in reading that a backend may have lost patience over.
+constexpr Duration client_lag = 100ms;
+
+}  // namespace
+
+void Flight::begin_body() {
+  http::Response& response = exchange_->response;
+  response.body.reset(this);
+  download_.last_read = net::now();
+  download_.has_length = response.length.has_value();
+  if (response.status == 101) return guards_.release();
+  if (download_.awaits_verdict && !download_.has_length && !download_.is_grpc && !guards_.is_trial())
+    guards_.succeed_for_now();
+  const bool is_awaited = guards_.is_trial() || download_.latency;
+  timer_.set(is_awaited ? std::min(total_deadline_, download_.began + long_body) : total_deadline_);
+}
+
+void Flight::run() {
+  if (net::now() >= total_deadline_) return end_total();
+  timer_.set(total_deadline_);
+  download_.is_long = true;
+  sample_latency();
+  // One of a declared length may have stalled, and passes with its next bytes.
+  if (guards_.is_trial() && download_.awaits_verdict && !download_.has_length) guards_.succeed_for_now();
+}
+
+void Flight::end_total() {
+  note_read();
+  const bool is_clients = download_.client_lagged || client_stalled();
+  http::Failure cause{is_clients ? Reason::client_timeout : Reason::upstream_timeout,
+                      "the reply did not end within the total of " + format_duration(policy_->total.value())};
+  const bool is_stream = is_event_stream() || (download_.is_grpc && download_.framing.between_messages());
+  if (!is_clients && !is_stream) judge_cut_body(cause);
+  cut(std::move(cause));
+}
+
+bool Flight::is_event_stream() const {
+  return istarts_with(exchange_->response.headers.get(http::Field::content_type), "text/event-stream");
+}
+
+void Flight::note_read() {
+  download_.client_lagged |= !download_.starved && net::now() - download_.last_read >= client_lag;
+  download_.last_read = net::now();
+}
+
+Piece Flight::peek(net::Job& reader) {
+  if (!call_) return last_piece();
+  note_read();
+  download_.at_hand = call_->peek(reader);
+  download_.starved = download_.at_hand.waiting();
+  if (download_.starved && total_deadline_ != never) reader_.set(reader);
+  if (!download_.at_hand.failed()) return download_.at_hand;
+
+  const bool is_clients = exchange_->stopped() || call_->failure().reason == Reason::client_closed ||
+                          client_deadline_passed() || download_.client_lagged || client_stalled();
+  if (!is_clients) judge_cut_body(call_->failure());
+  cut(call_->failure());
+  return last_piece();
+}
+
+void Flight::consume(std::size_t count) {
+  if (!call_) return;
+  Piece& piece = download_.at_hand;
+  if (download_.is_grpc) download_.framing.advance(piece.bytes.substr(0, count));
+  piece.bytes.remove_prefix(count);
+  call_->consume(count);
+  if (piece.is_last() && piece.bytes.empty()) return judge_whole_body();
+  if (guards_.is_trial() && download_.awaits_verdict && count > 0 &&
+      (download_.is_long || download_.is_grpc || is_event_stream()))
+    guards_.succeed_for_now();
+}
+
+std::size_t Flight::splice_into(net::Stream& sink) {
+  // A trial's bytes are to be seen one by one.
+  if (!call_ || guards_.is_trial()) return 0;
+  note_read();
+  const std::size_t count = call_->splice_into(sink);
+  download_.starved &= count == 0;
+  return count;
+}
+
+void Flight::sample_latency() {
+  if (!download_.latency) return;
+  upstream().bulkhead.observe(*download_.latency, download_.began);
+  download_.latency.reset();
+}
+
+void Flight::judge_whole_body() {
+  if (download_.awaits_verdict && download_.is_grpc) {
+    const http::Headers* last = call_->trailers();
+    judge_status(last != nullptr ? http::status_of_grpc(last->get(http::Field::grpc_status)) : 502, true);
+  } else if (std::exchange(download_.awaits_verdict, false)) {
+    Health::succeeded(*endpoint_);
+    sample_latency();
+    guards_.succeed();
+  }
+  timer_.clear();
+  // Now and not at the release, so that a client that has its reply finds the slot free.
+  guards_.release();
+}
+
+void Flight::judge_cut_body(const http::Failure& cause) {
+  if (!std::exchange(download_.awaits_verdict, false)) return;
+  count_failure();
+  blame_endpoint(Health::Fault::cut, cause.detail);
+  guards_.fail_after_all(cause.detail);
+}
+
+/// For a body that its reader, or a timeout, has given up on.
+void Flight::judge_unfinished_body() {
+  const bool owed_bytes = download_.has_length || !download_.framing.between_messages();
+  if (owed_bytes && exchange_->failure.reason == Reason::upstream_timeout)
+    return judge_cut_body(exchange_->failure);
+  download_.awaits_verdict = false;
+  if (!download_.is_grpc) guards_.succeed();
+  sample_latency();
+}
+
+bool Flight::can_end_with_status() const {
+  return download_.is_grpc && !download_.has_length && download_.framing.between_messages();
+}
+
+bool Flight::end_with(const http::Failure& cause) {
+  if (!call_ || !can_end_with_status()) return false;
+  cut(cause);
+  return true;
+}
+
+void Flight::cut(http::Failure cause) {
+  cut_ = std::move(cause);
+  release();
+  reader_.wake();
+}
+
+/// A reset would reach a gRPC client as INTERNAL, whatever the cause.
+Piece Flight::last_piece() {
+  if (!can_end_with_status()) return {{}, Piece::State::failed};
+  exchange_->cut(cut_);
+  const http::ReasonInfo& about = http::info(exchange_->failure.reason);
+  own_trailers_.clear();
+  own_trailers_.add_number("grpc-status", about.grpc_status);
+  own_trailers_.add("grpc-message", about.name);
+  return {{}, Piece::State::last};
+}
+
+void Flight::release() {
+  if (download_.awaits_verdict) judge_unfinished_body();
+  timer_.clear();
+  cancel_wake();
+  end_attempt();
+  guards_.release();
+}
+
+}  // namespace tidegate::upstream

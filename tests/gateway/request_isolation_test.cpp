@@ -1,0 +1,204 @@
+// Concurrent requests go through random stacks of filters and guards. All that a request carries holds its
+// user's name, and no other name may show wherever that request does. A new feature joins one of the lists.
+
+#include <algorithm>
+#include <random>
+
+#include <crypt.h>
+#include <gmock/gmock.h>
+
+#include "support/tokens.hpp"
+#include "support/traffic.hpp"
+
+namespace tidegate::test {
+namespace {
+
+constexpr int users = 36;
+constexpr int routes = 6;
+constexpr int rounds = 3;
+const std::string secret = "a-signing-secret-of-at-least-32-bytes";
+
+/// Those that read Authorization exclude each other.
+const std::vector<std::string> sign_ins = {"{jwt: {secret: " + secret + "}}", "basic_auth", "api_key"};
+
+/// Each of these may stand in a stack any number of times, and so may the route's sign-in. "$1" is a number
+/// that differs for each. Every header named X-Own-* must come to hold the user's name.
+const std::vector<std::string> filters = {
+    "{api_key: {query: key}}",
+    "{api_key: {forward: true}}",
+    R"({request_headers: {set: {X-Own-$1: "{consumer}"}}})",
+    R"({request_headers: {add: {X-Own-$1: "{claim.mail}", X-Own-Path-$1: "{name}"}}})",
+    R"({request_headers: {set: {X-Own-$1: "{header.X-Note} {query.who}"}, remove: [X-Spare]}})",
+    R"({response_headers: {set: {X-Own-$1: "{consumer}", X-Own-Id-$1: "{request_id}"}}})",
+    R"({response_headers: {add: {X-Own-$1: "{claim.mail}"}}})",
+    R"({cors: {origins: ["https://*.example.com"], credentials: true, expose: "*"}})",
+    "{forward_auth: {upstream: auth, copy_headers: [X-Own-Auth]}}",
+    "{mirror: shadow}",
+    "{max_body: 100KiB}",
+    "{ip_filter: {deny: [192.0.2.1]}}",
+    "{fault: {delay: 3ms, percent: 50}}",
+    "{fault: {status: 503, percent: 5}}",
+    "{rate_limit: {name: each-$1, limit: 2, per: 1h, key: consumer}}",
+    "{rate_limit: {name: queue-$1, limit: 1000, per: 1s, key: all, algorithm: leaky_bucket}}",
+};
+
+/// An upstream takes one of each.
+const std::vector<std::vector<std::string>> upstream_keys = {
+    {"protocol: http1", "protocol: http2"},
+    {"bulkhead: off", "bulkhead: {max_concurrent: 1, queue: 100, queue_timeout: 1m}",
+     "bulkhead: {max_concurrent: 2, queue: 3, threads: 2}", "bulkhead: {adaptive: true}"},
+    {"breaker: off", "breaker: {min_requests: 5, error_percent: 20, open_for: 5ms}"},
+    {"retries: off", "retries: {when: [reset, 503], non_idempotent: true}"},
+    {"balancer: least_latency", "balancer: {type: consistent_hash, key: \"header:X-Note\"}"},
+    {"timeouts: {total: off}", "timeouts: {total: 1m}"},
+};
+
+const std::vector<std::string> route_keys = {
+    "retries: {max: 1}",
+    "rewrite: {path: \"/rewritten/{name}\"}",
+    "fallback: {respond: {body: spare}}",
+    "fallback: {upstream: spare, statuses: [503]}",
+};
+
+std::string name_of(int user) {
+  return fmt::format("usr_{:04}_", user);
+}
+
+std::set<std::string> names_in(const std::string& text) {
+  std::set<std::string> names;
+  for (std::size_t at = 0; (at = text.find("usr_", at)) != std::string::npos; ++at)
+    names.insert(text.substr(at, name_of(0).size()));
+  return names;
+}
+
+/// Checks what a request shows at one place.
+void expect_only(const std::string& user, const Headers& headers, std::string text) {
+  for (const auto& [name, value] : headers) {
+    text.append("\n").append(name).append(": ").append(value);
+    if (lower(name).starts_with("x-own")) {
+      EXPECT_THAT(value, testing::HasSubstr(user)) << name;
+    }
+  }
+  EXPECT_THAT(names_in(text), testing::IsSubsetOf({user})) << text.substr(0, 4000);
+}
+
+/// Tells of the request in its reply, unless the request asks for a failure.
+void reflect(Exchange& exchange) {
+  const Request& request = exchange.read_all();
+  const std::string note = request.headers.get("X-Note");
+  const bool is_auth_call = request.target == "/";
+  const std::string wish = is_auth_call ? "" : request.headers.get("X-Wish");
+  if (wish == "drop") return;
+  if (wish != "cut")
+    return exchange.reply({wish == "503" ? 503 : 200, {{"X-Own-Auth", note}}, note + request.body});
+  exchange.send_head(200, {{"X-Own-Auth", note}});
+  exchange.send(note);
+}
+
+class RequestIsolation : public testing::TestWithParam<int> {
+ protected:
+  const std::string& any_of(const std::vector<std::string>& choices) {
+    return choices[random() % choices.size()];
+  }
+
+  std::string any_upstream(const Backend& backend) {
+    std::string keys = "endpoints: \"" + backend.address() + "\"";
+    for (const auto& choices : upstream_keys) keys += ", " + any_of(choices);
+    return "{" + keys + "}";
+  }
+
+  std::string any_stack(const std::string& sign_in) {
+    std::string stack = sign_in;
+    for (auto left = 3 + random() % 8; left > 0; --left)
+      stack += ", " + (random() % 4 == 0 ? sign_in : yaml(any_of(filters), ++filters_made));
+    return stack;
+  }
+
+  std::string any_config() {
+    std::string text = "log: {level: error}\nconsumers:\n";
+    for (int user = 0; user < users; ++user) {
+      const auto scratch = std::make_unique<crypt_data>();
+      text += fmt::format("  {0}: {{api_keys: key-{0}, password: \"{1}\"}}\n", name_of(user),
+                          crypt_rn(name_of(user).c_str(), "$1$salt", scratch.get(), sizeof *scratch));
+    }
+    text += yaml("upstreams:\n  auth: {endpoints: \"$1\"}\n", backend);
+    for (const char* name : {"shadow", "spare"})
+      text += fmt::format("  {}: {}\n", name, any_upstream(backend));
+    for (int i = 0; i < routes; ++i) text += fmt::format("  u{}: {}\n", i, any_upstream(backend));
+    text += "routes:\n";
+    for (int i = 0; i < routes; ++i)
+      text += fmt::format(
+          "  - {{name: r{0}, match: {{path: \"/{0}/{{name}}\"}}, upstream: u{0}, filters: [{1}], {2}}}\n", i,
+          any_stack(sign_ins[i % sign_ins.size()]), any_of(route_keys));
+    return text;
+  }
+
+  /// Half of the tokens are too large to be cached, and so live only as long as their request.
+  std::string credential(int route, const std::string& user) {
+    if (route % sign_ins.size() == 1) return "Basic " + base64(user + ":" + user);
+    if (route % sign_ins.size() == 2) return "NTLM " + user;
+    const boost::json::array groups(random() % 2 == 0 ? 1 : 300, boost::json::value("group-of-" + user));
+    return "Bearer " +
+           hs256_token(secret, claims({{"sub", user}, {"mail", user + "@example.com"}, {"groups", groups}}));
+  }
+
+  Request any_request(int route, const std::string& user) {
+    static const std::vector<std::string> wishes = {"", "", "", "", "", "", "", "503", "drop", "cut"};
+    Request request{.method = "POST",
+                    .target = fmt::format("/{0}/{1}?who={1}&key=key-{1}", route, user),
+                    .headers = {{"Authorization", credential(route, user)},
+                                {"X-API-Key", "key-" + user},
+                                {"X-Request-Id", user},
+                                {"X-Note", user},
+                                {"X-Spare", user},
+                                {"X-Wish", any_of(wishes)},
+                                {"User-Agent", user},
+                                {"Origin", "https://" + user + ".example.com"}}};
+    for (auto left = random() % 3 * 500; left > 0; --left) request.body += user;
+    return request;
+  }
+
+  std::mt19937 random{static_cast<std::uint32_t>(GetParam())};
+  int filters_made = 0;
+  Backend backend{reflect};
+};
+
+TEST_P(RequestIsolation, NothingOfOneRequestShowsInAnother) {
+  const std::string config = any_config();
+  SCOPED_TRACE(config.substr(config.find("upstreams:")));
+  TestGateway gateway(config);
+  Client shared = gateway.client({.version = Version::http2});
+
+  int served = 0;
+  for (int round = 0; round < rounds * routes; ++round) {
+    std::vector<Call> calls;
+    for (int user = 0; user < users; ++user) {
+      const Request request = any_request((round + user / 12) % routes, name_of(user));
+      calls.push_back(random() % 2 == 0 ? shared.start(request) : gateway.start(request));
+    }
+    if (round % routes == 1) {
+      ASSERT_TRUE(gateway.reload(config).ok());
+    }
+    for (int user = 0; user < users; ++user) {
+      const Reply reply = calls[user].reply();
+      expect_only(name_of(user), reply.headers, reply.body);
+      served += reply.status == 200 && reply.body.starts_with(name_of(user)) ? 1 : 0;
+    }
+  }
+
+  EXPECT_GT(served, users);
+  for (const Request& seen : backend.requests()) {
+    // A copy that was abandoned may end inside a name.
+    expect_only(seen.headers.get("X-Note"), seen.headers, seen.target + (seen.complete ? seen.body : ""));
+  }
+  for (const boost::json::object& line : gateway.access_log(std::size_t{rounds} * routes * users)) {
+    expect_only(line.at("request_id").as_string().c_str(), {}, boost::json::serialize(line));
+    EXPECT_TRUE(line.at("error").is_null() || line.at("reason").is_string() || line.contains("fallback"))
+        << line;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Seed, RequestIsolation, testing::Range(1, 9));
+
+}  // namespace
+}  // namespace tidegate::test
