@@ -1,4 +1,6 @@
 #include <array>
+#include <iterator>
+#include <sstream>
 
 #include <poll.h>
 
@@ -55,6 +57,26 @@ TEST(RedisClusterNodes, MayAnnounceNoEndpointOrAnUnknownOne) {
 
     expect_every_key_served("cluster: [\"" + cluster.node(0).url() + "\"]", dns);
   }
+}
+
+TEST(RedisRights, ThatTheManualListsAreEnough) {
+  const std::string manual = read_file(std::filesystem::path(TIDEGATE_SOURCE_DIR) / "docs/rate-limits.md");
+  const std::size_t start = manual.find("ACL SETUSER");
+  std::istringstream line(manual.substr(start, manual.find('\n', start) - start));
+  const std::vector<std::string> command{std::istream_iterator<std::string>(line), {}};
+  RedisCluster cluster;
+  for (std::size_t i = 0; i < 3; ++i) ASSERT_FALSE(cluster.node(i).command(command).is_error);
+  std::string limits = limit_of("limit: 99, per: 1h, store: redis_sync");
+  for (const std::string algorithm : {"token_bucket", "sliding_log"})
+    limits += ", " + strict_limit("limit: 9, per: 1h, algorithm: " + algorithm);
+  Fleet fleet(
+      respond_behind(limits + ", " + strict_limit("limit: 2, per: 1h")) +
+          redis_block("cluster: [\"" + cluster.node(0).url() + "\"], username: tidegate, password: PASSWORD"),
+      1);
+
+  EXPECT_EQ(tally(fleet[0], 3), (Tally{{"200 ok", 2}, {"429 rate_limited", 1}}));
+
+  EXPECT_TRUE(stays([&] { return fleet.total("redis_errors_total") == 0; }, 500ms));
 }
 
 /// A cluster that tells of its nodes by address, and whose certificates hold only names.
