@@ -135,6 +135,7 @@ void write_reload(JsonWriter& json, const gateway::ReloadResult& result) {
 std::string reload_json(const gateway::ReloadResult& result) {
   return json_object([&](JsonWriter& json) {
     write_reload(json, result);
+    json.member("file", result.file);
     json.key("added").values(result.added);
     json.key("changed").values(result.changed);
     json.key("removed").values(result.removed);

@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include <boost/json.hpp>
 #include <fmt/format.h>
 
@@ -10,13 +12,33 @@ namespace {
 
 namespace json = boost::json;
 
-void print_list(std::FILE* to, const json::object& report, std::string_view key,
-                std::string_view label = {}) {
+/// Returns how many lines it printed.
+std::size_t print_list(std::FILE* to, const json::object& report, std::string_view key,
+                       std::string_view label = {}) {
   const json::value* list = report.if_contains(key);
-  if (list == nullptr || !list->is_array()) return;
+  if (list == nullptr || !list->is_array()) return 0;
   for (const json::value& item : list->get_array()) {
     if (item.is_string()) fmt::print(to, "{}{}\n", label, printable(item.get_string()));
   }
+  return list->get_array().size();
+}
+
+void print_changes(const json::object& report) {
+  fmt::print("reloaded as generation {}\n", json::serialize(report.at("generation")));
+  std::size_t changes = 0;
+  for (const std::string_view change : {"added", "changed", "removed", "reset"})
+    changes += print_list(stdout, report, change, fmt::format("  {} ", change));
+  if (changes == 0) fmt::print("  nothing differs from the config that was in force\n");
+  print_list(stdout, report, "needs_restart", "  a restart is needed for ");
+}
+
+/// A copy of a config names the same admin listener as the one that is served.
+void warn_of_another_file(const json::object& report, const std::string& config) {
+  const json::value* file = report.if_contains("file");
+  std::error_code error;
+  if (file != nullptr && file->is_string() &&
+      !std::filesystem::equivalent(config, file->get_string().c_str(), error))
+    fmt::print(stderr, "warning: the gateway read {}, and not {}\n", printable(file->get_string()), config);
 }
 
 }  // namespace
@@ -29,6 +51,9 @@ int reload(const std::string& config, const std::string& admin_url, bool as_json
     fmt::print(stderr, "{}\n", printable(invalid.what()));
     return bad_usage;
   }
+  if (reply.status == 401)
+    throw std::runtime_error(
+        "the admin token is missing or wrong; set TIDEGATE_ADMIN_TOKEN, or give the config with -c");
   json::error_code error;
   const json::value parsed = json::parse(reply.body, error);
   const json::object* report = parsed.if_object();
@@ -39,13 +64,11 @@ int reload(const std::string& config, const std::string& admin_url, bool as_json
 
   for (const std::string_view findings : {"errors", "warnings", "notes"})
     print_list(stderr, *report, findings);
+  if (admin_url.empty()) warn_of_another_file(*report, config);
   if (as_json) {
     fmt::print("{}", reply.body);
   } else if (reloaded) {
-    fmt::print("reloaded as generation {}\n", json::serialize(report->at("generation")));
-    for (const std::string_view change : {"added", "changed", "removed", "reset"})
-      print_list(stdout, *report, change, fmt::format("  {} ", change));
-    print_list(stdout, *report, "needs_restart", "  a restart is needed for ");
+    print_changes(*report);
   }
   return reloaded ? fine : failed;
 }

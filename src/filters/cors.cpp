@@ -77,9 +77,7 @@ class Cors final : public Filter {
 
   Verdict on_request(http::Exchange& exchange) const override {
     const std::string_view origin = exchange.request.headers.get(http::Field::origin);
-    const bool allowed = any_origin_ || std::ranges::any_of(origins_, [&](const std::string& pattern) {
-                           return fits(pattern, origin);
-                         });
+    const bool allowed = allows(origin);
     if (allowed) exchange.attach<AllowedOrigin>().origin = any_origin_ ? "*" : origin;
     if (!routing::is_preflight(exchange.request)) return Verdict::pass;
     if (!allowed) return refuse(exchange, http::Reason::forbidden, "the origin is not allowed");
@@ -101,7 +99,24 @@ class Cors final : public Filter {
       headers.add("Access-Control-Expose-Headers", exposed(headers));
   }
 
+  bool grants(const http::Request& preflight) const override {
+    const auto lists = [](const std::vector<std::string>& names, std::string_view name) {
+      return names.empty() || has_wildcard(names) ||
+             std::ranges::any_of(names, [&](const std::string& each) { return iequals(each, name); });
+    };
+    for (std::string_view asked = preflight.headers.joined("Access-Control-Request-Headers").value_or("");
+         !asked.empty();) {
+      if (!lists(headers_, trim(take_until(asked, ',')))) return false;
+    }
+    return allows(preflight.headers.get(http::Field::origin)) &&
+           lists(methods_, preflight.headers.find("Access-Control-Request-Method").value_or(""));
+  }
+
  private:
+  bool allows(std::string_view origin) const {
+    return any_origin_ ||
+           std::ranges::any_of(origins_, [&](const std::string& pattern) { return fits(pattern, origin); });
+  }
   // With credentials, a browser takes "*" for a name like any other.
   std::string_view exposed(const http::Headers& headers) const {
     if (!credentials_ || !has_wildcard(expose_)) return expose_list_;

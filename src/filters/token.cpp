@@ -1,7 +1,7 @@
 #include "tidegate/filters/token.hpp"
 
 #include <algorithm>
-#include <map>
+#include <vector>
 
 #include <boost/json/serialize.hpp>
 
@@ -14,34 +14,35 @@ namespace json = boost::json;
 
 namespace {
 
-/// How the JSON text spells each number that is no 64-bit integer. Printing the double would change it.
-std::map<double, std::string_view> spellings_in(std::string_view text) {
-  std::map<double, std::string_view> spellings;
+/// Printing a double would change how it was written. So each number that is no 64-bit integer moves to
+/// `spellings`, and its position there takes its place in the valid JSON.
+std::string set_doubles_aside(std::string_view text, std::vector<std::string_view>& spellings) {
+  std::string rest;
   bool quoted = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (quoted || text[i] == '"') {
-      quoted ^= text[i] == '"';
-      i += text[i] == '\\' ? 1 : 0;
-    } else if (is_digit(text[i]) || text[i] == '-') {
-      const std::string_view number = text.substr(i, text.find_first_not_of("0123456789+-.eE", i) - i);
-      if (const json::value value = json::parse(number); value.is_double())
-        spellings.emplace(value.get_double(), number);
-      i += number.size() - 1;
-    }
+  while (!text.empty()) {
+    const bool is_number = !quoted && (is_digit(text.front()) || text.front() == '-');
+    const std::string_view part = text.substr(0, is_number ? text.find_first_not_of("0123456789+-.eE")
+                                                 : text.front() == '\\' ? 2
+                                                                        : 1);
+    text.remove_prefix(part.size());
+    quoted ^= part == "\"";
+    const bool is_double = is_number && json::parse(part).is_double();
+    rest += is_double ? std::to_string(spellings.size()) + ".0" : std::string(part);
+    if (is_double) spellings.push_back(part);
   }
-  return spellings;
+  return rest;
 }
 
 }  // namespace
 
 class Token::Reader {
  public:
-  Reader(Token& token, std::string_view payload_text)
-      : token_(token), spellings_(spellings_in(payload_text)) {}
+  explicit Reader(Token& token) : token_(token) {}
 
-  bool read(const json::object& payload) {
-    add_members("", payload);
-    if (const json::value* sub = payload.if_contains("sub");
+  bool read(const json::object& payload, std::string_view payload_text) {
+    const json::object spelt = json::parse(set_doubles_aside(payload_text, spellings_)).as_object();
+    add_members("", spelt);
+    if (const json::value* sub = spelt.if_contains("sub");
         sub != nullptr && (sub->is_string() || sub->is_number()))
       token_.subject = token_.text_.keep(text_of(*sub));
     return names_size_ <= max_names_size && read_time(payload, "nbf", token_.not_before) &&
@@ -63,7 +64,7 @@ class Token::Reader {
   }
 
   std::string json_of(const json::value& value) const {
-    if (value.is_double()) return std::string(spellings_.at(value.get_double()));
+    if (value.is_double()) return std::string(spellings_.at(static_cast<std::size_t>(value.get_double())));
     if (!value.is_structured()) return json::serialize(value);
     std::string inner;
     const auto add = [&](const std::string& part) { inner.append(inner.empty() ? "" : ",").append(part); };
@@ -107,7 +108,7 @@ class Token::Reader {
   }
 
   Token& token_;
-  const std::map<double, std::string_view> spellings_;
+  std::vector<std::string_view> spellings_;
   std::size_t names_size_ = 0;
 };
 
@@ -132,7 +133,7 @@ Token::Verified Token::verify(std::string_view compact, const KeySet& keys) {
 
   auto token = std::make_shared<Token>();
   const auto payload = parse_object(*payload_text);
-  if (!payload || !Reader(*token, *payload_text).read(*payload))
+  if (!payload || !Reader(*token).read(*payload, *payload_text))
     return {nullptr, "the token's claims are malformed"};
   return {std::move(token)};
 }

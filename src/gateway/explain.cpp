@@ -83,27 +83,51 @@ void note_answer(http::Exchange& exchange, Explanation& explanation) {
   exchange.failure = {};
 }
 
-void note_breakers(const Route& route, Explanation& explanation) {
+/// The plan is null in a config that is not being served.
+bool has_usable_endpoint(const Snapshot& snapshot, const upstream::Upstream& upstream) {
+  using balance::Standing;
+  using upstream::Health;
+  if (!upstream.plan()) {
+    const auto& listed = snapshot.options.upstreams;
+    return !std::ranges::find(listed, upstream.name, [](const auto& named) {
+              return named.first;
+            })->second->endpoints.empty();
+  }
+  return std::ranges::any_of(std::array{Standing::available, Standing::unprobed, Standing::ejected},
+                             [&](Standing standing) {
+                               return upstream.health.weight(Health::near, standing) +
+                                          upstream.health.weight(Health::far, standing) >
+                                      0;
+                             });
+}
+
+void note_upstreams(const Snapshot& snapshot, const Route& route, Explanation& explanation) {
   using resilience::Breaker;
-  std::vector<std::string_view> open;
+  std::vector<std::string> refusals;
   bool any_takes_calls = false;
   std::uint64_t weight_before = 0;
   for (const auto& [caller, weight_so_far] : route.destinations) {
     if (std::exchange(weight_before, weight_so_far) == weight_so_far) continue;
     const Breaker::Status status = caller.upstream->breaker.status(net::now());
-    if (status.state == Breaker::State::open) open.push_back(caller.upstream->name);
-    any_takes_calls |= status.state != Breaker::State::open;
+    const bool is_open = status.state == Breaker::State::open;
+    if (is_open || !has_usable_endpoint(snapshot, *caller.upstream)) {
+      refusals.push_back(fmt::format("{}: upstream {}", is_open ? "breaker_open" : "no_healthy_endpoint",
+                                     caller.upstream->name));
+    } else {
+      any_takes_calls = true;
+    }
     if (status.state != Breaker::State::closed)
       explanation.breakers.push_back({caller.upstream->name,
                                       Breaker::state_names[static_cast<std::size_t>(status.state)],
                                       Breaker::force_names[static_cast<std::size_t>(status.force)]});
   }
   if (!any_takes_calls && explanation.refusal.empty() && explanation.outcome.empty())
-    explanation.refusal = fmt::format("breaker_open: upstream {}{}", fmt::join(open, ", "),
+    explanation.refusal = fmt::format("{}{}", fmt::join(refusals, "; "),
                                       route.options->fallback ? ", so the fallback answers" : "");
 }
 
-void follow(const Route& route, http::Exchange& exchange, Explanation& explanation) {
+void follow(const Snapshot& snapshot, const Route& route, http::Exchange& exchange,
+            Explanation& explanation) {
   explanation.route = route.options->name;
   explanation.action = route.options->action();
   if (!route.enter(exchange)) return;
@@ -117,7 +141,7 @@ void follow(const Route& route, http::Exchange& exchange, Explanation& explanati
     note_answer(exchange, explanation);
   }
   if (route.act(exchange) == nullptr) return;
-  note_breakers(route, explanation);
+  note_upstreams(snapshot, route, explanation);
   const config::Named<std::uint32_t> upstreams = route.options->upstreams();
   explanation.upstream =
       std::ranges::max_element(upstreams, {}, [](const auto& part) { return part.second; })->first;
@@ -135,7 +159,7 @@ Explanation explain(const Snapshot& snapshot, const Question& question) {
   Explanation explanation;
   const std::optional<std::size_t> winner = snapshot.find_route(*exchange);
   explanation.rivals = rivals_of(snapshot, winner, *exchange);
-  if (winner) follow(*snapshot.routes[*winner], *exchange, explanation);
+  if (winner) follow(snapshot, *snapshot.routes[*winner], *exchange, explanation);
   if (!winner) snapshot.apply_cors(*exchange, nullptr);
   note_answer(*exchange, explanation);
   return explanation;

@@ -102,6 +102,9 @@ void Options::describe(config::Fields& fields) {
   fields.add("routes", routes, List{Shared<RouteOptions>{}}, "What is done with which requests.");
   if (!fields.checking()) return;
   states_routes = fields.has("routes");
+  if (!states_routes)
+    fields.note({},
+                "there is no \"routes\", so every request gets a 404; if that is meant, write routes: []");
   check_listeners(fields);
 }
 

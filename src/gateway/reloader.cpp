@@ -97,6 +97,8 @@ void Reloader::take(const Loaded& loaded, ReloadResult result) {
 
 void Reloader::end(ReloadResult result) {
   result.generation = history_.generation;
+  std::error_code ignored;
+  result.file = std::filesystem::absolute(file_, ignored);
   ++(result.ok() ? history_.successes : history_.failures);
   history_.last = result;
   history_.last_at = wall_clock();

@@ -8,6 +8,22 @@ using http::Reason;
 
 namespace {
 
+/// For a preflight that no route takes for certain. Its request may reach any of several, so the strictest
+/// answers.
+std::optional<std::size_t> route_for_preflight(const Snapshot& snapshot,
+                                               const routing::Router::Address& address,
+                                               const http::Request& preflight) {
+  std::optional<std::size_t> first;
+  for (const std::size_t index : snapshot.router->candidates(address)) {
+    if (!snapshot.router->may_follow(index, preflight)) continue;
+    const filters::Filter* cors = snapshot.routes[index]->cors();
+    if (cors == nullptr) return std::nullopt;
+    if (!cors->grants(preflight)) return index;
+    if (!first) first = index;
+  }
+  return first;
+}
+
 /// What kept the request from the best route that has its host and path, or empty text.
 std::string nearest_miss(const Snapshot& snapshot, const routing::Router::Address& address,
                          const http::Request& request) {
@@ -57,25 +73,25 @@ std::optional<routing::Router::Address> Snapshot::address_of(http::Exchange& exc
 std::optional<std::size_t> Snapshot::find_route(http::Exchange& exchange) const {
   const auto address = address_of(exchange);
   if (!address) return std::nullopt;
-  const std::optional<std::size_t> found = router->find(*address, exchange.request);
+  std::optional<std::size_t> found = router->find(*address, exchange.request);
+  if (!found && routing::is_preflight(exchange.request))
+    found = route_for_preflight(*this, *address, exchange.request);
   if (!found) exchange.refuse(Reason::no_route, nearest_miss(*this, *address, exchange.request));
   return found;
 }
 
 void Snapshot::apply_cors(http::Exchange& exchange, const Route* route) const {
-  const filters::Filter* filter = route == nullptr              ? cors.get()
-                                  : route->answers_preflights() ? route->chain.front().filter.get()
-                                                                : nullptr;
+  const filters::Filter* filter = route == nullptr ? cors.get() : route->cors();
   if (filter == nullptr || !exchange.failure) return;
   if (routing::is_preflight(exchange.request)) {
     if (exchange.failure.reason != Reason::no_route) return;
-    // Only a preflight that passes lets the page see the 404. It must not let a request through to a route
-    // that allows no other origin.
+    // Only a preflight that passes lets the page see the 404. A browser keeps the answer for the whole URL,
+    // so it must hold for every route there.
     const routing::Router::Address address{
         exchange.facts.listener, http::host_name(exchange.request.host, exchange.request.headers.text),
         exchange.facts.path};
     for (const std::size_t index : router->candidates(address)) {
-      if (!routes[index]->answers_preflights()) return;
+      if (routes[index]->cors() != filter) return;
     }
     exchange.failure = {};
   }

@@ -120,22 +120,6 @@ struct HostTable {
   PathTable any;
 };
 
-/// A preflight names its request's headers without their values, and leaves out those that any page may send.
-/// With `assumes_unnamed`, such headers are taken to fit.
-std::optional<Match::Unmet> unmet_by_preflight(const Match& match, const http::Request& preflight,
-                                               bool assumes_unnamed) {
-  static constexpr auto never_named = std::to_array<std::string_view>(
-      {"accept", "accept-language", "content-language", "content-type", "cookie", "range"});
-  const Match::Waiver waives = [&](std::string_view name,
-                                   const ValueCondition& condition) -> std::optional<bool> {
-    if (asks_to_send(preflight, name)) return condition.present.value_or(true);
-    if (assumes_unnamed && std::ranges::find(never_named, lowercase(name)) != never_named.end()) return true;
-    return std::nullopt;
-  };
-  return match.first_unmet(preflight, preflight.headers.find("access-control-request-method").value(),
-                           &waives);
-}
-
 auto condition_rank(const Match& match) {
   return std::tuple(!match.methods.empty(), match.headers.size(), match.query.size());
 }
@@ -202,9 +186,24 @@ Router::~Router() = default;
 
 std::optional<Match::Unmet> Router::first_unmet(std::size_t index, const http::Request& request) const {
   const Entry& entry = entries_[index];
-  if (!entry.takes_preflights || !is_preflight(request))
-    return entry.match->first_unmet(request, request.method);
-  return unmet_by_preflight(*entry.match, request, false);
+  const bool asks = entry.takes_preflights && is_preflight(request);
+  return entry.match->first_unmet(
+      request, asks ? *request.headers.find("access-control-request-method") : request.method);
+}
+
+bool Router::may_follow(std::size_t index, const http::Request& preflight) const {
+  // A preflight names its request's headers without their values, and leaves out those that any page may
+  // send.
+  static constexpr auto never_named = std::to_array<std::string_view>(
+      {"accept", "accept-language", "content-language", "content-type", "cookie", "range"});
+  const Match::Waiver waives = [&](std::string_view name,
+                                   const ValueCondition& condition) -> std::optional<bool> {
+    if (asks_to_send(preflight, name)) return condition.present.value_or(true);
+    if (std::ranges::find(never_named, lowercase(name)) != never_named.end()) return true;
+    return std::nullopt;
+  };
+  return !entries_[index].match->first_unmet(
+      preflight, preflight.headers.find("access-control-request-method").value(), &waives);
 }
 
 std::optional<std::size_t> Router::find(const Address& address, const http::Request& request) const {
@@ -213,12 +212,7 @@ std::optional<std::size_t> Router::find(const Address& address, const http::Requ
     if (!first_unmet(index, request)) found = index;
     return found.has_value();
   });
-  if (found || !is_preflight(request)) return found;
-  tables_->walk(address, entries_, [&](std::size_t index) {
-    if (entries_[index].takes_preflights && !unmet_by_preflight(*entries_[index].match, request, true))
-      found = index;
-    return found.has_value();
-  });
+
   return found;
 }
 

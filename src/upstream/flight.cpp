@@ -56,6 +56,7 @@ void Flight::prepare(http::Exchange& exchange, const Caller& caller) {
   total_deadline_ = policy_->total ? began_ + *policy_->total : never;
   timed_out_ = counted_failure_ = false;
   download_ = {};
+  cut_.reason = Reason::none;
   if (!client_deadline_ && exchange.request.is_grpc()) {
     if (const auto span =
             http::parse_grpc_timeout(exchange.request.headers.find("grpc-timeout").value_or("")))
@@ -104,6 +105,7 @@ bool Flight::choose_endpoint() {
   if (position) {
     position_ = *position;
   } else {
+    count_failure();
     exchange_->refuse(Reason::no_healthy_endpoint,
                       plan().options->endpoints.empty() ? "the upstream lists no endpoint"
                       : plan().entries.empty()          ? "no name has resolved"
@@ -215,7 +217,8 @@ Flight::Next Flight::take_failure() {
   const bool resend = !stopped && harmless && upload_.can_rewind() && resends_++ < max_resends;
   // A backend that gives up on a stalled upload is not at fault.
   const bool is_ours = stopped || cause.reason == Reason::overloaded || client_deadline_passed();
-  const bool blameless = is_ours || resend || (was_sent && upload_.starved());
+  const bool blameless =
+      is_ours || resend || (was_sent && upload_.starved()) || (call_->pending() && had_too_little_time());
   delivered_ |= was_sent;
   timed_out_ = !blameless && cause.reason == Reason::upstream_timeout;
   if (!blameless)
@@ -249,6 +252,18 @@ bool Flight::spend_retry(bool was_sent) {
   upstream().retries.add();
   tried_.push_back(endpoint_);
   return true;
+}
+
+/// What the call has taken, less the time in the queue and the client's own.
+Duration Flight::upstream_time() const {
+  return net::now() - admitted_ - upload_.time_taken() - download_.held_up;
+}
+
+// If the queue or the client took most of a timeout, its end says nothing of the upstream.
+bool Flight::had_too_little_time() const {
+  if (net::now() >= total_deadline_) return 2 * upstream_time() < policy_->total;
+  return net::now() >= began_ + policy_->response + upload_.time_taken() &&
+         2 * upstream_time() < policy_->response;
 }
 
 // A backend may give up on a stalled upload with a 503 or 504. A prompt one is its own fault, and so is the

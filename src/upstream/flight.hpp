@@ -28,14 +28,15 @@ class Flight final : public http::Exchange::Attachment, http::Body, net::Job {
     bool awaits_verdict = false;
     bool is_grpc = false;
     bool has_length = false;
-    /// Whether it was last found to wait for the upstream.
+    /// Whether it waits for the upstream, and not for its reader.
     bool starved = false;
-    /// Whether the client has held it up, which may make a backend give up.
-    bool client_lagged = false;
     /// Whether a trial, and an adaptive limit, have stopped waiting for its end.
     bool is_long = false;
     Time began;
-    Time last_read;
+    Time clocked_until;
+    /// How long its reader has held it up, and how much of that the reader has not caught up on.
+    Duration held_up{};
+    Duration lag{};
     http::Piece at_hand;
     http::GrpcFraming framing;
     /// For an adaptive limit, unless the call turns out to fail.
@@ -53,6 +54,8 @@ class Flight final : public http::Exchange::Attachment, http::Body, net::Job {
   Next take_response();
   Next take_failure();
   bool spend_retry(bool was_sent);
+  Duration upstream_time() const;
+  bool had_too_little_time() const;
   bool client_stalled() const;
   bool client_deadline_passed() const;
   void judge_status(int status, bool is_final);
@@ -63,13 +66,15 @@ class Flight final : public http::Exchange::Attachment, http::Body, net::Job {
 
   // These are about the reply's body, and are in flight_body.cpp.
   void begin_body();
-  void note_read();
+  void clock_body();
+  void note_long_body();
+  bool trial_may_pass_early() const;
   bool is_event_stream() const;
   void run() override;
   void end_total();
   void sample_latency();
   void judge_whole_body();
-  void judge_cut_body(const http::Failure& cause);
+  void judge_cut_body(const http::Failure& cause, bool against_breaker = true);
   void judge_unfinished_body();
   bool can_end_with_status() const;
   void cut(http::Failure cause);

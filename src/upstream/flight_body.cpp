@@ -10,7 +10,10 @@ namespace {
 // A stream may never end, and would keep a breaker half-open, or an adaptive limit without samples, for good.
 constexpr Duration long_body = 1s;
 
-// A pause in reading that a backend may have lost patience over.
+// With a `total` up to this, a trial waits for its end, or a backend that trickles would pass every one.
+constexpr Duration awaited_total = 30s;
+
+// How far behind a reader may be before a backend could have lost patience with it.
 constexpr Duration client_lag = 100ms;
 
 }  // namespace
@@ -18,7 +21,7 @@ constexpr Duration client_lag = 100ms;
 void Flight::begin_body() {
   http::Response& response = exchange_->response;
   response.body.reset(this);
-  download_.last_read = net::now();
+  download_.clocked_until = net::now();
   download_.has_length = response.length.has_value();
   if (response.status == 101) return guards_.release();
   if (download_.awaits_verdict && !download_.has_length && !download_.is_grpc && !guards_.is_trial())
@@ -27,22 +30,36 @@ void Flight::begin_body() {
   timer_.set(is_awaited ? std::min(total_deadline_, download_.began + long_body) : total_deadline_);
 }
 
+// The call wakes this and not the reader, which may be in no state to look, so that the wait is clocked
+// rightly.
 void Flight::run() {
-  if (net::now() >= total_deadline_) return end_total();
+  clock_body();
+  download_.starved = false;
+  reader_.wake();
+  if (timer_.expired()) net::now() >= total_deadline_ ? end_total() : note_long_body();
+}
+
+void Flight::note_long_body() {
   timer_.set(total_deadline_);
   download_.is_long = true;
   sample_latency();
   // One of a declared length may have stalled, and passes with its next bytes.
-  if (guards_.is_trial() && download_.awaits_verdict && !download_.has_length) guards_.succeed_for_now();
+  if (!download_.has_length && trial_may_pass_early()) guards_.succeed_for_now();
+}
+
+bool Flight::trial_may_pass_early() const {
+  return guards_.is_trial() && download_.awaits_verdict &&
+         (download_.is_grpc || is_event_stream() ||
+          (download_.is_long && policy_->total.value_or(Duration::max()) > awaited_total));
 }
 
 void Flight::end_total() {
-  note_read();
-  const bool is_clients = download_.client_lagged || client_stalled();
+  const Duration total = policy_->total.value();
+  const bool is_clients = 2 * (download_.held_up + upload_.time_taken()) > total;
   http::Failure cause{is_clients ? Reason::client_timeout : Reason::upstream_timeout,
-                      "the reply did not end within the total of " + format_duration(policy_->total.value())};
+                      "the reply did not end within the total of " + format_duration(total)};
   const bool is_stream = is_event_stream() || (download_.is_grpc && download_.framing.between_messages());
-  if (!is_clients && !is_stream) judge_cut_body(cause);
+  if (!had_too_little_time() && !is_stream) judge_cut_body(cause);
   cut(std::move(cause));
 }
 
@@ -50,22 +67,27 @@ bool Flight::is_event_stream() const {
   return istarts_with(exchange_->response.headers.get(http::Field::content_type), "text/event-stream");
 }
 
-void Flight::note_read() {
-  download_.client_lagged |= !download_.starved && net::now() - download_.last_read >= client_lag;
-  download_.last_read = net::now();
+void Flight::clock_body() {
+  const Duration span = net::now() - std::exchange(download_.clocked_until, net::now());
+  if (!download_.starved) download_.held_up += span;
+  download_.lag = std::max<Duration>(download_.starved ? download_.lag - span : download_.lag + span, 0s);
 }
 
 Piece Flight::peek(net::Job& reader) {
   if (!call_) return last_piece();
-  note_read();
-  download_.at_hand = call_->peek(reader);
+  clock_body();
+  download_.at_hand = call_->peek(*this);
   download_.starved = download_.at_hand.waiting();
-  if (download_.starved && total_deadline_ != never) reader_.set(reader);
+  if (download_.starved) reader_.set(reader);
   if (!download_.at_hand.failed()) return download_.at_hand;
 
   const bool is_clients = exchange_->stopped() || call_->failure().reason == Reason::client_closed ||
-                          client_deadline_passed() || download_.client_lagged || client_stalled();
-  if (!is_clients) judge_cut_body(call_->failure());
+                          client_deadline_passed() || download_.lag >= client_lag || client_stalled();
+  // One restart cuts all of an endpoint's streams at once, long after the breaker has forgotten their start.
+  const auto& breaker = plan().options->breaker;
+  const bool is_old_stream =
+      !download_.has_length && breaker && net::now() - download_.began >= breaker->window;
+  if (!is_clients) judge_cut_body(call_->failure(), !is_old_stream);
   cut(call_->failure());
   return last_piece();
 }
@@ -77,15 +99,13 @@ void Flight::consume(std::size_t count) {
   piece.bytes.remove_prefix(count);
   call_->consume(count);
   if (piece.is_last() && piece.bytes.empty()) return judge_whole_body();
-  if (guards_.is_trial() && download_.awaits_verdict && count > 0 &&
-      (download_.is_long || download_.is_grpc || is_event_stream()))
-    guards_.succeed_for_now();
+  if (count > 0 && trial_may_pass_early()) guards_.succeed_for_now();
 }
 
 std::size_t Flight::splice_into(net::Stream& sink) {
   // A trial's bytes are to be seen one by one.
   if (!call_ || guards_.is_trial()) return 0;
-  note_read();
+  clock_body();
   const std::size_t count = call_->splice_into(sink);
   download_.starved &= count == 0;
   return count;
@@ -111,11 +131,11 @@ void Flight::judge_whole_body() {
   guards_.release();
 }
 
-void Flight::judge_cut_body(const http::Failure& cause) {
+void Flight::judge_cut_body(const http::Failure& cause, bool against_breaker) {
   if (!std::exchange(download_.awaits_verdict, false)) return;
   count_failure();
   blame_endpoint(Health::Fault::cut, cause.detail);
-  guards_.fail_after_all(cause.detail);
+  if (against_breaker) guards_.fail_after_all(cause.detail);
 }
 
 /// For a body that its reader, or a timeout, has given up on.
@@ -124,7 +144,8 @@ void Flight::judge_unfinished_body() {
   if (owed_bytes && exchange_->failure.reason == Reason::upstream_timeout)
     return judge_cut_body(exchange_->failure);
   download_.awaits_verdict = false;
-  if (!download_.is_grpc) guards_.succeed();
+  // A reply that was on its way out, and may have stalled, shows nothing either way.
+  if (!download_.is_grpc && !cut_ && !(owed_bytes && exchange_->failure)) guards_.succeed();
   sample_latency();
 }
 

@@ -19,13 +19,6 @@ bool PinnedPools::signs_in(const http::Request& request) {
   });
 }
 
-PinnedPools& PinnedPools::made_for(const http::Exchange& exchange) {
-  if (exchange.facts.pinned_pools == nullptr) throw std::logic_error("a sign-in came on no connection");
-  std::shared_ptr<void>& slot = *exchange.facts.pinned_pools;
-  if (!slot) slot = std::make_shared<PinnedPools>();
-  return *static_cast<PinnedPools*>(slot.get());
-}
-
 std::optional<std::size_t> PinnedPools::position_in(const Upstream& upstream, const Plan& plan) const {
   const auto pin = pins_.find(&upstream);
   if (pin == pins_.end() || pin->second.endpoint->standing == balance::Standing::out) return std::nullopt;

@@ -119,6 +119,30 @@ TEST(CorsFilter, APreflightFindsARouteByTheHeadersThatItNames) {
   EXPECT_EQ(TestGateway(routed_by("{X-Token: {present: false}}")).fetch(preflight("PUT")).status, 404);
 }
 
+TEST(CorsFilter, APreflightIsAnsweredByTheStrictestRouteThatItsRequestMayReach) {
+  const auto beside = [](const std::string& other) {
+    return yaml(
+        "routes: [{name: open, match: {headers: {X-Token: a}}, filters: [cors], respond: {}}, {name: other, "
+        "respond: {}, $1}]",
+        other);
+  };
+  const Request stranger = preflight("DELETE", "https://other.test");
+
+  EXPECT_EQ(TestGateway(beside("filters: [" + cors() + "]")).fetch(stranger).status, 403);
+  EXPECT_EQ(TestGateway(beside("match: {headers: {X-Token: b}}")).fetch(stranger).status, 404);
+  const TestGateway by_value(beside("match: {headers: {X-Token: b}}, filters: [" + cors() + "]"));
+  EXPECT_EQ(by_value.fetch(stranger).status, 403);
+  EXPECT_EQ(by_value.fetch(preflight("DELETE")).status, 204);
+}
+
+TEST(CorsFilter, APreflightWithNoRouteGrantsNothingAtAStricterRoutesPath) {
+  TestGateway gateway(
+      "filters: [{cors: {methods: [PUT, DELETE]}}]\n" +
+      yaml("routes: [{name: a, match: {methods: [DELETE]}, filters: [$1], respond: {}}]", cors()));
+
+  EXPECT_EQ(gateway.fetch(preflight("PUT", "https://other.test")).status, 404);
+}
+
 TEST(CorsFilter, LetsAPageReadWhyItsRequestFoundNoRoute) {
   TestGateway gateway(yaml(R"(
       filters: [$1]

@@ -324,8 +324,8 @@ TEST(TokenAuth, PassesNumbersOnAsTheyWereWritten) {
                        R"(, {request_headers: {set: {X-Seen: "{consumer} {claim.level} {claim.list}"}}})",
                    backend));
   for (const std::string sub : {"42", "108123456789012345678", "108123456789012345679"}) {
-    const std::string payload =
-        R"({"sub": )" + sub + R"(, "note": "a \"-\" 2.50", "level": 1.5, "list": [0.1, {"a": -2.25}]})";
+    const std::string payload = R"({"manager": 108123456789012345677, "sub": )" + sub +
+                                R"(, "note": "a \"-\" 2.50", "level": 1.5, "list": [0.1, {"a": -2.25}]})";
 
     ASSERT_EQ(gateway.fetch(bearing(hs256_token_of(secret, payload))).status, 200);
 

@@ -100,6 +100,11 @@ TEST(ConnectionSignInElsewhere, StaysOnOneSideOfASplit) {
   ASSERT_EQ(sign_in(alice, "NTLM", "alice"), "200 alice");
 
   for (int i = 0; i < 20; ++i) EXPECT_EQ(alice.get().summary(), "200 alice");
+  EXPECT_EQ(
+      gateway
+          .admin("POST", "/explain", R"({"url": "http://a.test/", "headers": {"Authorization": "NTLM x"}})")
+          .status,
+      200);
 }
 
 }  // namespace

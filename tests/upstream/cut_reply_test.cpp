@@ -187,6 +187,76 @@ TEST_P(CutReply, TheTotalAlsoBoundsTheHeadAndAnUpload) {
   EXPECT_EQ(failures(), "1");
 }
 
+TEST_P(CutReply, TheTotalIsNotHeldAgainstAnUpstreamWhoseClientTookTheTime) {
+  serve("total: 2s");
+  backend.set_handler([](Exchange& exchange) {
+    exchange.send_head(200);
+    while (exchange.send(std::string(1 << 20, 'x'))) {
+    }
+  });
+  Call call = start();
+
+  while (shown(gateway(), "upstreams/app/bulkhead/active") != "0" || backend.count() == 0) {
+    call.read(16 * 1024);
+    std::this_thread::sleep_for(20ms);  // A reader that is slow, and never pauses for long.
+  }
+
+  EXPECT_FALSE(call.reply().complete);
+  EXPECT_EQ(failures(), "0");
+  EXPECT_EQ(gateway().access_log().at(0).at("reason"), "client_timeout");
+}
+
+TEST_P(CutReply, OfAStreamOlderThanTheWindowCountsOnlyAgainstItsEndpoint) {
+  TestGateway brief(proxy_to(backend, "breaker: {window: 100ms, min_requests: 1}" + GetParam().upstream));
+  begin_replies(event_stream);
+  Call call = brief.client({.version = GetParam().client}).start();
+  ASSERT_EQ(call.read(5), "12345");
+  ASSERT_TRUE(stays([&] { return backend.active() == 1; }, 200ms));
+
+  gate.open();
+
+  EXPECT_EQ(await_shown(brief, "upstreams/app/failed", "1"), "1");
+  EXPECT_EQ(shown(brief, "upstreams/app/breaker/trips"), "0");
+}
+
+TEST_P(CutReply, ATrialPassesNeitherWhenItsClientLeavesAStallNorOnATrickle) {
+  serve("total: 2s", "open_for: 10ms");
+  backend.set_handler(answer("down", 503));
+  tally(gateway(), 5);
+  ASSERT_TRUE(comes_to_show("breaker/state", "half_open"));
+
+  begin_replies(ten_bytes);
+  Call stalled = start();
+  ASSERT_EQ(stalled.read(5), "12345");
+  stalled.cancel();
+  ASSERT_TRUE(comes_to_show("bulkhead/active", "0"));
+  ASSERT_TRUE(comes_to_show("breaker/state", "half_open"));
+
+  begin_replies({});
+  EXPECT_FALSE(start().reply().complete);
+  EXPECT_TRUE(comes_to_show("breaker/trips", "2"));
+}
+
+TEST(TimeInTheQueue, IsNotHeldAgainstTheUpstream) {
+  for (const std::string timeout : {"response", "total"}) {
+    const Backend backend(hang());
+    TestGateway gateway(
+        proxy_to(backend, "breaker: {window: 1h}, timeouts: {" + timeout +
+                              ": 2s}, bulkhead: {max_concurrent: 1, queue: 1, queue_timeout: 1m}") +
+        "  - {name: patient, match: {prefix: /patient}, upstream: app, timeouts: {" + timeout + ": 1m}}\n");
+    Call holder = gateway.start({.target = "/patient"});
+    ASSERT_TRUE(backend.await(1));
+    Call late = gateway.start();
+    ASSERT_EQ(await_shown(gateway, "upstreams/app/bulkhead/queued", "1"), "1");
+
+    std::this_thread::sleep_for(1200ms);  // Over half of its timeout.
+    holder.cancel();
+
+    EXPECT_EQ(late.reply().summary(), "504 upstream_timeout");
+    EXPECT_EQ(shown(gateway, "upstreams/app/breaker/failures"), "0");
+  }
+}
+
 TEST_P(CutReply, BetweenGrpcMessagesEndsInAStatus) {
   const std::string message = grpc_message("an order");
   serve();

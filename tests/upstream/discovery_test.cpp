@@ -180,6 +180,9 @@ TEST(NoEndpoints, LoadWithAWarningSoThatTheRestOfAnEditApplies) {
   ASSERT_TRUE(result.ok()) << result.errors.front();
   EXPECT_THAT(result.warnings, testing::ElementsAre(HasSubstr("endpoints: is empty")));
   EXPECT_EQ(gateway.get().summary(), "503 no_healthy_endpoint");
+  EXPECT_EQ(shown(gateway, "upstreams/app/failed"), "1");
+  EXPECT_THAT(gateway.admin("POST", "/explain", R"({"url": "http://a.test/"})").body,
+              HasSubstr("no_healthy_endpoint"));
   ASSERT_TRUE(gateway.reload(proxy_to(backend)).ok());
   EXPECT_EQ(gateway.get().summary(), "200 ok");
 }

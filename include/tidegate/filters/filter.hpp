@@ -76,6 +76,9 @@ class Filter {
     return on_request(exchange);
   }
 
+  /// For a filter that answers preflights: whether a browser would go on to send the request.
+  virtual bool grants(const http::Request& /*preflight*/) const { return false; }
+
   virtual Identity gives() const { return Identity::none; }
   virtual Identity needs() const { return Identity::none; }
   /// Another name, beside its type, for `skip_filters`.

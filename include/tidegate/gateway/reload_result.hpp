@@ -17,6 +17,8 @@ struct ReloadResult {
   /// Keys whose new value waits for a restart.
   std::vector<std::string> needs_restart;
   std::uint64_t generation = 0;
+  /// The absolute path of the config that was read.
+  std::string file;
 };
 
 }  // namespace tidegate::gateway

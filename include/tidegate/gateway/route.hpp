@@ -25,7 +25,11 @@ struct Route {
   /// Puts the fallback's reply in place of the response, if that is called for.
   Task<> fall_back(http::Exchange& exchange, const upstream::Caller& tried) const;
 
-  bool answers_preflights() const { return !chain.empty() && chain.front().type == "cors"; }
+  /// Null if the route has no cors filter.
+  const filters::Filter* cors() const {
+    return !chain.empty() && chain.front().type == "cors" ? chain.front().filter.get() : nullptr;
+  }
+  bool answers_preflights() const { return cors() != nullptr; }
 
   std::shared_ptr<const RouteOptions> options;
   std::shared_ptr<RouteStats> stats;

@@ -16,7 +16,7 @@ class Router {
   struct Entry {
     /// Outlives the router.
     const Match* match;
-    /// Whether a CORS preflight is matched by the method and the headers that it asks about.
+    /// Whether a CORS preflight is matched by the method that it asks about.
     bool takes_preflights = false;
   };
 
@@ -37,6 +37,9 @@ class Router {
   std::vector<std::size_t> candidates(const Address& address) const;
 
   std::optional<Match::Unmet> first_unmet(std::size_t index, const http::Request& request) const;
+
+  /// Whether the request that a preflight asks about may meet the route's conditions.
+  bool may_follow(std::size_t index, const http::Request& preflight) const;
 
   /// Pairs of a route that can never match, and the route that always wins over it.
   std::vector<std::pair<std::size_t, std::size_t>> shadowed() const;

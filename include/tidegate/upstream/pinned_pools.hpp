@@ -16,10 +16,11 @@ class PinnedPools {
  public:
   /// Null until the client's connection has sent such a credential.
   static PinnedPools* of(const http::Exchange& exchange) {
-    const bool may_sign_in = exchange.request.headers.has(http::Field::authorization);
-    if (may_sign_in && signs_in(exchange.request)) return &made_for(exchange);
-    const std::shared_ptr<void>* slot = exchange.facts.pinned_pools;
-    return slot != nullptr ? static_cast<PinnedPools*>(slot->get()) : nullptr;
+    std::shared_ptr<void>* slot = exchange.facts.pinned_pools;
+    if (slot == nullptr) return nullptr;
+    if (!*slot && exchange.request.headers.has(http::Field::authorization) && signs_in(exchange.request))
+      *slot = std::make_shared<PinnedPools>();
+    return static_cast<PinnedPools*>(slot->get());
   }
 
   bool has(const Upstream& upstream) const { return pins_.contains(&upstream); }
@@ -40,7 +41,6 @@ class PinnedPools {
   };
 
   static bool signs_in(const http::Request& request);
-  static PinnedPools& made_for(const http::Exchange& exchange);
 
   std::map<const Upstream*, Pin> pins_;
 };
