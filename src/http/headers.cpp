@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 
 #include <fmt/format.h>
@@ -39,11 +40,12 @@ bool is(std::string_view name, const char (&lower)[Size]) {
   return true;
 }
 
-/// Whether any of eight bytes is under 0x20 or is 0x7f. Only such a byte borrows in these subtractions.
-bool has_control(std::uint64_t bytes) {
+/// The top bit of each byte that is under 0x20 or is 0x7f, and perhaps of higher ones. Only such a byte
+/// borrows in these subtractions.
+std::uint64_t control_marks(std::uint64_t bytes) {
   const std::uint64_t borrows =
       (bytes - in_each_byte(0x20)) | ((bytes ^ in_each_byte(0x7f)) - in_each_byte(1));
-  return (borrows & ~bytes & in_each_byte(0x80)) != 0;
+  return borrows & ~bytes & in_each_byte(0x80);
 }
 
 constexpr auto token_bytes = [] {
@@ -193,7 +195,12 @@ std::size_t token_length(std::string_view text) {
 
 std::size_t field_value_length(std::string_view text) {
   std::size_t length = 0;
-  while (length + 8 <= text.size() && !has_control(word_at<std::uint64_t>(text.data() + length))) length += 8;
+  for (; length + 8 <= text.size(); length += 8) {
+    const std::uint64_t marks = control_marks(word_at<std::uint64_t>(text.data() + length));
+    if (marks == 0) continue;
+    if (std::endian::native == std::endian::little) length += std::countr_zero(marks) / 8;
+    break;
+  }
   while (length < text.size() && (!is_control(text[length]) || text[length] == '\t')) ++length;
   return length;
 }

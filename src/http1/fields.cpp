@@ -15,7 +15,7 @@ bool continues(std::string_view rest) {
 }
 
 /// Nothing if a control character comes before the end of the line.
-std::optional<std::string_view> take_value(std::string_view& rest) {
+[[gnu::always_inline]] inline std::optional<std::string_view> take_value(std::string_view& rest) {
   const std::string_view value(rest.data(), http::field_value_length(rest));
   rest.remove_prefix(value.size());
   if (!rest.starts_with(line_end)) return std::nullopt;
