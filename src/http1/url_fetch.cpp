@@ -41,8 +41,7 @@ void UrlFetch::resolve() {
     UrlFetch& self = **weak.lock();
     if (answer.addresses.empty())
       return self.end({fmt::format("{} does not resolve: {}", self.request_.url.host, answer.error)});
-    for (auto ip = answer.addresses.rbegin(); ip != answer.addresses.rend(); ++ip)
-      self.addresses_.emplace_back(*ip, self.request_.url.port);
+    for (const net::Ip& ip : answer.addresses) self.addresses_.emplace_back(ip, self.request_.url.port);
     self.wake();
   });
 }
@@ -56,9 +55,9 @@ void UrlFetch::run() {
   for (const auto& [name, value] : request_.headers) exchange.request.headers.add_copy(name, value);
   exchange.request.headers.add("User-Agent", "tidegate");
   const auto tls = url.tls ? std::make_shared<net::TlsClient>(request_.tls, url.host) : nullptr;
-  fetch_->start(make_pool({addresses_.back(), tls, url.authority, net::Reserve::may_use}), request_.limits,
+  fetch_->start(make_pool({addresses_.front(), tls, url.authority, net::Reserve::may_use}), request_.limits,
                 [this] { take_reply(); });
-  addresses_.pop_back();
+  addresses_.erase(addresses_.begin());
 }
 
 void UrlFetch::take_reply() {

@@ -41,7 +41,8 @@ struct Workers {
 };
 
 Workers& workers() {
-  static Workers all;
+  // Never destroyed, since a worker may end after the statics have.
+  static Workers& all = *new Workers;
   return all;
 }
 

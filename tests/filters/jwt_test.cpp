@@ -1,6 +1,7 @@
 #include <map>
 #include <string>
 
+#include <boost/json.hpp>
 #include <gmock/gmock.h>
 
 #include "support/log_capture.hpp"

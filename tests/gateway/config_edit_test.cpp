@@ -1,5 +1,6 @@
 #include <fstream>
 
+#include <boost/json.hpp>
 #include <fcntl.h>
 #include <gmock/gmock.h>
 #include <sys/stat.h>

@@ -3,8 +3,11 @@
 
 #include <algorithm>
 #include <random>
+#include <set>
 
+#include <boost/json.hpp>
 #include <crypt.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "support/tokens.hpp"

@@ -1,5 +1,6 @@
 #include "tidegate/admin/traffic_history.hpp"
 
+#include <boost/json.hpp>
 #include <gmock/gmock.h>
 
 #include "support/traffic.hpp"

@@ -240,10 +240,14 @@ TEST_P(CutReply, ATrialPassesNeitherWhenItsClientLeavesAStallNorOnATrickle) {
 TEST(TimeInTheQueue, IsNotHeldAgainstTheUpstream) {
   for (const std::string timeout : {"response", "total"}) {
     const Backend backend(hang());
-    TestGateway gateway(
-        proxy_to(backend, "breaker: {window: 1h}, timeouts: {" + timeout +
-                              ": 2s}, bulkhead: {max_concurrent: 1, queue: 1, queue_timeout: 1m}") +
-        "  - {name: patient, match: {prefix: /patient}, upstream: app, timeouts: {" + timeout + ": 1m}}\n");
+    TestGateway gateway(yaml(R"(
+        upstreams:
+          app: {endpoints: "$1", breaker: {window: 1h}, bulkhead: {max_concurrent: 1, queue: 1, queue_timeout: 1m}}
+        routes:
+          - {name: hurried, upstream: app, timeouts: {$2: 2s}}
+          - {name: patient, match: {prefix: /patient}, upstream: app}
+    )",
+                             backend, timeout));
     Call holder = gateway.start({.target = "/patient"});
     ASSERT_TRUE(backend.await(1));
     Call late = gateway.start();

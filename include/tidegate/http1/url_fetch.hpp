@@ -48,7 +48,7 @@ class UrlFetch final : net::Job {
   net::Resolver& resolver_;
   Request request_;
   std::function<void(const Result&)> done_;
-  /// Those that are still to be tried, last first.
+  /// Those that are still to be tried.
   std::vector<net::SocketAddress> addresses_;
   std::unique_ptr<http::Fetch> fetch_;
   int redirects_ = 0;
