@@ -24,7 +24,9 @@ Counts totals_of(const gateway::RouteStats& stats) {
   for (std::size_t reason = 1; reason < http::reasons.size(); ++reason)
     put(counts, Measure::reason, reason, stats.errors.total(reason));
   const metrics::FineHistogram::Totals buckets = stats.fine_duration.totals();
-  for (std::size_t i = 0; i < buckets.size(); ++i) put(counts, Measure::latency, i, buckets[i]);
+  for (std::size_t i = 0; i < buckets.size(); ++i) {
+    if (buckets[i] > 0) put(counts, Measure::latency, i, buckets[i]);
+  }
   return counts;
 }
 
@@ -57,19 +59,30 @@ Counts difference(const Counts& now, const Counts& before) {
 
 TrafficHistory::CountsBySubject TrafficSampler::growth(const gateway::Snapshot& snapshot) {
   TrafficHistory::CountsBySubject grown;
+  std::erase_if(readings_, [](const auto& entry) { return entry.second.source.expired(); });
+  const auto reading_of = [&](const auto& source) -> Reading& {
+    const auto [entry, is_new] = readings_.try_emplace(source.get());
+    if (is_new) entry->second.source = source;
+    return entry->second;
+  };
   const auto read = [&](Kind kind, const std::string& name, const auto& source) {
     Counts totals = totals_of(*source);
-    if (totals.empty()) return;
-    Reading& last = readings_[{kind, name}];
-    if (last.source.lock() != source) last = {source};
+    Reading& last = reading_of(source);
     if (totals != last.totals) grown[{kind, name}] = difference(totals, last.totals);
     last.totals = std::move(totals);
   };
-  read(Kind::route, "", snapshot.unrouted);
-  for (const auto& route : snapshot.routes) read(Kind::route, route->options->name, route->stats);
+  const auto read_route = [&](const std::string& name, const std::shared_ptr<gateway::RouteStats>& stats) {
+    const std::uint64_t requests = stats->duration.totals().cumulative.back();
+    if (requests == 0) return;
+    Reading& last = reading_of(stats);
+    const bool is_idle = std::exchange(last.requests, requests) == requests;
+    // It is read once more after its last request, which may have been half counted.
+    if (!std::exchange(last.settled, is_idle) || !is_idle) read(Kind::route, name, stats);
+  };
+  read_route("", snapshot.unrouted);
+  for (const auto& route : snapshot.routes) read_route(route->options->name, route->stats);
   for (const auto& [name, upstream] : snapshot.upstreams) read(Kind::upstream, name, upstream);
   for (const auto& [name, limit] : snapshot.limits) read(Kind::limit, name, limit->counts);
-  std::erase_if(readings_, [](const auto& entry) { return entry.second.source.expired(); });
   return grown;
 }
 

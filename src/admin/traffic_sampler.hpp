@@ -1,7 +1,7 @@
 #pragma once
 
-#include <map>
 #include <memory>
+#include <unordered_map>
 
 #include "tidegate/admin/traffic_history.hpp"
 #include "tidegate/gateway/snapshot.hpp"
@@ -16,12 +16,15 @@ class TrafficSampler {
 
  private:
   struct Reading {
-    /// A name that a reload removed and another brought back has new counters.
+    /// Once it has gone, its address may be another's.
     std::weak_ptr<const void> source;
     TrafficHistory::Counts totals;
+    /// A route's requests. While they stand still, its hundreds of other counts are not read.
+    std::uint64_t requests = 0;
+    bool settled = false;
   };
 
-  std::map<TrafficHistory::Subject, Reading> readings_;
+  std::unordered_map<const void*, Reading> readings_;
 };
 
 }  // namespace tidegate::admin

@@ -31,6 +31,8 @@ def config_of(routes: int, endpoints: Sequence[Path]) -> Config:
     # callgrind is so slow that pooled connections would time out between their turns.
     app = {"endpoints": [f"unix:{path}" for path in endpoints], "pool": {"idle_timeout": "1h"}}
     return {
+        # So would the clients that wait for their first turn.
+        "server": {"workers": 1, "watch_config": False, "header_timeout": "1h"},
         "upstreams": {"app": app},
         "routes": [
             {"name": f"service-{index}", "match": {"prefix": f"/api/service-{index:05}"}, "upstream": "app"}
@@ -45,7 +47,10 @@ async def per_request(lab: Lab, routes: int, endpoints: int, connections: int) -
     links = [folder / str(index) for index in range(endpoints)]
     for link in links:
         link.symlink_to("backend")
-    callgrind = ["valgrind", "--tool=callgrind", "--instr-atstart=no", f"--callgrind-out-file={folder}/counts"]
+    callgrind = [
+        "valgrind", "--tool=callgrind", "--instr-atstart=no", "--separate-threads=yes",
+        f"--callgrind-out-file={folder}/counts",
+    ]
     gateway = Gateway(lab, config_of(routes, links), wrapper=callgrind)
 
     def tell_callgrind(*words: str) -> None:
@@ -69,7 +74,9 @@ async def per_request(lab: Lab, routes: int, endpoints: int, connections: int) -
         tell_callgrind("instrumentation", "on")
         await send_requests()
         tell_callgrind("dump")
-    total = re.search(r"^totals: (\d+)", (folder / "counts.1").read_text(), re.M)
+    # Other threads work by the clock, so callgrind's slowness would multiply their share.
+    threads = (file.read_text() for file in folder.glob("counts.1-*"))
+    total = re.search(r"^totals: (\d+)", next((text for text in threads if "Flight::fly" in text), ""), re.M)
     if not total:
         raise BenchError("callgrind gave no total")
     return int(total[1]) / REQUESTS
