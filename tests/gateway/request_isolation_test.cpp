@@ -63,13 +63,14 @@ const std::vector<std::string> route_keys = {
     "fallback: {upstream: spare, statuses: [503]}",
 };
 
+/// No token can spell it by chance, since base64 has no tilde.
 std::string name_of(int user) {
-  return fmt::format("usr_{:04}_", user);
+  return fmt::format("usr~{:04}~", user);
 }
 
 std::set<std::string> names_in(const std::string& text) {
   std::set<std::string> names;
-  for (std::size_t at = 0; (at = text.find("usr_", at)) != std::string::npos; ++at)
+  for (std::size_t at = 0; (at = text.find("usr~", at)) != std::string::npos; ++at)
     names.insert(text.substr(at, name_of(0).size()));
   return names;
 }
