@@ -25,7 +25,7 @@ Acceptor::Acceptor(std::shared_ptr<Descriptor> socket, net::Reserve reserve, OnA
 }
 
 Acceptor::~Acceptor() {
-  net::Worker::current().unwatch(socket_->get());
+  net::Worker::unwatch(socket_->get());
 }
 
 void Acceptor::watch() {
@@ -78,7 +78,7 @@ void Acceptor::pause(int error) {
   if (throttle.allows(net::now())) log::warn("cannot accept connections for now: {}", errno_text(error));
   net::close_idle_connections(net::Idle::upstream_connections);
   // The socket stays readable, so watching it would spin.
-  net::Worker::current().unwatch(socket_->get());
+  net::Worker::unwatch(socket_->get());
   pause_.set_after(pause_when_exhausted);
 }
 

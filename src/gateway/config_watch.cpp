@@ -46,7 +46,7 @@ ConfigWatch::ConfigWatch(std::function<void()> on_change)
 }
 
 ConfigWatch::~ConfigWatch() {
-  net::Worker::current().unwatch(inotify_.get());
+  net::Worker::unwatch(inotify_.get());
 }
 
 ConfigWatch::Stamp ConfigWatch::stamp_of(const fs::path& file) {

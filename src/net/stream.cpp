@@ -57,7 +57,9 @@ Stream::Stream(const SocketAddress& address, Job& owner, Reserve reserve)
   if (dial(address, reserve)) redial_ = std::make_unique<Redial>(*this, address, reserve);
 }
 
-Stream::~Stream() = default;
+Stream::~Stream() {
+  if (socket_) Worker::unwatch(socket_.get());
+}
 
 bool Stream::dial(const SocketAddress& address, Reserve reserve) {
   socket_ = start_connect(address, reserve);

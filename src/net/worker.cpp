@@ -143,7 +143,8 @@ bool Worker::rewatch(int fd, std::uint32_t events, Watcher& watcher) {
   return control(EPOLL_CTL_MOD, fd, events, &watcher);
 }
 void Worker::unwatch(int fd) {
-  control(EPOLL_CTL_DEL, fd, 0, nullptr);
+  // What a stopped worker's coroutines still hold is destroyed on another thread.
+  if (current_ != nullptr) current_->control(EPOLL_CTL_DEL, fd, 0, nullptr);
 }
 
 void Worker::run_jobs() {

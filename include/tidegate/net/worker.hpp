@@ -66,7 +66,9 @@ class Worker {
   /// Starts or changes the watch on a descriptor. Returns false if the kernel refuses.
   bool watch(int fd, std::uint32_t events, Watcher& watcher);
   bool rewatch(int fd, std::uint32_t events, Watcher& watcher);
-  void unwatch(int fd);
+  /// Must come before the watcher goes. A close ends the watch only if nothing else refers to the file, and a
+  /// child process or a reader of /proc may.
+  static void unwatch(int fd);
 
   /// This worker's T, made on first use. Locals are destroyed newest first.
   template <class T>
