@@ -4,6 +4,7 @@
 
 #include "limit_headers.hpp"
 #include "tidegate/filters/make.hpp"
+#include "tidegate/gateway/access_log.hpp"
 
 namespace tidegate::filters {
 
@@ -191,7 +192,7 @@ class RateLimit final : public Filter {
     const auto unlogged = [&](const http::Attribute& part) {
       return part.kind == From::cookie || part.kind == From::claim ||
              (part.kind == From::header && part.name != "user-agent" && part.name != "host") ||
-             (part.kind == From::query && part.read(exchange) == masked_value);
+             (part.kind == From::query && part.read(exchange) == gateway::masked_value);
     };
     if (options_.dry_run) return Verdict::pass;
     rehearsal.undecided = std::ranges::any_of(options_.key.parts, unlogged);

@@ -1,10 +1,9 @@
-#include "access_log.hpp"
+#include "tidegate/gateway/access_log.hpp"
 
 #include <algorithm>
 #include <charconv>
 
 #include "tidegate/base/json_writer.hpp"
-#include "tidegate/filters/context.hpp"
 #include "tidegate/http/target.hpp"
 
 namespace tidegate::gateway {
@@ -69,7 +68,7 @@ void AccessLog::add(http::Exchange& exchange, int status, std::string_view user_
   const http::Facts& facts = exchange.facts;
   std::string_view target = facts.target.starts_with('/') ? facts.target : without_login(facts.target);
   for (const std::string& name : masked_)
-    target = http::replace_query_value(target, name, filters::masked_value, exchange.request.headers.text);
+    target = http::replace_query_value(target, name, masked_value, exchange.request.headers.text);
 
   Line line(batch_);
   line.text(R"({"time":)", format_timestamp(epoch_ + to_micros(facts.arrived.time_since_epoch())));

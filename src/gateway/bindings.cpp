@@ -6,13 +6,14 @@
 
 namespace tidegate::gateway {
 
-std::vector<Binding> bind_listeners(const Options& options, std::vector<Binding> current) {
+std::vector<Binding> bind_listeners(const std::vector<std::shared_ptr<ListenerOptions>>& listeners,
+                                    const std::optional<AdminOptions>& admin, std::vector<Binding> current) {
   static std::atomic<std::uint64_t> last_id = 0;
   std::vector<Binding> wanted;
-  for (const auto& listener : options.listeners) wanted.push_back({.options = listener});
-  if (options.admin)
-    wanted.push_back({.options = std::make_shared<ListenerOptions>(ListenerOptions{options.admin->address}),
-                      .is_admin = true});
+  for (const auto& listener : listeners) wanted.push_back({.options = listener});
+  if (admin)
+    wanted.push_back(
+        {.options = std::make_shared<ListenerOptions>(ListenerOptions{admin->address}), .is_admin = true});
 
   // Names go first, since they are all that tells listeners on port 0 apart.
   for (const bool by_name : {true, false}) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tidegate/base/descriptor.hpp"
-#include "tidegate/gateway/options.hpp"
+#include "tidegate/gateway/server_options.hpp"
 
 namespace tidegate::gateway {
 
@@ -19,6 +19,7 @@ struct Binding {
 };
 
 /// A socket for each listener, in order, and then the admin listener's. Throws std::runtime_error.
-std::vector<Binding> bind_listeners(const Options& options, std::vector<Binding> current);
+std::vector<Binding> bind_listeners(const std::vector<std::shared_ptr<ListenerOptions>>& listeners,
+                                    const std::optional<AdminOptions>& admin, std::vector<Binding> current);
 
 }  // namespace tidegate::gateway

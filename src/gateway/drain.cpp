@@ -4,17 +4,17 @@
 
 namespace tidegate::gateway {
 
-Drain::Drain(const Reloader& reloader, Workforce& workforce, std::vector<Binding>& bindings,
+Drain::Drain(CurrentOptions options, Workforce& workforce, std::vector<Binding>& bindings,
              std::function<void()> done)
-    : reloader_(reloader), workforce_(workforce), bindings_(bindings), done_(std::move(done)) {
+    : options_(std::move(options)), workforce_(workforce), bindings_(bindings), done_(std::move(done)) {
   log::info("draining");
-  timer_.set_after(reloader.in_force().options.server.drain_delay);
+  timer_.set_after(options_().drain_delay);
 }
 
 void Drain::run() {
   timer_.clear();
   if (!closed_listeners()) {
-    give_up_at_ = net::now() + reloader_.in_force().options.server.drain_timeout;
+    give_up_at_ = net::now() + options_().drain_timeout;
     for (Binding& binding : bindings_) {
       if (!binding.is_admin) binding.socket.reset();
     }

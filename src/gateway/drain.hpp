@@ -1,7 +1,6 @@
 #pragma once
 
 #include "lifeline.hpp"
-#include "reloader.hpp"
 #include "workforce.hpp"
 
 namespace tidegate::gateway {
@@ -9,7 +8,9 @@ namespace tidegate::gateway {
 /// The way to a stop: it serves on for `drain_delay`, closes the listeners, and waits for the connections.
 class Drain final : net::Job {
  public:
-  Drain(const Reloader& reloader, Workforce& workforce, std::vector<Binding>& bindings,
+  using CurrentOptions = std::function<const ServerOptions&()>;
+
+  Drain(CurrentOptions options, Workforce& workforce, std::vector<Binding>& bindings,
         std::function<void()> done);
 
   bool closed_listeners() const { return give_up_at_ != never; }
@@ -18,7 +19,7 @@ class Drain final : net::Job {
   void run() override;
 
   /// The config can still change during the delay.
-  const Reloader& reloader_;
+  const CurrentOptions options_;
   Workforce& workforce_;
   std::vector<Binding>& bindings_;
   const std::function<void()> done_;

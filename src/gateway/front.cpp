@@ -31,16 +31,16 @@ void stamp_response(http::Exchange& exchange) {
 
 }  // namespace
 
-void Desk::replace(std::shared_ptr<const Snapshot> snapshot) {
-  snapshot_ = std::move(snapshot);
-  for (const std::string& name : snapshot_->secret_parameters) access_log.mask(name);
-  holds_.assign(snapshot_->routes.size(), nullptr);
+void Desk::replace(std::shared_ptr<const RouteTable> table) {
+  table_ = std::move(table);
+  for (const std::string& name : table_->secret_parameters) access_log.mask(name);
+  holds_.assign(table_->routes.size(), nullptr);
 }
 
 const boost::intrusive_ptr<Desk::Hold>& Desk::hold(std::size_t route) {
   if (!holds_[route]) {
     holds_[route].reset(new Hold);
-    holds_[route]->route = snapshot_->routes[route];
+    holds_[route]->route = table_->routes[route];
   }
   return holds_[route];
 }
@@ -49,7 +49,7 @@ Task<> Front::handle(http::Exchange& exchange) {
   const Route* route = admit(exchange);
   if (route == nullptr) {
     const auto& hold = exchange.attach<Visit>().hold;
-    desk_.snapshot().apply_cors(exchange, hold ? hold->route.get() : nullptr);
+    desk_.table().apply_cors(exchange, hold ? hold->route.get() : nullptr);
     co_return stamp_response(exchange);
   }
 
@@ -72,35 +72,35 @@ Task<> Front::handle(http::Exchange& exchange) {
 }
 
 const Route* Front::admit(http::Exchange& exchange) {
-  const Snapshot& snapshot = desk_.snapshot();
+  const RouteTable& table = desk_.table();
   auto& visit = exchange.attach<Visit>();
   visit.status = 0;
-  visit.user_agent = snapshot.options.log.access ? exchange.request.headers.get(Field::user_agent) : "";
+  visit.user_agent = table.logs_access ? exchange.request.headers.get(Field::user_agent) : "";
   exchange.facts.listener = exchange.keep(listener);
-  identify_client(exchange, snapshot.options.server.trusted_proxies);
+  identify_client(exchange, table.trusted_proxies);
   if (refusal_) exchange.refuse(refusal_.reason, refusal_.detail);
   if (exchange.response.status != 0) {
     exchange.facts.host = exchange.request.host;
     exchange.facts.target = exchange.request.target;
     return nullptr;
   }
-  const std::optional<std::size_t> found = snapshot.find_route(exchange);
+  const std::optional<std::size_t> found = table.find_route(exchange);
   if (!found) return nullptr;
   visit.hold = desk_.hold(*found);
   return visit.hold->route->enter(exchange) ? visit.hold->route.get() : nullptr;
 }
 
 void Front::finished(http::Exchange& exchange) {
-  const Snapshot& snapshot = desk_.snapshot();
+  const RouteTable& table = desk_.table();
   const auto& visit = exchange.attach<Visit>();
-  RouteStats& stats = visit.hold ? *visit.hold->route->stats : *snapshot.unrouted;
+  RouteStats& stats = visit.hold ? *visit.hold->route->stats : *table.unrouted;
   // A handler that threw has left a refusal, and no status.
   const int status = visit.status != 0 ? visit.status : http::info(exchange.failure.reason).status;
   stats.statuses.add(status);
   stats.duration.observe(net::now() - exchange.facts.arrived);
-  if (snapshot.options.admin) stats.fine_duration.observe(net::now() - exchange.facts.arrived);
+  if (table.keeps_percentiles) stats.fine_duration.observe(net::now() - exchange.facts.arrived);
   if (exchange.failure) stats.errors.add(exchange.failure.reason);
-  if (snapshot.options.log.access) desk_.access_log.add(exchange, status, visit.user_agent);
+  if (table.logs_access) desk_.access_log.add(exchange, status, visit.user_agent);
 }
 
 }  // namespace tidegate::gateway

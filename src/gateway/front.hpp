@@ -3,8 +3,8 @@
 #include <boost/smart_ptr/intrusive_ptr.hpp>
 #include <boost/smart_ptr/intrusive_ref_counter.hpp>
 
-#include "access_log.hpp"
-#include "tidegate/gateway/snapshot.hpp"
+#include "tidegate/gateway/access_log.hpp"
+#include "tidegate/gateway/route_table.hpp"
 
 namespace tidegate::gateway {
 
@@ -18,14 +18,14 @@ class Desk {
 
   explicit Desk(LineWriter& writer) : access_log(writer) {}
 
-  void replace(std::shared_ptr<const Snapshot> snapshot);
-  const Snapshot& snapshot() const { return *snapshot_; }
+  void replace(std::shared_ptr<const RouteTable> table);
+  const RouteTable& table() const { return *table_; }
   const boost::intrusive_ptr<Hold>& hold(std::size_t route);
 
   AccessLog access_log;
 
  private:
-  std::shared_ptr<const Snapshot> snapshot_;
+  std::shared_ptr<const RouteTable> table_;
   std::vector<boost::intrusive_ptr<Hold>> holds_;
 };
 

@@ -68,7 +68,7 @@ struct Gateway::Parts {
   /// If it throws, which it does before it touches anything, `done` never runs.
   void commit(const std::shared_ptr<const Snapshot>& next, bool moves_log, std::function<void()> done) {
     const Options& options = next->options;
-    std::vector<Binding> bound = bind_listeners(options, bindings);
+    std::vector<Binding> bound = bind_listeners(options.listeners, options.admin, bindings);
     Descriptor access_log = moves_log ? open_access_log(options.log) : Descriptor();
 
     if (access_log) access_writer.redirect(std::move(access_log));
@@ -77,11 +77,12 @@ struct Gateway::Parts {
     upkeep.take_on(*next);
     workforce->crew().max_connections = options.server.max_connections.value_or(auto_max_connections);
     admin_door->apply(bindings);
-    workforce->tell([next, bound = bindings](Station& station) { station.apply(next, bound); },
-                    lifeline.guard([this, done = std::move(done)] {
-                      upkeep.drop_all_but(reloader.in_force());
-                      if (done) done();
-                    }));
+    workforce->tell(
+        [next, bound = bindings](Station& station) { station.apply(next, next->options.server, bound); },
+        lifeline.guard([this, done = std::move(done)] {
+          upkeep.drop_all_but(reloader.in_force());
+          if (done) done();
+        }));
     for (const Binding& binding : bindings) {
       if (binding.is_new)
         log::info("{} on {}", binding.is_admin ? "admin" : "listening", binding.bound_address());
@@ -139,7 +140,8 @@ void Gateway::reopen_access_log() {
 
 void Gateway::drain(std::function<void()> done) {
   if (!draining())
-    parts_->drain.emplace(parts_->reloader, *parts_->workforce, parts_->bindings, std::move(done));
+    parts_->drain.emplace([this]() -> const ServerOptions& { return snapshot().options.server; },
+                          *parts_->workforce, parts_->bindings, std::move(done));
 }
 
 const Snapshot& Gateway::snapshot() const {

@@ -44,6 +44,9 @@ class Builder {
     for (const auto& route : options_.routes) snapshot_.routes.push_back(make_route(route));
     make_router();
     snapshot_.unrouted = snapshot_.state.keep<RouteStats>("no route");
+    snapshot_.trusted_proxies = options_.server.trusted_proxies;
+    snapshot_.logs_access = options_.log.access.has_value();
+    snapshot_.keeps_percentiles = options_.admin.has_value();
     snapshot_.limits = std::move(context_.limits);
     snapshot_.secret_parameters = std::move(context_.secret_parameters);
     snapshot_.secrets = std::move(reader_.secrets);

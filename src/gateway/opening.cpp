@@ -1,5 +1,6 @@
 #include "opening.hpp"
 
+#include "tidegate/base/log.hpp"
 #include "tidegate/http1/http1.hpp"
 #include "tidegate/http2/http2.hpp"
 #include "tidegate/net/proxy_protocol.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tidegate/base/descriptor.hpp"
-#include "tidegate/gateway/options.hpp"
+#include "tidegate/gateway/server_options.hpp"
 
 namespace tidegate::gateway {
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tidegate/base/log.hpp"
+
 namespace tidegate::gateway {
 
 namespace {
@@ -30,10 +32,11 @@ Station::~Station() {
   flush_log();
 }
 
-void Station::apply(std::shared_ptr<const Snapshot> snapshot, const std::vector<Binding>& bindings) {
+void Station::apply(std::shared_ptr<const RouteTable> table, const ServerOptions& options,
+                    const std::vector<Binding>& bindings) {
   flush_log();
-  desk_.replace(std::move(snapshot));
-  const ServerOptions& options = desk_.snapshot().options.server;
+  desk_.replace(std::move(table));
+  drain_timeout_ = options.drain_timeout;
   retire_all_but(bindings);
   for (const Binding& binding : bindings) {
     if (binding.is_admin) continue;
@@ -73,7 +76,7 @@ void Station::open(const Binding& binding) {
 void Station::retire_all_but(const std::vector<Binding>& bindings) {
   for (auto& [id, listener] : listeners_) {
     if (!listener.acceptor || std::ranges::find(bindings, id, &Binding::id) != bindings.end()) continue;
-    listener.close_at = net::now() + desk_.snapshot().options.server.drain_timeout;
+    listener.close_at = net::now() + drain_timeout_;
     listener.acceptor->accept_waiting();
     listener.acceptor.reset();
     listener.servers[Listener::serving]->drain();

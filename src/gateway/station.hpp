@@ -34,7 +34,8 @@ class Station final : net::Job, net::IdleHolder {
   ~Station() override;
 
   /// Listeners that are not among the bindings drain.
-  void apply(std::shared_ptr<const Snapshot> snapshot, const std::vector<Binding>& bindings);
+  void apply(std::shared_ptr<const RouteTable> table, const ServerOptions& options,
+             const std::vector<Binding>& bindings);
   void drain() { retire_all_but({}); }
   void flush_log() { desk_.access_log.flush(); }
 
@@ -61,6 +62,7 @@ class Station final : net::Job, net::IdleHolder {
   const std::size_t position_;
   std::size_t compared_with_ = 0;
   Desk desk_;
+  Duration drain_timeout_{};
   std::map<std::uint64_t, Listener> listeners_;
   net::Timer timer_{*this};
 };

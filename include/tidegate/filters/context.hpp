@@ -7,9 +7,6 @@
 
 namespace tidegate::filters {
 
-/// What stands for a credential in the access log.
-inline constexpr std::string_view masked_value = "***";
-
 /// What a filter can ask for, and add to, while it is prepared.
 struct Context {
   /// Reports a fault in one of the filter's keys.

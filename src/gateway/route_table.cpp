@@ -1,4 +1,4 @@
-#include "tidegate/gateway/snapshot.hpp"
+#include "tidegate/gateway/route_table.hpp"
 
 #include "tidegate/http/target.hpp"
 
@@ -10,13 +10,13 @@ namespace {
 
 /// For a preflight that no route takes for certain. Its request may reach any of several, so the strictest
 /// answers.
-std::optional<std::size_t> route_for_preflight(const Snapshot& snapshot,
+std::optional<std::size_t> route_for_preflight(const RouteTable& table,
                                                const routing::Router::Address& address,
                                                const http::Request& preflight) {
   std::optional<std::size_t> first;
-  for (const std::size_t index : snapshot.router->candidates(address)) {
-    if (!snapshot.router->may_follow(index, preflight)) continue;
-    const filters::Filter* cors = snapshot.routes[index]->cors();
+  for (const std::size_t index : table.router->candidates(address)) {
+    if (!table.router->may_follow(index, preflight)) continue;
+    const filters::Filter* cors = table.routes[index]->cors();
     if (cors == nullptr) return std::nullopt;
     if (!cors->grants(preflight)) return index;
     if (!first) first = index;
@@ -25,18 +25,18 @@ std::optional<std::size_t> route_for_preflight(const Snapshot& snapshot,
 }
 
 /// What kept the request from the best route that has its host and path, or empty text.
-std::string nearest_miss(const Snapshot& snapshot, const routing::Router::Address& address,
+std::string nearest_miss(const RouteTable& table, const routing::Router::Address& address,
                          const http::Request& request) {
-  const std::vector<std::size_t> candidates = snapshot.router->candidates(address);
+  const std::vector<std::size_t> candidates = table.router->candidates(address);
   if (candidates.empty()) return {};
   const auto is_of_method = [&](std::size_t index) {
-    return snapshot.router->first_unmet(index, request)->kind == "method";
+    return table.router->first_unmet(index, request)->kind == "method";
   };
   // A route that takes the method says more about a miss than one that does not.
   const auto other = std::ranges::find_if_not(candidates, is_of_method);
   const std::size_t index = other != candidates.end() ? *other : candidates.front();
-  const RouteOptions& route = *snapshot.routes[index]->options;
-  const routing::Match::Unmet unmet = snapshot.router->first_unmet(index, request).value();
+  const RouteOptions& route = *table.routes[index]->options;
+  const routing::Match::Unmet unmet = table.router->first_unmet(index, request).value();
   if (other != candidates.end())
     return fmt::format("route {} matches but for the {} {}", route.name, unmet.kind, unmet.name);
   return fmt::format("route {} matches but for the method: it takes {}", route.name,
@@ -45,7 +45,7 @@ std::string nearest_miss(const Snapshot& snapshot, const routing::Router::Addres
 
 }  // namespace
 
-std::optional<routing::Router::Address> Snapshot::address_of(http::Exchange& exchange) {
+std::optional<routing::Router::Address> RouteTable::address_of(http::Exchange& exchange) {
   http::Request& request = exchange.request;
   Arena& arena = request.headers.text;
   const auto refuse = [&](std::string_view why) {
@@ -70,7 +70,7 @@ std::optional<routing::Router::Address> Snapshot::address_of(http::Exchange& exc
                                   path->matched};
 }
 
-std::optional<std::size_t> Snapshot::find_route(http::Exchange& exchange) const {
+std::optional<std::size_t> RouteTable::find_route(http::Exchange& exchange) const {
   const auto address = address_of(exchange);
   if (!address) return std::nullopt;
   std::optional<std::size_t> found = router->find(*address, exchange.request);
@@ -80,7 +80,7 @@ std::optional<std::size_t> Snapshot::find_route(http::Exchange& exchange) const 
   return found;
 }
 
-void Snapshot::apply_cors(http::Exchange& exchange, const Route* route) const {
+void RouteTable::apply_cors(http::Exchange& exchange, const Route* route) const {
   const filters::Filter* filter = route == nullptr ? cors.get() : route->cors();
   if (filter == nullptr || !exchange.failure) return;
   if (routing::is_preflight(exchange.request)) {

@@ -8,6 +8,9 @@
 
 namespace tidegate::gateway {
 
+/// What stands for a credential in the access log.
+inline constexpr std::string_view masked_value = "***";
+
 /// One worker's access lines, on their way to the writer in batches.
 class AccessLog final : net::Job {
  public:
