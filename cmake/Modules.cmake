@@ -2,7 +2,8 @@
 function(tidegate_module name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;PRIVATE")
   file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.cpp)
-  add_library(tidegate_${name} STATIC ${sources})
+  # The empty source lets a module be all headers.
+  add_library(tidegate_${name} STATIC ${sources} ${PROJECT_BINARY_DIR}/precompiled.cpp)
   target_include_directories(tidegate_${name} PUBLIC include)
   foreach(used IN LISTS arg_USES)
     if(TARGET tidegate_${used})

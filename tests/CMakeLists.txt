@@ -4,7 +4,7 @@ include(GoogleTest)
 
 file(GLOB test_sources CONFIGURE_DEPENDS */*.cpp)
 add_executable(tidegate_tests ${test_sources} filters/example/require_header.cpp)
-set_source_files_properties(filters/example_test.cpp fuzz/corpus_test.cpp limit/picture_test.cpp
+set_source_files_properties(filters/example_test.cpp fuzz/corpus_test.cpp ratelimit/picture_test.cpp
   redis/address_test.cpp PROPERTIES
   COMPILE_DEFINITIONS TIDEGATE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_include_directories(tidegate_tests PRIVATE .)

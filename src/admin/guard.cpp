@@ -1,9 +1,9 @@
 #include "guard.hpp"
 
 #include "replies.hpp"
-#include "tidegate/filters/digest.hpp"
-#include "tidegate/gateway/control_socket.hpp"
+#include "tidegate/auth/digest.hpp"
 #include "tidegate/http/target.hpp"
+#include "tidegate/server/control_socket.hpp"
 
 namespace tidegate::admin {
 
@@ -19,7 +19,7 @@ bool names_loopback(std::string_view authority, Arena& arena) {
 }
 
 /// Without a token, only this machine's own user may come in, and not a page that their browser shows.
-std::string_view objection(const std::optional<gateway::AdminOptions>& options,
+std::string_view objection(const std::optional<server::AdminOptions>& options,
                            const http::Exchange& exchange) {
   const http::Request& request = exchange.request;
   if (!options || !options->address.is_loopback() || !exchange.facts.peer.is_loopback())
@@ -33,16 +33,15 @@ std::string_view objection(const std::optional<gateway::AdminOptions>& options,
 
 }  // namespace
 
-bool passes_guard(const std::optional<gateway::AdminOptions>& options, http::Exchange& exchange) {
-  if (exchange.facts.listener == gateway::ControlSocket::listener_name) return true;
+bool passes_guard(const std::optional<server::AdminOptions>& options, http::Exchange& exchange) {
+  if (exchange.facts.listener == server::ControlSocket::listener_name) return true;
   if (!options || options->token.empty()) {
     const std::string_view why = objection(options, exchange);
     if (!why.empty()) reply_error(exchange, 403, why);
     return why.empty();
   }
   const std::string_view token = http::credentials(exchange.request.headers, "Bearer");
-  if (!token.empty() && filters::Digest::of({token}) == filters::Digest::of({trim(options->token)}))
-    return true;
+  if (!token.empty() && auth::Digest::of({token}) == auth::Digest::of({trim(options->token)})) return true;
   reply_error(exchange, 401, "this page needs Authorization: Bearer with admin.token");
   exchange.response.headers.add("WWW-Authenticate", "Bearer realm=\"tidegate\"");
   return false;

@@ -26,8 +26,8 @@ std::vector<Figure> figures_of(Kind kind) {
   if (kind == Kind::route) return {requests, failed, {"fallbacks", {Measure::fallbacks, 0}, false}};
   if (kind == Kind::upstream) return {requests, failed, {"retries", {Measure::retries, 0}, false}};
   std::vector<Figure> decisions;
-  decisions.reserve(filters::Limit::outcome_names.size());
-  for (const std::string_view name : filters::Limit::outcome_names)
+  decisions.reserve(ratelimit::Limit::outcome_names.size());
+  for (const std::string_view name : ratelimit::Limit::outcome_names)
     decisions.push_back({name, {Measure::decision, decisions.size()}});
   return decisions;
 }

@@ -9,7 +9,7 @@ using metrics::Family;
 
 namespace {
 
-void expose_route(Exposition& out, std::string_view route, const gateway::RouteStats& stats,
+void expose_route(Exposition& out, std::string_view route, const telemetry::RouteStats& stats,
                   bool has_fallback) {
   const std::map<int, std::uint64_t> statuses = stats.statuses.totals();
   for (const auto& [status, count] : statuses)
@@ -68,10 +68,10 @@ void expose_upstream(Exposition& out, upstream::Upstream& upstream) {
     expose_endpoint(out, upstream.name, *entry.endpoint);
 }
 
-void expose_limit(Exposition& out, std::string_view name, const filters::Limit& limit) {
-  for (std::size_t i = 0; i < filters::Limit::outcome_names.size(); ++i)
+void expose_limit(Exposition& out, std::string_view name, const ratelimit::Limit& limit) {
+  for (std::size_t i = 0; i < ratelimit::Limit::outcome_names.size(); ++i)
     out.add({"tidegate_rate_limit_decisions_total", "counter", "What limits decided."},
-            {{"limit", name}, {"decision", filters::Limit::outcome_names[i]}},
+            {{"limit", name}, {"decision", ratelimit::Limit::outcome_names[i]}},
             limit.counts->outcomes.total(i));
   out.add({"tidegate_rate_limit_evictions_total", "counter", "Keys in use that were dropped at max_keys."},
           {{"limit", name}}, limit.evictions());

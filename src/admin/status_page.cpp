@@ -14,7 +14,7 @@ void objects(JsonWriter& json, std::string_view key, const Range& range, const M
   });
 }
 
-void write_counts(JsonWriter& json, const gateway::RouteStats& stats) {
+void write_counts(JsonWriter& json, const telemetry::RouteStats& stats) {
   const metrics::Histogram::Totals latency = stats.duration.totals();
   json.member("requests", latency.cumulative.back());
   json.key("statuses").object([&] {
@@ -34,7 +34,7 @@ void write_counts(JsonWriter& json, const gateway::RouteStats& stats) {
   });
 }
 
-void write_route(JsonWriter& json, const gateway::Route& route, const TextSet& secrets) {
+void write_route(JsonWriter& json, const proxy::Route& route, const TextSet& secrets) {
   json.member("name", route.options->name);
   json.key("match").raw(config::to_json(route.options->match, &secrets));
   json.member("action", route.options->action());
@@ -44,20 +44,20 @@ void write_route(JsonWriter& json, const gateway::Route& route, const TextSet& s
   write_counts(json, *route.stats);
 }
 
-void write_limit(JsonWriter& json, const filters::Limit& limit) {
-  const filters::LimitOptions& options = limit.options;
+void write_limit(JsonWriter& json, const ratelimit::Limit& limit) {
+  const ratelimit::LimitOptions& options = limit.options;
   json.member("name", options.name);
-  json.member("algorithm", limit::algorithm_names[static_cast<std::size_t>(options.algorithm)]);
+  json.member("algorithm", ratelimit::algorithm_names[static_cast<std::size_t>(options.algorithm)]);
   json.member("key", options.key.text());
   json.member("limit", options.limit);
   json.member("per", format_duration(options.per));
   json.member("burst", options.rule().capacity());
-  json.member("store", filters::LimitOptions::store_names[static_cast<std::size_t>(options.store)]);
+  json.member("store", ratelimit::LimitOptions::store_names[static_cast<std::size_t>(options.store)]);
   json.member("dry_run", options.dry_run);
   json.member("keys", limit.keys());
   json.key("decisions").object([&] {
-    for (std::size_t i = 0; i < filters::Limit::outcome_names.size(); ++i)
-      json.member(filters::Limit::outcome_names[i], limit.counts->outcomes.total(i));
+    for (std::size_t i = 0; i < ratelimit::Limit::outcome_names.size(); ++i)
+      json.member(ratelimit::Limit::outcome_names[i], limit.counts->outcomes.total(i));
   });
   json.member("evictions", limit.evictions());
 }

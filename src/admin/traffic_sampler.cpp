@@ -12,7 +12,7 @@ void put(Counts& counts, Measure measure, std::size_t number, std::uint64_t tota
   if (total > 0) counts[{measure, static_cast<std::uint16_t>(number)}] += total;
 }
 
-Counts totals_of(const gateway::RouteStats& stats) {
+Counts totals_of(const telemetry::RouteStats& stats) {
   Counts counts;
   for (const auto& [status, total] : stats.statuses.totals()) {
     put(counts, Measure::requests, 0, total);
@@ -38,9 +38,9 @@ Counts totals_of(const upstream::Upstream& upstream) {
   return counts;
 }
 
-Counts totals_of(const filters::Limit::Counts& limit) {
+Counts totals_of(const ratelimit::Limit::Counts& limit) {
   Counts counts;
-  for (std::size_t i = 0; i < filters::Limit::outcome_names.size(); ++i)
+  for (std::size_t i = 0; i < ratelimit::Limit::outcome_names.size(); ++i)
     put(counts, Measure::decision, i, limit.outcomes.total(i));
   return counts;
 }
@@ -71,7 +71,7 @@ TrafficHistory::CountsBySubject TrafficSampler::growth(const gateway::Snapshot& 
     if (totals != last.totals) grown[{kind, name}] = difference(totals, last.totals);
     last.totals = std::move(totals);
   };
-  const auto read_route = [&](const std::string& name, const std::shared_ptr<gateway::RouteStats>& stats) {
+  const auto read_route = [&](const std::string& name, const std::shared_ptr<telemetry::RouteStats>& stats) {
     const std::uint64_t requests = stats->duration.totals().cumulative.back();
     if (requests == 0) return;
     Reading& last = reading_of(stats);

@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "tidegate/gateway/control_socket.hpp"
 #include "tidegate/gateway/snapshot.hpp"
 #include "tidegate/net/worker.hpp"
+#include "tidegate/server/control_socket.hpp"
 
 namespace tidegate::cli {
 
@@ -17,13 +17,13 @@ using http1::UrlFetch;
 // Under systemd's own 90 s, so that this is the one to say what happened.
 constexpr http::Fetch::Limits limits{80s, 64 * 1024 * 1024};
 
-std::optional<gateway::AdminOptions> admin_of(const std::string& config) {
+std::optional<server::AdminOptions> admin_of(const std::string& config) {
   const gateway::Loaded loaded = gateway::load(config);
   if (!loaded.snapshot) throw std::runtime_error(fmt::to_string(fmt::join(loaded.errors, "\n")));
   return loaded.snapshot->options.admin;
 }
 
-std::string url_of(const gateway::ListenAddress& address) {
+std::string url_of(const server::ListenAddress& address) {
   const std::string& host = address.host;
   return "http://" + net::HostPort{host.empty() || host == "0.0.0.0" ? "127.0.0.1"
                                    : host == "::"                    ? "::1"
@@ -33,12 +33,12 @@ std::string url_of(const gateway::ListenAddress& address) {
 }
 
 UrlFetch::Request way_to_gateway(const std::string& config, const std::string& admin_url) {
-  if (const auto socket = admin_url.empty() ? gateway::ControlSocket::find(config) : std::nullopt)
+  if (const auto socket = admin_url.empty() ? server::ControlSocket::find(config) : std::nullopt)
     return {.url = http::Url::parse("http://localhost"), .unix_socket = *socket};
 
   const char* variable = std::getenv("TIDEGATE_ADMIN_TOKEN");
   const bool has_all = !admin_url.empty() && (variable != nullptr || config.empty());
-  const std::optional<gateway::AdminOptions> admin = has_all ? std::nullopt : admin_of(config);
+  const std::optional<server::AdminOptions> admin = has_all ? std::nullopt : admin_of(config);
   if (admin_url.empty() && (!admin || admin->address.port == 0))
     throw std::runtime_error(
         fmt::format("no gateway of this user is running with {}, and the file names no admin port; "

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "tidegate/gateway/dry_exchange.hpp"
 #include "tidegate/http/target.hpp"
+#include "tidegate/proxy/dry_exchange.hpp"
 
 namespace tidegate::cli {
 
@@ -17,7 +17,7 @@ void Replayer::take(const LogEntry& entry) {
   ++total.requests;
   // It was refused before any route was looked for.
   if (entry.route.empty() && entry.reason != http::Reason::no_route) return;
-  const gateway::DryExchange exchange;
+  const proxy::DryExchange exchange;
   http::Request& request = exchange->request;
   request.method = entry.method;
   request.host = entry.host;
@@ -46,7 +46,7 @@ bool Replayer::depends_on_headers(const http::Exchange& exchange) const {
   Arena& arena = request.headers.text;
   for (const std::size_t index : snapshot_.router->candidates(
            {exchange.facts.listener, http::host_name(request.host, arena), exchange.facts.path})) {
-    const gateway::Route& route = *snapshot_.routes[index];
+    const proxy::Route& route = *snapshot_.routes[index];
     const routing::Match& match = route.options->match;
     if (may_be_preflight && route.answers_preflights()) return true;
     const auto unmet = snapshot_.router->first_unmet(index, request);
@@ -70,7 +70,7 @@ void Replayer::run_filters(std::size_t route, const LogEntry& entry, http::Excha
   ++counts.requests;
   if (!snapshot_.routes[route]->enter(exchange)) return;
   bool undecided = false;
-  for (const gateway::Route::Stage& stage : snapshot_.routes[route]->chain) {
+  for (const proxy::Route::Stage& stage : snapshot_.routes[route]->chain) {
     filters::Rehearsal rehearsal{filters::Rehearsal::Logged{entry.time, entry.reason}};
     const filters::Verdict verdict = stage.filter->rehearse(exchange, rehearsal);
     undecided |= rehearsal.undecided;

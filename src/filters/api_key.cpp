@@ -85,7 +85,7 @@ class ApiKey final : public Filter {
   std::string query_;
   AllowList allow_;
   bool forward_ = false;
-  std::shared_ptr<const Consumers> consumers_;
+  std::shared_ptr<const auth::Consumers> consumers_;
 };
 
 template std::shared_ptr<Filter> make<ApiKey>();

@@ -1,6 +1,6 @@
 #include "auth.hpp"
-#include "base64.hpp"
-#include "password_checker.hpp"
+#include "tidegate/auth/base64.hpp"
+#include "tidegate/auth/password_checker.hpp"
 #include "tidegate/filters/make.hpp"
 
 namespace tidegate::filters {
@@ -15,7 +15,7 @@ class BasicAuth final : public Filter {
 
   void prepare(Context& context) override {
     consumers_ = context.consumers;
-    checker_ = context.state.keep<PasswordChecker>("password checker");
+    checker_ = context.state.keep<auth::PasswordChecker>("password checker");
     challenge_ = "Basic realm=\"" + realm_ + R"(", charset="UTF-8")";
     if (consumers_->passwords().empty())
       context.reader.warn(context.place, "no consumer has a password, so every request is refused");
@@ -70,7 +70,7 @@ class BasicAuth final : public Filter {
     if (encoded.empty())
       encoded = RemovedCredentials::find(exchange, RemovedCredentials::From::header, removed_as);
     const TextMap<std::string>& passwords = consumers_->passwords();
-    const std::string decoded = decode_base64(encoded).value_or("");
+    const std::string decoded = auth::decode_base64(encoded).value_or("");
     // crypt(3) would stop at a zero byte.
     if (passwords.empty() || !contains(decoded, ":") || decoded.find('\0') != std::string::npos)
       return std::nullopt;
@@ -95,8 +95,8 @@ class BasicAuth final : public Filter {
   std::string realm_ = "tidegate";
   AllowList allow_;
   std::string challenge_;
-  std::shared_ptr<const Consumers> consumers_;
-  std::shared_ptr<PasswordChecker> checker_;
+  std::shared_ptr<const auth::Consumers> consumers_;
+  std::shared_ptr<auth::PasswordChecker> checker_;
 };
 
 template std::shared_ptr<Filter> make<BasicAuth>();

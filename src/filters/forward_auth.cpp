@@ -1,7 +1,7 @@
 #include "auth.hpp"
-#include "side_call.hpp"
 #include "tidegate/filters/make.hpp"
 #include "tidegate/routing/match.hpp"
+#include "tidegate/upstream/side_call.hpp"
 
 namespace tidegate::filters {
 
@@ -30,7 +30,7 @@ class ForwardAuth final : public Filter {
   }
 
   Task<Verdict> decide_later(http::Exchange& exchange) const override {
-    const auto call = std::make_unique<SideCall>(caller_.value(), exchange);
+    const auto call = std::make_unique<upstream::SideCall>(caller_.value(), exchange);
     word_question(call->fetch.exchange().request, exchange);
     call->start(false, [&exchange] { exchange.wake(); });
     while (!call->fetch.finished()) {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "auth.hpp"
-#include "key_source.hpp"
+#include "tidegate/auth/key_source.hpp"
+#include "tidegate/auth/token.hpp"
 #include "tidegate/filters/make.hpp"
-#include "tidegate/filters/token.hpp"
 #include "tidegate/net/worker.hpp"
 
 namespace tidegate::filters {
@@ -16,7 +16,7 @@ namespace {
 struct HeldTokens final : http::Exchange::Attachment {
   void reset() override { tokens.clear(); }
 
-  std::vector<std::shared_ptr<const Token>> tokens;
+  std::vector<std::shared_ptr<const auth::Token>> tokens;
 };
 
 /// One worker's tokens with a good signature. A new one replaces the one in its place.
@@ -25,7 +25,7 @@ struct TokenCache {
     std::string compact;
     /// Of the keys that passed it, so that a removed key's tokens are not found.
     std::uint64_t version = 0;
-    std::shared_ptr<const Token> token;
+    std::shared_ptr<const auth::Token> token;
   };
 
   Entry& place_of(std::string_view compact, std::uint64_t version) {
@@ -75,7 +75,7 @@ class Jwt final : public Filter {
     if (!jwks_url_) return;
     const net::TlsClientOptions tls = tls_.value_or(net::TlsClientOptions{});
     const std::string name = fmt::format("jwks {} {}", jwks_url_->text(), tls.fingerprint());
-    source_ = context.state.keep<KeySource>(name, *jwks_url_, tls);
+    source_ = context.state.keep<auth::KeySource>(name, *jwks_url_, tls);
     if (context.refresh_intervals.try_emplace(name, refresh_).first->second != refresh_)
       context.error("jwks_refresh", "differs from that of another jwt filter with this jwks_url");
     context.state.adjustments.emplace_back(
@@ -92,7 +92,7 @@ class Jwt final : public Filter {
     while (source_->fetches() == fetches && net::now() < deadline && !exchange.stopped())
       co_await exchange.wait(net::now() + 5ms);
     if (exchange.stopped()) co_return give_up(exchange);
-    Token::Verified verified = verify(exchange.request);
+    auth::Token::Verified verified = verify(exchange.request);
     if (verified.key_unknown && (source_->failing() || source_->keys()->keys.empty()))
       co_return refuse(exchange, Reason::auth_unavailable,
                        source_->failing() ? "the JWKS cannot be fetched" : "the JWKS has no key");
@@ -124,9 +124,10 @@ class Jwt final : public Filter {
                   "audience");
     if (!fields.checking() || jwks_url_) return;
     try {
-      source_ = std::make_shared<KeySource>(jwks_file_    ? KeySet::from_jwks(jwks_file_->content, false)
-                                            : public_key_ ? KeySet::from_pem(public_key_->content)
-                                                          : KeySet{{SigningKey{.secret = secret_}}});
+      source_ = std::make_shared<auth::KeySource>(
+          jwks_file_    ? auth::KeySet::from_jwks(jwks_file_->content, false)
+          : public_key_ ? auth::KeySet::from_pem(public_key_->content)
+                        : auth::KeySet{{auth::SigningKey{.secret = secret_}}});
       if (source_->keys()->keys.empty())
         fields.note("jwks_file", fmt::format("every token is refused: {}; list a key for signatures",
                                              source_->keys()->why_empty()));
@@ -139,24 +140,24 @@ class Jwt final : public Filter {
   Verdict check_token(http::Exchange& exchange, bool doubts_known_keys) const {
     if (http::credentials(exchange.request.headers, "Bearer").empty())
       return challenge(exchange, no_token, "no bearer token");
-    Token::Verified verified = verify(exchange.request);
+    auth::Token::Verified verified = verify(exchange.request);
     const bool asks_again =
         verified.key_unknown || (doubts_known_keys && verified.key_may_be_new && !source_->failing());
     return asks_again && jwks_url_ ? Verdict::wait : judge(exchange, std::move(verified));
   }
 
-  Token::Verified verify(const http::Request& request) const {
+  auth::Token::Verified verify(const http::Request& request) const {
     const std::string_view compact = http::credentials(request.headers, "Bearer");
     const std::uint64_t version = source_->version();
     TokenCache::Entry& cached = net::Worker::local<TokenCache>().place_of(compact, version);
-    if (cached.version == version && same_secret(cached.compact, compact)) return {cached.token};
-    Token::Verified verified = Token::verify(compact, *source_->keys());
+    if (cached.version == version && auth::same_secret(cached.compact, compact)) return {cached.token};
+    auth::Token::Verified verified = auth::Token::verify(compact, *source_->keys());
     if (verified.token && compact.size() + verified.token->footprint() <= max_cached_size)
       cached = {std::string(compact), version, verified.token};
     return verified;
   }
 
-  std::string_view fault_in(const Token& token) const {
+  std::string_view fault_in(const auth::Token& token) const {
     const double now = static_cast<double>(wall_clock()) / 1e6;
     const auto lacks = [&](std::string_view claim, const std::vector<std::string>& values) {
       return !values.empty() &&
@@ -169,10 +170,10 @@ class Jwt final : public Filter {
     return lacks("aud", audiences_) ? "the token's audience is wrong" : "";
   }
 
-  Verdict judge(http::Exchange& exchange, Token::Verified verified) const {
+  Verdict judge(http::Exchange& exchange, auth::Token::Verified verified) const {
     const std::string_view fault = verified.token ? fault_in(*verified.token) : verified.fault;
     if (!fault.empty()) return challenge(exchange, bad_token, fault);
-    const Token& token = *exchange.attach<HeldTokens>().tokens.emplace_back(std::move(verified.token));
+    const auth::Token& token = *exchange.attach<HeldTokens>().tokens.emplace_back(std::move(verified.token));
     exchange.facts.consumer = token.subject;
     exchange.facts.claims = &token.claims;
     for (const auto& [claim, value] : required_) {
@@ -192,7 +193,7 @@ class Jwt final : public Filter {
   std::vector<std::string> audiences_;
   config::Named<std::string> required_;
   Duration leeway_ = 30s;
-  std::shared_ptr<KeySource> source_;
+  std::shared_ptr<auth::KeySource> source_;
 };
 
 template std::shared_ptr<Filter> make<Jwt>();

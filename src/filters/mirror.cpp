@@ -1,11 +1,11 @@
 #include <list>
 
-#include "side_call.hpp"
-#include "tee.hpp"
 #include "tidegate/base/random.hpp"
 #include "tidegate/filters/make.hpp"
+#include "tidegate/http/tee.hpp"
 #include "tidegate/net/socket.hpp"
 #include "tidegate/net/worker.hpp"
+#include "tidegate/upstream/side_call.hpp"
 
 namespace tidegate::filters {
 
@@ -16,7 +16,7 @@ struct MirroredCalls {
   /// Copies that hang must leave the descriptors to real requests.
   const std::size_t max_count =
       std::clamp<std::size_t>(net::raise_descriptor_limit() / 8 / net::usable_cpus(), 1, 512);
-  std::list<SideCall> calls;
+  std::list<upstream::SideCall> calls;
 };
 
 }  // namespace
@@ -33,12 +33,12 @@ class Mirror final : public Filter {
 
   Verdict on_request(http::Exchange& exchange) const override {
     auto& mirrored = net::Worker::local<MirroredCalls>();
-    std::list<SideCall>& calls = mirrored.calls;
+    std::list<upstream::SideCall>& calls = mirrored.calls;
     if (exchange.request.tunnel != nullptr || calls.size() == mirrored.max_count ||
         !thread_random().percent(percent_))
       return Verdict::pass;
     const auto call = calls.emplace(calls.end(), caller_.value(), exchange);
-    if (exchange.request.body) tee_request_body(exchange, call->fetch.exchange());
+    if (exchange.request.body) http::tee_request_body(exchange, call->fetch.exchange());
     call->start(true, [&calls, call] { calls.erase(call); });
     return Verdict::pass;
   }

@@ -2,16 +2,16 @@
 
 #include <boost/container/small_vector.hpp>
 
-#include "limit_headers.hpp"
 #include "tidegate/filters/make.hpp"
-#include "tidegate/gateway/access_log.hpp"
+#include "tidegate/ratelimit/limit_headers.hpp"
+#include "tidegate/telemetry/access_log.hpp"
 
 namespace tidegate::filters {
 
-using Charge = Limit::Charge;
+using Charge = ratelimit::Limit::Charge;
 using From = http::Attribute::Kind;
-using Outcome = Limit::Outcome;
-using Store = LimitOptions::Store;
+using Outcome = ratelimit::Limit::Outcome;
+using Store = ratelimit::LimitOptions::Store;
 
 namespace {
 
@@ -50,8 +50,8 @@ class RateLimit final : public Filter {
       if (part.kind == From::param && !context.parameters.contains(part.name))
         context.error("key", fmt::format("the route's match has no parameter {{{}}}", part.name));
     }
-    std::shared_ptr<const Limit>& named = context.limits[options_.name];
-    if (!named) named = std::make_shared<Limit>(options_, context.state, context.redis);
+    std::shared_ptr<const ratelimit::Limit>& named = context.limits[options_.name];
+    if (!named) named = std::make_shared<ratelimit::Limit>(options_, context.state, context.redis);
     limit_ = named;
     if (const std::string_view key = options_.disagreement(limit_->options); !key.empty())
       context.error(
@@ -66,7 +66,7 @@ class RateLimit final : public Filter {
   Verdict on_request(http::Exchange& exchange) const override {
     Charge& charge = begin(exchange);
     if (options_.store == Store::local) {
-      limit_->take_locally(charge, limit_clock());
+      limit_->take_locally(charge, ratelimit::limit_clock());
     } else if (options_.store == Store::redis_sync && !limit_->redis_starting()) {
       limit_->take_from_lease(charge);
     } else {
@@ -112,7 +112,7 @@ class RateLimit final : public Filter {
     for (const Charges::Entry& entry : entries) {
       if (entry.shown && entry.charge.booked != Charge::Booked::nowhere) shown.push_back(&entry.charge);
     }
-    if (!shown.empty()) add_limit_headers(exchange.response.headers, {shown.data(), shown.size()});
+    if (!shown.empty()) ratelimit::add_limit_headers(exchange.response.headers, {shown.data(), shown.size()});
   }
 
   Verdict rehearse(http::Exchange& exchange, Rehearsal& rehearsal) const override {
@@ -146,7 +146,7 @@ class RateLimit final : public Filter {
   }
 
   Verdict conclude(http::Exchange& exchange, const Charge& charge) const {
-    Limit::Counts& counts = *limit_->counts;
+    ratelimit::Limit::Counts& counts = *limit_->counts;
     if (charge.decision.allowed) {
       const bool held = charge.decision.delay > 0 && !options_.dry_run;
       counts.outcomes.add(held ? Outcome::delayed : Outcome::allowed);
@@ -181,7 +181,7 @@ class RateLimit final : public Filter {
       rehearsal.detail += ", counted in Redis";
       return Verdict::pass;
     }
-    const limit::Decision decision = limit_->peek_locally(charge);
+    const ratelimit::Decision decision = limit_->peek_locally(charge);
     rehearsal.detail += fmt::format(", {} left", decision.remaining + (decision.allowed ? charge.cost : 0));
     return decision.allowed || options_.dry_run
                ? Verdict::pass
@@ -192,7 +192,7 @@ class RateLimit final : public Filter {
     const auto unlogged = [&](const http::Attribute& part) {
       return part.kind == From::cookie || part.kind == From::claim ||
              (part.kind == From::header && part.name != "user-agent" && part.name != "host") ||
-             (part.kind == From::query && part.read(exchange) == gateway::masked_value);
+             (part.kind == From::query && part.read(exchange) == telemetry::masked_value);
     };
     if (options_.dry_run) return Verdict::pass;
     rehearsal.undecided = std::ranges::any_of(options_.key.parts, unlogged);
@@ -204,8 +204,8 @@ class RateLimit final : public Filter {
     return turn_away(exchange, charge);
   }
 
-  LimitOptions options_;
-  std::shared_ptr<const Limit> limit_;
+  ratelimit::LimitOptions options_;
+  std::shared_ptr<const ratelimit::Limit> limit_;
 };
 
 template std::shared_ptr<Filter> make<RateLimit>();

@@ -60,8 +60,8 @@ void list_changes(const Snapshot& before, const Snapshot& after, ReloadResult& r
   for (const auto& part : old_parts) result.removed.push_back(part.first);
   for (const auto& [name, limit] : after.limits) {
     const auto old = before.limits.find(name);
-    const auto is_local = [](const filters::Limit& one) {
-      return one.options.store == filters::LimitOptions::Store::local;
+    const auto is_local = [](const ratelimit::Limit& one) {
+      return one.options.store == ratelimit::LimitOptions::Store::local;
     };
     if (old != before.limits.end() &&
         (old->second->identity != limit->identity || is_local(*old->second) != is_local(*limit)))

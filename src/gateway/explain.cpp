@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "tidegate/gateway/dry_exchange.hpp"
-#include "tidegate/gateway/forwarding.hpp"
 #include "tidegate/http/target.hpp"
+#include "tidegate/proxy/dry_exchange.hpp"
+#include "tidegate/proxy/forwarding.hpp"
 
 namespace tidegate::gateway {
 
@@ -43,7 +43,7 @@ void pose(const Snapshot& snapshot, const Question& question, http::Exchange& ex
   facts.client_text = facts.peer_text = exchange.keep(client->text());
   facts.tls = url.tls;
   facts.listener = listener_for(snapshot.options, question, url);
-  identify_client(exchange, snapshot.options.server.trusted_proxies);
+  proxy::identify_client(exchange, snapshot.options.server.trusted_proxies);
 }
 
 std::vector<Explanation::Rival> rivals_of(const Snapshot& snapshot, std::optional<std::size_t> winner,
@@ -54,7 +54,7 @@ std::vector<Explanation::Rival> rivals_of(const Snapshot& snapshot, std::optiona
   if (facts.path.empty()) return rivals;
   for (const std::size_t index : snapshot.router->candidates({facts.listener, host, facts.path})) {
     if (index == winner || rivals.size() == max_rivals) continue;
-    const RouteOptions& rival = *snapshot.routes[index]->options;
+    const proxy::RouteOptions& rival = *snapshot.routes[index]->options;
     if (const auto unmet = snapshot.router->first_unmet(index, exchange.request)) {
       rivals.push_back({rival.name, fmt::format("its condition on the {}{}{} does not hold", unmet->kind,
                                                 unmet->name.empty() ? "" : " ", unmet->name)});
@@ -101,7 +101,7 @@ bool has_usable_endpoint(const Snapshot& snapshot, const upstream::Upstream& ups
                              });
 }
 
-void note_upstreams(const Snapshot& snapshot, const Route& route, Explanation& explanation) {
+void note_upstreams(const Snapshot& snapshot, const proxy::Route& route, Explanation& explanation) {
   using resilience::Breaker;
   std::vector<std::string> refusals;
   bool any_takes_calls = false;
@@ -126,13 +126,13 @@ void note_upstreams(const Snapshot& snapshot, const Route& route, Explanation& e
                                       route.options->fallback ? ", so the fallback answers" : "");
 }
 
-void follow(const Snapshot& snapshot, const Route& route, http::Exchange& exchange,
+void follow(const Snapshot& snapshot, const proxy::Route& route, http::Exchange& exchange,
             Explanation& explanation) {
   explanation.route = route.options->name;
   explanation.action = route.options->action();
   if (!route.enter(exchange)) return;
   // It goes on after a refusal, to show what a request that passes would meet.
-  for (const Route::Stage& stage : route.chain) {
+  for (const proxy::Route::Stage& stage : route.chain) {
     filters::Rehearsal rehearsal;
     if (stage.filter->rehearse(exchange, rehearsal) == filters::Verdict::replied && rehearsal.detail.empty())
       rehearsal.detail = exchange.failure ? "refuses: " + exchange.failure.detail : "answers";
@@ -154,7 +154,7 @@ void follow(const Snapshot& snapshot, const Route& route, http::Exchange& exchan
 }  // namespace
 
 Explanation explain(const Snapshot& snapshot, const Question& question) {
-  const DryExchange exchange;
+  const proxy::DryExchange exchange;
   pose(snapshot, question, *exchange);
   Explanation explanation;
   const std::optional<std::size_t> winner = snapshot.find_route(*exchange);

@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 
-#include "admin_door.hpp"
-#include "drain.hpp"
 #include "reloader.hpp"
 #include "tidegate/net/socket.hpp"
+#include "tidegate/server/admin_door.hpp"
+#include "tidegate/server/drain.hpp"
 #include "upkeep.hpp"
 
 namespace tidegate::gateway {
@@ -68,7 +68,7 @@ struct Gateway::Parts {
   /// If it throws, which it does before it touches anything, `done` never runs.
   void commit(const std::shared_ptr<const Snapshot>& next, bool moves_log, std::function<void()> done) {
     const Options& options = next->options;
-    std::vector<Binding> bound = bind_listeners(options.listeners, options.admin, bindings);
+    std::vector<server::Binding> bound = server::bind_listeners(options.listeners, options.admin, bindings);
     Descriptor access_log = moves_log ? open_access_log(options.log) : Descriptor();
 
     if (access_log) access_writer.redirect(std::move(access_log));
@@ -77,13 +77,13 @@ struct Gateway::Parts {
     upkeep.take_on(*next);
     workforce->crew().max_connections = options.server.max_connections.value_or(auto_max_connections);
     admin_door->apply(bindings);
-    workforce->tell(
-        [next, bound = bindings](Station& station) { station.apply(next, next->options.server, bound); },
-        lifeline.guard([this, done = std::move(done)] {
-          upkeep.drop_all_but(reloader.in_force());
-          if (done) done();
-        }));
-    for (const Binding& binding : bindings) {
+    workforce->tell([next, bound = bindings](
+                        server::Station& station) { station.apply(next, next->options.server, bound); },
+                    lifeline.guard([this, done = std::move(done)] {
+                      upkeep.drop_all_but(reloader.in_force());
+                      if (done) done();
+                    }));
+    for (const server::Binding& binding : bindings) {
       if (binding.is_new)
         log::info("{} on {}", binding.is_admin ? "admin" : "listening", binding.bound_address());
     }
@@ -92,13 +92,13 @@ struct Gateway::Parts {
   const std::size_t auto_max_connections = default_max_connections();
   LineWriter access_writer{"access-log", warner_of_dropped_lines()};
   Reloader reloader;
-  std::vector<Binding> bindings;
+  std::vector<server::Binding> bindings;
   Upkeep upkeep;
-  std::optional<Workforce> workforce;
-  std::optional<AdminDoor> admin_door;
-  std::optional<Drain> drain;
+  std::optional<server::Workforce> workforce;
+  std::optional<server::AdminDoor> admin_door;
+  std::optional<server::Drain> drain;
   std::function<void(std::shared_ptr<const Snapshot>)> on_replaced;
-  Lifeline lifeline;
+  net::Lifeline lifeline;
 };
 
 Gateway::Gateway(std::filesystem::path file, net::Resolver::Lookup lookup)
@@ -140,7 +140,7 @@ void Gateway::reopen_access_log() {
 
 void Gateway::drain(std::function<void()> done) {
   if (!draining())
-    parts_->drain.emplace([this]() -> const ServerOptions& { return snapshot().options.server; },
+    parts_->drain.emplace([this]() -> const server::ServerOptions& { return snapshot().options.server; },
                           *parts_->workforce, parts_->bindings, std::move(done));
 }
 
@@ -178,7 +178,7 @@ std::uint64_t Gateway::access_lines_dropped() const {
 
 std::vector<std::uint16_t> Gateway::ports() const {
   std::vector<std::uint16_t> ports;
-  for (const Binding& binding : parts_->bindings) {
+  for (const server::Binding& binding : parts_->bindings) {
     if (!binding.is_admin) ports.push_back(binding.port);
   }
   return ports;

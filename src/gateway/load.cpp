@@ -34,7 +34,7 @@ class Builder {
       snapshot_.upstreams[name] = snapshot_.state.keep<upstream::Upstream>("upstream " + name, name);
       upstream_options_[name] = options.get();
     }
-    context_.consumers = std::make_shared<filters::Consumers>(options_.consumers, reader_);
+    context_.consumers = std::make_shared<auth::Consumers>(options_.consumers, reader_);
     context_.caller = [this](const std::string& name) { return caller(name, {}); };
     for (const auto& route : options_.routes) add_parameters(*route);
     prepare(options_.filters);
@@ -43,7 +43,7 @@ class Builder {
     }
     for (const auto& route : options_.routes) snapshot_.routes.push_back(make_route(route));
     make_router();
-    snapshot_.unrouted = snapshot_.state.keep<RouteStats>("no route");
+    snapshot_.unrouted = snapshot_.state.keep<telemetry::RouteStats>("no route");
     snapshot_.trusted_proxies = options_.server.trusted_proxies;
     snapshot_.logs_access = options_.log.access.has_value();
     snapshot_.keeps_percentiles = options_.admin.has_value();
@@ -73,7 +73,7 @@ class Builder {
     return {snapshot_.upstreams.at(name), upstream_options_.at(name)->policy(overrides)};
   }
 
-  void add_parameters(const RouteOptions& route) {
+  void add_parameters(const proxy::RouteOptions& route) {
     for (std::string& name : route.match.parameter_names()) context_.parameters.insert(std::move(name));
   }
 
@@ -85,9 +85,9 @@ class Builder {
     }
   }
 
-  std::shared_ptr<const Route> make_route(const std::shared_ptr<RouteOptions>& options) {
-    auto route =
-        std::make_shared<Route>(Route{options, snapshot_.state.keep<RouteStats>("route " + options->name)});
+  std::shared_ptr<const proxy::Route> make_route(const std::shared_ptr<proxy::RouteOptions>& options) {
+    auto route = std::make_shared<proxy::Route>(
+        proxy::Route{options, snapshot_.state.keep<telemetry::RouteStats>("route " + options->name)});
     context_.route = options->name;
     context_.parameters.clear();
     add_parameters(*options);
@@ -105,7 +105,7 @@ class Builder {
     return route;
   }
 
-  std::vector<Route::Stage> make_chain(const RouteOptions& route) const {
+  std::vector<proxy::Route::Stage> make_chain(const proxy::RouteOptions& route) const {
     const auto is_cors = [](const auto& entry) { return entry.type == "cors"; };
     const auto goes_by = [](const filters::Entry& entry, std::string_view name) {
       return iequals(entry.type, name) || entry.filter->name() == name;
@@ -123,7 +123,7 @@ class Builder {
                     fmt::format("no top-level filter is named \"{}\"{}", name, config::suggest(name, known)));
     }
 
-    std::vector<Route::Stage> chain;
+    std::vector<proxy::Route::Stage> chain;
     Filter::Identity known = Filter::Identity::none;
     const auto add = [&](const filters::Entry& entry) {
       if (entry.filter->needs() > known)
@@ -176,7 +176,7 @@ class Builder {
 Loaded load(const std::filesystem::path& file, const Snapshot* previous) {
   config::Reader reader(file);
   auto snapshot = std::make_shared<Snapshot>();
-  if (previous != nullptr) snapshot->state = filters::StateStore(previous->state.items());
+  if (previous != nullptr) snapshot->state = runtime::StateStore(previous->state.items());
   if (const auto root = reader.parse()) {
     reader.within("", root->at, [&] { config::Object<Options>{}.read(*root, reader, snapshot->options); });
     reader.check_references();

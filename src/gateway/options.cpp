@@ -6,7 +6,7 @@ namespace tidegate::gateway {
 
 namespace {
 
-bool overlap(const ListenAddress& a, const ListenAddress& b) {
+bool overlap(const server::ListenAddress& a, const server::ListenAddress& b) {
   const auto covers = [](const std::string& wide, const std::string& host) {
     return wide.empty() || wide == host || wide == (contains(host, ":") ? "::" : "0.0.0.0");
   };
@@ -32,18 +32,20 @@ void LogOptions::describe(config::Fields& fields) {
 void Options::describe(config::Fields& fields) {
   using namespace config;
   fields.allow_extensions();
-  fields.require("listeners", listeners, non_empty_list(Shared<ListenerOptions>{}), "Where clients connect.");
-  fields.add("admin", admin, Optional{Object<AdminOptions>{}}, "Without it, there is no admin listener.");
+  fields.require("listeners", listeners, non_empty_list(Shared<server::ListenerOptions>{}),
+                 "Where clients connect.");
+  fields.add("admin", admin, Optional{Object<server::AdminOptions>{}},
+             "Without it, there is no admin listener.");
   fields.add("server", server, "Settings of the whole process.");
   fields.add("log", log, "Diagnostics and the access log.");
   fields.add("redis", redis, Optional{Object<redis::Options>{}},
              "Where limits are shared with other gateways.");
   fields.add("upstreams", upstreams, Map{Name("upstream"), Shared<upstream::Options>{}},
              "Services, by name.");
-  fields.add("consumers", consumers, Map{Name("consumer"), Object<filters::ConsumerOptions>{}},
+  fields.add("consumers", consumers, Map{Name("consumer"), Object<auth::ConsumerOptions>{}},
              "Who may call, by name.");
   fields.add("filters", filters, List{filters::Entry::Format{}}, "They run for every route, before its own.");
-  fields.add("routes", routes, List{Shared<RouteOptions>{}}, "What is done with which requests.");
+  fields.add("routes", routes, List{Shared<proxy::RouteOptions>{}}, "What is done with which requests.");
   if (!fields.checking()) return;
   states_routes = fields.has("routes");
   if (!states_routes)
@@ -54,7 +56,7 @@ void Options::describe(config::Fields& fields) {
 
 void Options::check_listeners(config::Fields& fields) const {
   for (std::size_t i = 0; i < listeners.size(); ++i) {
-    const ListenerOptions& listener = *listeners[i];
+    const server::ListenerOptions& listener = *listeners[i];
     const auto error = [&](std::string_view message) { fields.reader().error(listener.place, message); };
     if (listener.proxy_protocol && server.trusted_proxies.empty())
       error("proxy_protocol needs server.trusted_proxies, or it refuses every connection");

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "config_watch.hpp"
-#include "lifeline.hpp"
 #include "tidegate/gateway/gateway.hpp"
+#include "tidegate/net/lifeline.hpp"
 #include "tidegate/net/offload.hpp"
 
 namespace tidegate::gateway {
@@ -49,7 +49,7 @@ class Reloader {
   /// Those who asked before the reload that is under way began, and since.
   std::vector<Gateway::OnReload> answering_;
   std::vector<Gateway::OnReload> waiting_;
-  Lifeline lifeline_;
+  net::Lifeline lifeline_;
 };
 
 }  // namespace tidegate::gateway

@@ -3,7 +3,7 @@
 namespace tidegate::gateway {
 
 void Upkeep::take_on(const Snapshot& snapshot) {
-  const ServerOptions& server = snapshot.options.server;
+  const server::ServerOptions& server = snapshot.options.server;
   for (const auto& [name, options] : snapshot.options.upstreams) {
     auto& keeper = keepers_[name];
     if (!keeper) keeper = std::make_unique<upstream::Keeper>(snapshot.upstreams.at(name), resolver_);

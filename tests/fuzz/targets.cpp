@@ -6,14 +6,14 @@
 
 #include "support/files.hpp"
 #include "support/tokens.hpp"
+#include "tidegate/auth/token.hpp"
 #include "tidegate/cli/log_reader.hpp"
-#include "tidegate/filters/token.hpp"
-#include "tidegate/gateway/dry_exchange.hpp"
-#include "tidegate/gateway/forwarding.hpp"
 #include "tidegate/http/target.hpp"
 #include "tidegate/net/openssl.hpp"
 #include "tidegate/net/proxy_protocol.hpp"
 #include "tidegate/net/worker.hpp"
+#include "tidegate/proxy/dry_exchange.hpp"
+#include "tidegate/proxy/forwarding.hpp"
 
 namespace tidegate::test {
 
@@ -45,11 +45,11 @@ void fuzz_proxy_protocol(std::string_view input) {
 void fuzz_forwarded(std::string_view input) {
   static net::Worker worker("fuzz");
   worker.call([&] {
-    const gateway::DryExchange exchange;
+    const proxy::DryExchange exchange;
     exchange->facts.client = exchange->facts.peer = net::Ip::from("10.0.0.1").value();
     exchange->facts.client_text = exchange->facts.peer_text = "10.0.0.1";
     while (!input.empty()) exchange->request.headers.add("X-Forwarded-For", take_until(input, '\n'));
-    gateway::identify_client(*exchange, std::array{net::Cidr::parse("10.0.0.0/8")});
+    proxy::identify_client(*exchange, std::array{net::Cidr::parse("10.0.0.0/8")});
     require(net::Ip::from(exchange->facts.client_text) == exchange->facts.client, "the client is an address");
   });
 }
@@ -68,19 +68,19 @@ void fuzz_config(std::string_view input) {
 /// The input is tried as a token, and as a header and claims that are rightly signed.
 void fuzz_jwt(std::string_view input) {
   const std::string secret(32, 's');
-  const filters::KeySet keys{{filters::SigningKey{.secret = secret}}};
-  require(!filters::Token::verify(input, keys).token, "a token needs the secret");
+  const auth::KeySet keys{{auth::SigningKey{.secret = secret}}};
+  require(!auth::Token::verify(input, keys).token, "a token needs the secret");
   const std::string header = base64url(take_until(input, '\n'));
   const std::string text = header + "." + base64url(input);
   std::string mac(32, '\0');
   HMAC(EVP_sha256(), secret.data(), 32, net::unsigned_bytes(text), text.size(),
        reinterpret_cast<unsigned char*>(mac.data()), nullptr);
-  filters::Token::verify(text + "." + base64url(mac), keys);
+  auth::Token::verify(text + "." + base64url(mac), keys);
 }
 
 void fuzz_jwks(std::string_view input) {
   try {
-    for (const filters::SigningKey& key : filters::KeySet::from_jwks(input, true).keys) {
+    for (const auth::SigningKey& key : auth::KeySet::from_jwks(input, true).keys) {
       require(key.secret.empty(), "a fetched set has no secrets");
       for (const char* algorithm : {"RS256", "PS384", "ES256", "EdDSA", "HS256"})
         key.verifies(algorithm, "text", std::string(64, 'x'));

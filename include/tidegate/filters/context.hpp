@@ -1,8 +1,8 @@
 #pragma once
 
-#include "tidegate/filters/consumers.hpp"
-#include "tidegate/filters/limits.hpp"
-#include "tidegate/filters/state_store.hpp"
+#include "tidegate/auth/consumers.hpp"
+#include "tidegate/ratelimit/limits.hpp"
+#include "tidegate/runtime/state_store.hpp"
 #include "tidegate/upstream/upstream.hpp"
 
 namespace tidegate::filters {
@@ -15,13 +15,13 @@ struct Context {
   }
 
   config::Reader& reader;
-  StateStore& state;
-  std::shared_ptr<const Consumers> consumers;
+  runtime::StateStore& state;
+  std::shared_ptr<const auth::Consumers> consumers;
   /// Null without a `redis` block.
   std::shared_ptr<redis::Client> redis;
   std::function<upstream::Caller(const std::string& upstream)> caller;
 
-  std::map<std::string, std::shared_ptr<const Limit>> limits;
+  std::map<std::string, std::shared_ptr<const ratelimit::Limit>> limits;
   /// Of the key sets that filters share.
   std::map<std::string, Duration> refresh_intervals;
   /// Query parameters that hold credentials, and are masked in the access log.

@@ -1,10 +1,10 @@
 #pragma once
 
+#include "tidegate/auth/consumers.hpp"
 #include "tidegate/base/log.hpp"
-#include "tidegate/filters/consumers.hpp"
-#include "tidegate/gateway/route_options.hpp"
-#include "tidegate/gateway/server_options.hpp"
+#include "tidegate/proxy/route_options.hpp"
 #include "tidegate/redis/options.hpp"
+#include "tidegate/server/server_options.hpp"
 
 namespace tidegate::gateway {
 
@@ -22,15 +22,15 @@ struct LogOptions {
 struct Options {
   void describe(config::Fields& fields);
 
-  std::vector<std::shared_ptr<ListenerOptions>> listeners;
-  std::optional<AdminOptions> admin;
-  ServerOptions server;
+  std::vector<std::shared_ptr<server::ListenerOptions>> listeners;
+  std::optional<server::AdminOptions> admin;
+  server::ServerOptions server;
   LogOptions log;
   std::optional<redis::Options> redis;
   config::Named<std::shared_ptr<upstream::Options>> upstreams;
-  config::Named<filters::ConsumerOptions> consumers;
+  config::Named<auth::ConsumerOptions> consumers;
   std::vector<filters::Entry> filters;
-  std::vector<std::shared_ptr<RouteOptions>> routes;
+  std::vector<std::shared_ptr<proxy::RouteOptions>> routes;
   /// Whether the file has the key, if only with an empty list.
   bool states_routes = false;
 

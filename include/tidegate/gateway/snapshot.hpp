@@ -1,17 +1,17 @@
 #pragma once
 
-#include "tidegate/filters/limits.hpp"
 #include "tidegate/gateway/options.hpp"
-#include "tidegate/gateway/route_table.hpp"
+#include "tidegate/proxy/route_table.hpp"
+#include "tidegate/ratelimit/limits.hpp"
 
 namespace tidegate::gateway {
 
 /// One loaded config, ready to serve. It never changes, and making it touches nothing that is live.
-struct Snapshot : RouteTable {
+struct Snapshot : proxy::RouteTable {
   Options options;
-  filters::StateStore state;
+  runtime::StateStore state;
   std::map<std::string, std::shared_ptr<upstream::Upstream>> upstreams;
-  std::map<std::string, std::shared_ptr<const filters::Limit>> limits;
+  std::map<std::string, std::shared_ptr<const ratelimit::Limit>> limits;
   std::shared_ptr<redis::Client> redis;
   std::shared_ptr<redis::Membership> redis_membership;
   /// Text that the admin pages hide.

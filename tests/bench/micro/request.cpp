@@ -6,8 +6,8 @@
 #include "support/files.hpp"
 #include "support/tokens.hpp"
 #include "tidegate/base/random.hpp"
-#include "tidegate/gateway/dry_exchange.hpp"
 #include "tidegate/net/worker.hpp"
+#include "tidegate/proxy/dry_exchange.hpp"
 
 namespace tidegate::test {
 
@@ -25,7 +25,7 @@ void serve(benchmark::State& state, const gateway::Snapshot& snapshot,
            const std::function<void(http::Request&)>& dress) {
   net::Worker("bench").call([&] {
     for ([[maybe_unused]] auto turn : state) {
-      const gateway::DryExchange exchange;
+      const proxy::DryExchange exchange;
       exchange->request.method = "GET";
       exchange->request.host = "api.example.com";
       exchange->request.target = "/";

@@ -1,7 +1,7 @@
 #include <benchmark/benchmark.h>
 
 #include "allocations.hpp"
-#include "tidegate/limit/local_store.hpp"
+#include "tidegate/ratelimit/local_store.hpp"
 #include "tidegate/resilience/breaker.hpp"
 #include "tidegate/resilience/bulkhead.hpp"
 
@@ -28,33 +28,33 @@ void guards(benchmark::State& state) {
 // The CPU column is each thread's time for one call.
 BENCHMARK(guards)->Threads(1)->Threads(2);
 
-limit::Rule rule_of(const benchmark::State& state) {
-  return {static_cast<limit::Algorithm>(state.range(0)), 1'000'000, 100'000, 100'000};
+ratelimit::Rule rule_of(const benchmark::State& state) {
+  return {static_cast<ratelimit::Algorithm>(state.range(0)), 1'000'000, 100'000, 100'000};
 }
 
 void hot_key(benchmark::State& state) {
-  static std::optional<limit::LocalStore> store;
-  const limit::Rule rule = rule_of(state);
+  static std::optional<ratelimit::LocalStore> store;
+  const ratelimit::Rule rule = rule_of(state);
   if (state.thread_index() == 0) store.emplace(rule.algorithm, rule.per);
   Micros now = wall_clock();
   for ([[maybe_unused]] auto turn : state)
     benchmark::DoNotOptimize(store->take(hash128("192.0.2.1"), rule, 1, now += 25, 1'000'000));
-  state.SetLabel(std::string(limit::algorithm_names[static_cast<std::size_t>(rule.algorithm)]));
+  state.SetLabel(std::string(ratelimit::algorithm_names[static_cast<std::size_t>(rule.algorithm)]));
 }
 BENCHMARK(hot_key)->DenseRange(0, 4)->Threads(1)->Threads(2);
 
 /// Each request has a new key, and none turns idle.
 void distinct_keys(benchmark::State& state) {
-  const limit::Rule rule = rule_of(state);
+  const ratelimit::Rule rule = rule_of(state);
   const std::uint64_t before = heap_in_use();
-  limit::LocalStore store(rule.algorithm, rule.per);
+  ratelimit::LocalStore store(rule.algorithm, rule.per);
   const Micros now = wall_clock();
   std::uint64_t key = 0;
   for ([[maybe_unused]] auto turn : state)
     benchmark::DoNotOptimize(store.take({++key, 0}, rule, 1, now, 1'000'000));
   state.counters["MB"] = static_cast<double>(heap_in_use() - before) / 1e6;
   state.counters["keys"] = static_cast<double>(store.size());
-  state.SetLabel(std::string(limit::algorithm_names[static_cast<std::size_t>(rule.algorithm)]));
+  state.SetLabel(std::string(ratelimit::algorithm_names[static_cast<std::size_t>(rule.algorithm)]));
 }
 BENCHMARK(distinct_keys)->Arg(0)->Arg(3)->Iterations(1'000'000);
 BENCHMARK(distinct_keys)->Arg(0)->Iterations(10'000'000);

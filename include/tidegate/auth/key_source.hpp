@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "tidegate/auth/key_set.hpp"
+#include "tidegate/http/target.hpp"
+#include "tidegate/net/resolver.hpp"
+#include "tidegate/net/tls_context.hpp"
+
+namespace tidegate::auth {
+
+/// Where a jwt filter's keys come from: the config, or a URL that is fetched in the background. For any
+/// thread.
+class KeySource : public std::enable_shared_from_this<KeySource> {
+ public:
+  explicit KeySource(KeySet fixed);
+  KeySource(http::Url url, net::TlsClientOptions tls);
+
+  std::shared_ptr<void> attend(net::Resolver& resolver);
+  /// For the thread that attends it.
+  void set_refresh(Duration refresh);
+
+  /// Empty until the first fetch has passed.
+  std::shared_ptr<const KeySet> keys() const;
+  /// Differs for each set of keys, of any source.
+  std::uint64_t version() const { return version_.load(std::memory_order_acquire); }
+
+  /// Asks for a fetch, and returns whether one is under way. Tokens cause at most one a second.
+  bool fetch_again();
+  /// How many fetches have ended.
+  std::uint64_t fetches() const { return fetches_; }
+  bool failing() const { return failing_; }
+
+ private:
+  class Fetcher;
+
+  void publish(KeySet keys);
+
+  http::Url url_;
+  net::TlsClientOptions tls_;
+  Duration refresh_{};
+  std::weak_ptr<Fetcher> fetcher_;
+  std::atomic<std::uint64_t> version_ = 0;
+  std::atomic<std::uint64_t> fetches_ = 0;
+  std::atomic<bool> failing_ = false;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<const KeySet> keys_;
+  bool fetching_ = false;
+  Time next_on_demand_{};
+  std::function<void()> wake_fetcher_;
+};
+
+}  // namespace tidegate::auth

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "tidegate/gateway/snapshot.hpp"
+
+namespace tidegate::proxy {
+
+/// An exchange that nobody waits for, to take through routes and filters by hand. It needs a worker.
+class DryExchange final : http::Requester {
+ public:
+  http::Exchange& operator*() const { return *exchange_; }
+  http::Exchange* operator->() const { return exchange_.get(); }
+
+ private:
+  void run() override {}
+
+  http::ExchangePtr exchange_ = http::Exchange::create(*this);
+};
+
+}  // namespace tidegate::proxy

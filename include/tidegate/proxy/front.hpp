@@ -1,0 +1,51 @@
+#pragma once
+
+#include <boost/smart_ptr/intrusive_ptr.hpp>
+#include <boost/smart_ptr/intrusive_ref_counter.hpp>
+
+#include "tidegate/proxy/route_table.hpp"
+#include "tidegate/telemetry/access_log.hpp"
+
+namespace tidegate::proxy {
+
+/// The config as one worker serves it.
+class Desk {
+ public:
+  /// Lets a worker's requests keep a route without touching a count that other workers share.
+  struct Hold : boost::intrusive_ref_counter<Hold, boost::thread_unsafe_counter> {
+    std::shared_ptr<const Route> route;
+  };
+
+  explicit Desk(LineWriter& writer) : access_log(writer) {}
+
+  void replace(std::shared_ptr<const RouteTable> table);
+  const RouteTable& table() const { return *table_; }
+  const boost::intrusive_ptr<Hold>& hold(std::size_t route);
+
+  telemetry::AccessLog access_log;
+
+ private:
+  std::shared_ptr<const RouteTable> table_;
+  std::vector<boost::intrusive_ptr<Hold>> holds_;
+};
+
+/// Takes a listener's requests through their routes, and accounts for them.
+class Front final : public http::Handler {
+ public:
+  /// With a `refusal`, that is every request's answer.
+  explicit Front(Desk& desk, http::Failure refusal = {}) : desk_(desk), refusal_(std::move(refusal)) {}
+
+  Task<> handle(http::Exchange& exchange) override;
+  void finished(http::Exchange& exchange) override;
+
+  std::string listener;
+
+ private:
+  /// Null if the request has its response already.
+  const Route* admit(http::Exchange& exchange);
+
+  Desk& desk_;
+  http::Failure refusal_;
+};
+
+}  // namespace tidegate::proxy

@@ -1,0 +1,79 @@
+#pragma once
+
+#include "tidegate/base/log.hpp"
+#include "tidegate/metrics/cells.hpp"
+#include "tidegate/ratelimit/limit_options.hpp"
+#include "tidegate/ratelimit/local_store.hpp"
+#include "tidegate/redis/client.hpp"
+#include "tidegate/runtime/state_store.hpp"
+
+namespace tidegate::ratelimit {
+
+class Leases;
+
+/// The time for limits in this process: the Unix epoch's, but it never steps.
+Micros limit_clock();
+
+/// One named limit, with its state, as one config has it. Every rate_limit filter of that name shares it.
+class Limit {
+ public:
+  enum class Outcome { allowed, delayed, limited, dry_run };
+  static constexpr std::array<std::string_view, 4> outcome_names = {"allowed", "delayed", "limited",
+                                                                    "dry_run"};
+
+  struct Counts {
+    metrics::Counters<outcome_names.size()> outcomes;
+    log::Throttle dry_run_notice;
+  };
+
+  /// One request's dealings with the limit.
+  struct Charge {
+    enum class Booked { nowhere, local, lease, redis };
+
+    const Limit* limit;
+    Hash128 key;
+    Rule rule;
+    std::int64_t cost;
+    Decision decision{};
+    /// Where the decision was made.
+    Booked booked = Booked::nowhere;
+  };
+
+  Limit(LimitOptions settings, runtime::StateStore& state, std::shared_ptr<redis::Client> client);
+
+  Charge charge_for(const http::Exchange& exchange, std::int64_t cost) const;
+  void take_locally(Charge& charge, Micros now) const;
+  Decision peek_locally(const Charge& charge) const;
+  /// These two follow on_store_error if Redis is down, and may leave the charge booked nowhere.
+  void take_from_lease(Charge& charge) const;
+  /// `done` may run at once.
+  void ask_redis(const Charge& charge, redis::OnReply done) const;
+  void take_reply(Charge& charge, const redis::Reply& reply) const;
+  void refund(Charge& charge) const;
+
+  bool redis_starting() const { return redis_->starting(); }
+  Duration redis_timeout() const { return redis_->timeout; }
+  std::size_t keys() const;
+  std::uint64_t evictions() const;
+
+  const LimitOptions options;
+  /// Usage carries over a reload for as long as this stays the same.
+  const std::string identity;
+  /// The name as a string of a structured header.
+  const std::string quoted_name;
+  const std::shared_ptr<Counts> counts;
+
+ private:
+  struct Memory;
+
+  void take_without_redis(Charge& charge) const;
+
+  const Rule rule_ = options.rule();
+  std::unordered_map<std::uint64_t, std::pair<Hash128, Rule>> overrides_;
+  std::shared_ptr<Memory> memory_;
+  std::shared_ptr<redis::Client> redis_;
+  std::string redis_stem_;
+  std::shared_ptr<Leases> leases_;
+};
+
+}  // namespace tidegate::ratelimit

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "tidegate/ratelimit/rule.hpp"
+
+namespace tidegate::ratelimit {
+
+/// When one key's requests of the last `per` came. sliding_log.lua is its twin in Redis.
+class SlidingLog {
+ public:
+  Decision take(const Rule& rule, std::int64_t cost, Micros now);
+  /// What `take` would say.
+  Decision judge(const Rule& rule, std::int64_t cost, Micros now) const;
+  void refund(const Rule& rule, std::int64_t cost, Micros charged_at);
+  void advance(const Rule& rule, Micros now);
+  std::int64_t level(const Rule& /*rule*/, Micros /*now*/) const { return used_; }
+
+ private:
+  struct Entry {
+    Micros at;
+    std::int64_t cost;
+  };
+
+  std::vector<Entry> entries_;
+  /// Entries before it have expired.
+  std::size_t first_ = 0;
+  std::int64_t used_ = 0;
+};
+
+}  // namespace tidegate::ratelimit

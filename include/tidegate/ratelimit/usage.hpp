@@ -1,0 +1,31 @@
+#pragma once
+
+#include "tidegate/ratelimit/rule.hpp"
+
+namespace tidegate::ratelimit {
+
+/// What one key has used, under any algorithm but the sliding log. usage.lua is its twin in Redis.
+struct Usage {
+  Decision take(const Rule& rule, std::int64_t cost, Micros now);
+  void refund(const Rule& rule, std::int64_t cost, Micros charged_at);
+  /// Lets time pass. Time that runs backwards stands still.
+  void advance(const Rule& rule, Micros now);
+
+  // These are for a usage that has been advanced to `now`.
+  /// How much of the capacity is taken.
+  std::int64_t level(const Rule& rule, Micros now) const;
+  /// How long until the level has fallen to `target`.
+  Micros time_to(const Rule& rule, std::int64_t target, Micros now) const;
+  Micros time_to_renewal(const Rule& rule, Micros now) const;
+  /// What a client that was just admitted is told.
+  Micros time_to_reset(const Rule& rule, std::int64_t cost, Micros now) const;
+
+  /// A bucket's missing tokens, or the count of this window.
+  std::int64_t used = 0;
+  /// The progress towards a bucket's next token, out of `per`; or the count of the window before.
+  std::int64_t part = 0;
+  /// When a bucket was last advanced, or when the window began.
+  Micros at = 0;
+};
+
+}  // namespace tidegate::ratelimit

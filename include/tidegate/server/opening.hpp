@@ -1,0 +1,20 @@
+#pragma once
+
+#include "tidegate/base/descriptor.hpp"
+#include "tidegate/server/server_options.hpp"
+
+namespace tidegate::server {
+
+/// How a listener's connections begin.
+struct Entrance {
+  std::shared_ptr<const ListenerOptions> options;
+  std::vector<net::Cidr> trusted_proxies;
+  /// Answers those who send plain HTTP to a TLS port.
+  std::shared_ptr<http::Server> without_tls;
+};
+
+/// Takes a new connection through the PROXY header and TLS, and then serves it in the version that it speaks.
+void open_connection(std::shared_ptr<const Entrance> entrance, std::shared_ptr<http::Server> server,
+                     Descriptor socket, const net::Ip& peer);
+
+}  // namespace tidegate::server

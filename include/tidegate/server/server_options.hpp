@@ -1,0 +1,47 @@
+#pragma once
+
+#include "tidegate/config/fields.hpp"
+#include "tidegate/http/server.hpp"
+#include "tidegate/net/tls_context.hpp"
+
+namespace tidegate::server {
+
+/// An IP address, or none for all, and a port.
+struct ListenAddress : net::HostPort {
+  /// Throws config::Invalid.
+  static ListenAddress parse(std::string_view text);
+  bool is_loopback() const;
+};
+
+struct ListenerOptions {
+  void describe(config::Fields& fields);
+
+  ListenAddress address;
+  std::string name;
+  bool proxy_protocol = false;
+  bool allow_half_close = false;
+  std::optional<net::TlsServerOptions> tls;
+  config::Place place;
+};
+
+struct AdminOptions {
+  void describe(config::Fields& fields);
+
+  ListenAddress address;
+  std::string token;
+};
+
+struct ServerOptions {
+  void describe(config::Fields& fields);
+
+  std::optional<std::size_t> workers;
+  std::string zone;
+  std::vector<net::Cidr> trusted_proxies;
+  bool watch_config = true;
+  std::optional<std::size_t> max_connections;
+  http::ServerSettings http;
+  Duration drain_delay = 0s;
+  Duration drain_timeout = 25s;
+};
+
+}  // namespace tidegate::server

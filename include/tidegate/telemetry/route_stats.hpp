@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "tidegate/http/reason.hpp"
+#include "tidegate/metrics/cells.hpp"
+
+namespace tidegate::telemetry {
+
+/// Counts by status code. A route sees few codes, so a thread's shard holds only those.
+class StatusCounts {
+ public:
+  void add(int status);
+  std::map<int, std::uint64_t> totals() const;
+
+ private:
+  struct Entry {
+    std::atomic<int> status = 0;
+    metrics::Cell count;
+  };
+
+  Sharded<std::array<Entry, 16>> common_;
+  mutable std::mutex mutex_;
+  std::map<int, std::uint64_t> others_;
+};
+
+/// What is counted of a route. It lasts across reloads, by name.
+struct RouteStats {
+  StatusCounts statuses;
+  metrics::Counters<http::reasons.size()> errors;
+  metrics::Counter fallbacks;
+  metrics::Histogram duration;
+  /// For the dashboard's percentiles, and so filled only while there is an admin listener.
+  metrics::FineHistogram fine_duration;
+};
+
+}  // namespace tidegate::telemetry

@@ -1,0 +1,27 @@
+#include "tidegate/auth/base64.hpp"
+
+#include <algorithm>
+
+#include <openssl/evp.h>
+
+#include "tidegate/net/openssl.hpp"
+
+namespace tidegate::auth {
+
+std::optional<std::string> decode_base64(std::string_view text) {
+  while (text.ends_with('=')) text.remove_suffix(1);
+  if (text.size() % 4 == 1 || text.find_first_of("= \t\r\n") != std::string_view::npos) return std::nullopt;
+  // OpenSSL knows only the padded form of the standard alphabet.
+  std::string padded(text);
+  std::ranges::replace(padded, '-', '+');
+  std::ranges::replace(padded, '_', '/');
+  padded.resize((text.size() + 3) / 4 * 4, '=');
+  std::string bytes(padded.size(), '\0');
+  if (EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()), net::unsigned_bytes(padded),
+                      static_cast<int>(padded.size())) < 0)
+    return std::nullopt;
+  bytes.resize(text.size() * 3 / 4);
+  return bytes;
+}
+
+}  // namespace tidegate::auth

@@ -1,0 +1,125 @@
+#include "tidegate/auth/key_source.hpp"
+
+#include "tidegate/base/log.hpp"
+#include "tidegate/http1/url_fetch.hpp"
+#include "tidegate/net/worker.hpp"
+
+namespace tidegate::auth {
+
+class KeySource::Fetcher final : public net::Job {
+ public:
+  Fetcher(std::shared_ptr<KeySource> source, net::Resolver& resolver)
+      : source_(std::move(source)), resolver_(resolver) {
+    wake();
+  }
+
+  void reschedule() {
+    if (timer_.is_set() && !source_->failing_) timer_.set(ended_ + source_->refresh_);
+  }
+
+  void run() override {
+    if (fetch_) return;
+    timer_.clear();
+    fetch_ = std::make_unique<http1::UrlFetch>(
+        resolver_,
+        http1::UrlFetch::Request{.url = url(),
+                                 .headers = {{"Accept", "application/jwk-set+json, application/json"}},
+                                 .tls = source_->tls_,
+                                 .limits = {5s, 1024 * 1024}},
+        [this](const http1::UrlFetch::Result& result) { end(take_reply(result)); });
+  }
+
+ private:
+  static constexpr Duration retry_interval = 5s;
+
+  const http::Url& url() const { return source_->url_; }
+
+  std::string take_reply(const http1::UrlFetch::Result& result) {
+    if (!result.fault.empty()) return result.fault;
+    if (result.status != 200) return fmt::format("status {}", result.status);
+    // An unchanged set keeps its version, and so the cache of tokens.
+    if (result.body == last_body_) return {};
+    try {
+      KeySet keys = KeySet::from_jwks(result.body, true);
+      if (keys.keys.empty())
+        log::warn("the JWKS from {} has no usable key, so every token is refused: {}", url().authority,
+                  keys.why_empty());
+      source_->publish(std::move(keys));
+      last_body_ = result.body;
+      return {};
+    } catch (const config::Invalid& invalid) {
+      return fmt::format("the reply {}", invalid.what());
+    }
+  }
+
+  void end(const std::string& fault) {
+    fetch_.reset();
+
+    const bool was_failing = source_->failing_.exchange(!fault.empty());
+    if (!fault.empty() && !was_failing)
+      log::warn("cannot fetch the JWKS from {}: {}", url().authority, fault);
+    if (fault.empty() && was_failing) log::info("fetched the JWKS from {} again", url().authority);
+    ended_ = net::now();
+    timer_.set_after(fault.empty() ? source_->refresh_ : std::min(retry_interval, source_->refresh_));
+    const std::lock_guard lock(source_->mutex_);
+    source_->fetching_ = false;
+    ++source_->fetches_;
+  }
+
+  std::shared_ptr<KeySource> source_;
+  net::Resolver& resolver_;
+  std::unique_ptr<http1::UrlFetch> fetch_;
+  std::optional<std::string> last_body_;
+  Time ended_{};
+  net::Timer timer_{*this};
+};
+
+KeySource::KeySource(KeySet fixed) {
+  publish(std::move(fixed));
+}
+
+KeySource::KeySource(http::Url url, net::TlsClientOptions tls)
+    : url_(std::move(url)), tls_(std::move(tls)), fetching_(true) {
+  publish({});
+}
+
+std::shared_ptr<void> KeySource::attend(net::Resolver& resolver) {
+  auto fetcher = std::make_shared<Fetcher>(shared_from_this(), resolver);
+  fetcher_ = fetcher;
+  const std::lock_guard lock(mutex_);
+  wake_fetcher_ = [weak = fetcher_, mailbox = net::Worker::current().mailbox()] {
+    mailbox->post([weak] {
+      if (const auto alive = weak.lock()) alive->wake();
+    });
+  };
+  return fetcher;
+}
+
+void KeySource::set_refresh(Duration refresh) {
+  refresh_ = refresh;
+  if (const auto fetcher = fetcher_.lock()) fetcher->reschedule();
+}
+
+std::shared_ptr<const KeySet> KeySource::keys() const {
+  const std::lock_guard lock(mutex_);
+  return keys_;
+}
+
+void KeySource::publish(KeySet keys) {
+  static std::atomic<std::uint64_t> last_version = 0;
+  const std::lock_guard lock(mutex_);
+  keys_ = std::make_shared<KeySet>(std::move(keys));
+  version_ = ++last_version;
+}
+
+bool KeySource::fetch_again() {
+  const std::lock_guard lock(mutex_);
+  if (!fetching_ && wake_fetcher_ && net::now() >= next_on_demand_) {
+    fetching_ = true;
+    next_on_demand_ = net::now() + 1s;
+    wake_fetcher_();
+  }
+  return fetching_;
+}
+
+}  // namespace tidegate::auth

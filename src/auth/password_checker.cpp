@@ -1,0 +1,76 @@
+#include "tidegate/auth/password_checker.hpp"
+
+#include <crypt.h>
+#include <sys/resource.h>
+
+#include "tidegate/base/random.hpp"
+#include "tidegate/base/spin_lock.hpp"
+#include "tidegate/net/worker.hpp"
+
+namespace tidegate::auth {
+
+namespace {
+
+constexpr std::size_t max_queued = 128;
+// The workers come first when the CPUs are busy.
+constexpr int niceness = 10;
+
+bool hashes_to(const std::string& hash, const std::string& password) {
+  const auto scratch = std::make_unique<crypt_data>();
+  const char* made = crypt_rn(password.c_str(), hash.c_str(), scratch.get(), sizeof *scratch);
+  return made != nullptr && same_secret(made, hash);
+}
+
+}  // namespace
+
+struct PasswordChecker::Memory {
+  /// The hash is part of it, so a changed password is checked anew.
+  Digest digest(const std::string& hash, std::string_view password) const {
+    return Digest::of({salt, hash, "\n", password});
+  }
+
+  bool has(const Digest& digest) {
+    const std::lock_guard guard(lock);
+    return matched[DigestHash{}(digest) % matched.size()] == digest;
+  }
+
+  void add(const Digest& digest) {
+    const std::lock_guard guard(lock);
+    matched[DigestHash{}(digest) % matched.size()] = digest;
+  }
+
+  const std::string salt = std::to_string(random_seed());
+  SpinLock lock;
+  /// A new one replaces the one in its place.
+  std::array<Digest, 16384> matched;
+};
+
+PasswordChecker::PasswordChecker()
+    : memory_(std::make_shared<Memory>()),
+      threads_("passwords", std::max<std::size_t>(net::usable_cpus() / 2, 1), max_queued) {}
+
+bool PasswordChecker::known_to_match(const std::string& hash, std::string_view password) const {
+  return memory_->has(memory_->digest(hash, password));
+}
+
+std::shared_ptr<PasswordChecker::Check> PasswordChecker::start(const std::string& hash,
+                                                               const std::string& password) {
+  auto check = std::make_shared<Check>();
+  const bool queued = threads_.submit([hash, password, memory = memory_, wanted = std::weak_ptr(check),
+                                       mailbox = net::Worker::current().mailbox()] {
+    if (wanted.expired()) return;
+    ::setpriority(PRIO_PROCESS, static_cast<id_t>(::gettid()), niceness);
+    const Digest digest = memory->digest(hash, password);
+    const bool matches = memory->has(digest) || hashes_to(hash, password);
+    if (matches) memory->add(digest);
+    mailbox->post([wanted, matches] {
+      if (const auto asked = wanted.lock()) {
+        asked->matches = matches;
+        asked->waiter.wake();
+      }
+    });
+  });
+  return queued ? check : nullptr;
+}
+
+}  // namespace tidegate::auth

@@ -1,0 +1,102 @@
+#include "tidegate/proxy/route_table.hpp"
+
+#include "tidegate/http/target.hpp"
+
+namespace tidegate::proxy {
+
+using http::Reason;
+
+namespace {
+
+/// For a preflight that no route takes for certain. Its request may reach any of several, so the strictest
+/// answers.
+std::optional<std::size_t> route_for_preflight(const RouteTable& table,
+                                               const routing::Router::Address& address,
+                                               const http::Request& preflight) {
+  std::optional<std::size_t> first;
+  for (const std::size_t index : table.router->candidates(address)) {
+    if (!table.router->may_follow(index, preflight)) continue;
+    const filters::Filter* cors = table.routes[index]->cors();
+    if (cors == nullptr) return std::nullopt;
+    if (!cors->grants(preflight)) return index;
+    if (!first) first = index;
+  }
+  return first;
+}
+
+/// What kept the request from the best route that has its host and path, or empty text.
+std::string nearest_miss(const RouteTable& table, const routing::Router::Address& address,
+                         const http::Request& request) {
+  const std::vector<std::size_t> candidates = table.router->candidates(address);
+  if (candidates.empty()) return {};
+  const auto is_of_method = [&](std::size_t index) {
+    return table.router->first_unmet(index, request)->kind == "method";
+  };
+  // A route that takes the method says more about a miss than one that does not.
+  const auto other = std::ranges::find_if_not(candidates, is_of_method);
+  const std::size_t index = other != candidates.end() ? *other : candidates.front();
+  const RouteOptions& route = *table.routes[index]->options;
+  const routing::Match::Unmet unmet = table.router->first_unmet(index, request).value();
+  if (other != candidates.end())
+    return fmt::format("route {} matches but for the {} {}", route.name, unmet.kind, unmet.name);
+  return fmt::format("route {} matches but for the method: it takes {}", route.name,
+                     fmt::join(route.match.methods, ", "));
+}
+
+}  // namespace
+
+std::optional<routing::Router::Address> RouteTable::address_of(http::Exchange& exchange) {
+  http::Request& request = exchange.request;
+  Arena& arena = request.headers.text;
+  const auto refuse = [&](std::string_view why) {
+    exchange.refuse(Reason::bad_request, why);
+    return std::nullopt;
+  };
+  exchange.facts.host = request.host;
+  exchange.facts.target = request.target;
+  if (!http::is_authority(request.host)) return refuse("the host is malformed");
+  if (request.method == "CONNECT") return refuse("CONNECT is not served");
+  if (request.target == "*" && request.method == "OPTIONS") {
+    exchange.reply(200);
+    return std::nullopt;
+  }
+  const std::string_view sent = request.path();
+  const std::optional<http::Path> path = http::normalize_path(sent, arena);
+  if (!path) return refuse("the path is malformed, or hides a dot segment");
+  if (path->forwarded.size() != sent.size())
+    request.target = arena.join({path->forwarded, request.target.substr(sent.size())});
+  exchange.facts.path = path->matched;
+  return routing::Router::Address{exchange.facts.listener, http::host_name(request.host, arena),
+                                  path->matched};
+}
+
+std::optional<std::size_t> RouteTable::find_route(http::Exchange& exchange) const {
+  const auto address = address_of(exchange);
+  if (!address) return std::nullopt;
+  std::optional<std::size_t> found = router->find(*address, exchange.request);
+  if (!found && routing::is_preflight(exchange.request))
+    found = route_for_preflight(*this, *address, exchange.request);
+  if (!found) exchange.refuse(Reason::no_route, nearest_miss(*this, *address, exchange.request));
+  return found;
+}
+
+void RouteTable::apply_cors(http::Exchange& exchange, const Route* route) const {
+  const filters::Filter* filter = route == nullptr ? cors.get() : route->cors();
+  if (filter == nullptr || !exchange.failure) return;
+  if (routing::is_preflight(exchange.request)) {
+    if (exchange.failure.reason != Reason::no_route) return;
+    // Only a preflight that passes lets the page see the 404. A browser keeps the answer for the whole URL,
+    // so it must hold for every route there.
+    const routing::Router::Address address{
+        exchange.facts.listener, http::host_name(exchange.request.host, exchange.request.headers.text),
+        exchange.facts.path};
+    for (const std::size_t index : router->candidates(address)) {
+      if (routes[index]->cors() != filter) return;
+    }
+    exchange.failure = {};
+  }
+  filter->on_request(exchange);
+  filter->on_response(exchange);
+}
+
+}  // namespace tidegate::proxy

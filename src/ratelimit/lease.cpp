@@ -1,0 +1,62 @@
+#include "tidegate/ratelimit/lease.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace tidegate::ratelimit {
+
+void Lease::advance(const Rule& rule, Micros now) {
+  view_.advance(rule, now);
+  if (!rule.is_bucket()) news_.spent.advance(rule, now);
+  if (now >= withheld_until_) withheld_ = 0;
+}
+
+Decision Lease::take(const Rule& rule, std::int64_t cost, Micros now, std::int64_t gateways) {
+  advance(rule, now);
+  if (now >= expires_) weight_ = static_cast<float>(gateways);
+  if (news_.demand == 0) first_asked_ = now;
+  news_.demand += cost;
+  const std::int64_t room = rule.capacity() - view_.level(rule, now);
+  if (room - withheld_ < cost) {
+    const Micros wait = std::max(view_.time_to(rule, rule.capacity() - cost, now), withheld_until_ - now);
+    return {false, 0, wait, 0, view_.at};
+  }
+  if (rule.is_bucket() && news_.spent.used == 0) news_.spent.at = now;
+  news_.spent.used += cost;
+  const double charge = static_cast<double>(cost) * weight_ + owed_;
+  view_.used += static_cast<std::int64_t>(charge);
+  owed_ = static_cast<float>(charge - std::floor(charge));
+  return {true, room - cost, view_.time_to_reset(rule, cost, now), 0, view_.at};
+}
+
+void Lease::refund(const Rule& rule, std::int64_t cost, Micros charged_at) {
+  view_.refund(rule, std::llround(static_cast<double>(cost) * weight_), charged_at);
+  news_.spent.refund(rule, cost, charged_at);
+}
+
+Lease::Report Lease::report(const Rule& rule, Micros now, Micros interval) {
+  advance(rule, now);
+  // A flood that began late in the interval will fill the next one. A lone request says nothing of that.
+  const Micros span = std::clamp(now - first_asked_, interval / 8, interval);
+  const double beyond_first =
+      static_cast<double>(news_.demand - 1) * static_cast<double>(interval) / static_cast<double>(span);
+  news_.demand = 1 + std::llround(beyond_first);
+  return std::exchange(news_, {});
+}
+
+void Lease::settle(const Rule& rule, const Grant& grant, Micros now) {
+  weight_ = static_cast<float>(whole_share) / static_cast<float>(std::max<std::int64_t>(grant.share, 1));
+  const auto weighted = [&](std::int64_t amount) -> std::int64_t {
+    return std::llround(static_cast<double>(amount) * weight_);
+  };
+  view_ = grant.usage;
+  const std::int64_t room = rule.capacity() - view_.level(rule, std::min(now, view_.at + rule.per));
+  withheld_ = std::max<std::int64_t>(room - (grant.amount < 0 ? grant.amount : weighted(grant.amount)), 0);
+  expires_ = withheld_until_ = grant.expires;
+  if (rule.algorithm == Algorithm::fixed_window) withheld_until_ = std::min(expires_, view_.at + rule.per);
+  advance(rule, now);
+  view_.used += weighted(news_.spent.used);
+}
+
+}  // namespace tidegate::ratelimit

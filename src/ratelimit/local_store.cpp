@@ -1,0 +1,41 @@
+#include "tidegate/ratelimit/local_store.hpp"
+
+namespace tidegate::ratelimit {
+
+LocalStore::LocalStore(Algorithm algorithm, Micros per) {
+  if (algorithm == Algorithm::sliding_log) {
+    logs_ = std::make_unique<KeyTable<SlidingLog>>(algorithm, per);
+  } else {
+    usages_ = std::make_unique<KeyTable<Usage>>(algorithm, per);
+  }
+}
+
+Decision LocalStore::take(Hash128 key, const Rule& rule, std::int64_t cost, Micros now,
+                          std::size_t max_keys) {
+  return with_table([&](auto& table) {
+    return table.decide(key, rule, max_keys, now, [&](auto& state) { return state.take(rule, cost, now); });
+  });
+}
+
+Decision LocalStore::peek(Hash128 key, const Rule& rule, std::int64_t cost, Micros now) {
+  if (usages_) {
+    Usage copy;
+    usages_->visit(key, [&](const Usage& usage, const Rule&) { copy = usage; });
+    return copy.take(rule, cost, now);
+  }
+  Decision decision = SlidingLog().judge(rule, cost, now);
+  logs_->visit(key, [&](const SlidingLog& log, const Rule&) { decision = log.judge(rule, cost, now); });
+  return decision;
+}
+
+void LocalStore::refund(Hash128 key, std::int64_t cost, Micros charged_at) {
+  with_table([&](auto& table) {
+    table.visit(key, [&](auto& state, const Rule& rule) { state.refund(rule, cost, charged_at); });
+  });
+}
+
+void LocalStore::sweep(Micros now) {
+  with_table([&](auto& table) { table.sweep(now); });
+}
+
+}  // namespace tidegate::ratelimit

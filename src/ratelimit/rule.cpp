@@ -1,0 +1,16 @@
+#include "tidegate/ratelimit/rule.hpp"
+
+#include <algorithm>
+
+namespace tidegate::ratelimit {
+
+Rule Rule::scaled_to(std::int64_t new_limit) const {
+  return {algorithm, per, new_limit, std::min(max_limit, (burst * new_limit + limit - 1) / limit)};
+}
+
+Rule Rule::share(std::int64_t gateways, std::int64_t cost) const {
+  return {algorithm, per, std::max(limit / gateways, is_bucket() ? 1 : cost),
+          std::max(burst / gateways, std::min(burst, cost))};
+}
+
+}  // namespace tidegate::ratelimit

@@ -1,0 +1,29 @@
+#include "tidegate/server/drain.hpp"
+
+#include "tidegate/base/log.hpp"
+
+namespace tidegate::server {
+
+Drain::Drain(CurrentOptions options, Workforce& workforce, std::vector<Binding>& bindings,
+             std::function<void()> done)
+    : options_(std::move(options)), workforce_(workforce), bindings_(bindings), done_(std::move(done)) {
+  log::info("draining");
+  timer_.set_after(options_().drain_delay);
+}
+
+void Drain::run() {
+  timer_.clear();
+  if (!closed_listeners()) {
+    give_up_at_ = net::now() + options_().drain_timeout;
+    for (Binding& binding : bindings_) {
+      if (!binding.is_admin) binding.socket.reset();
+    }
+    return workforce_.tell(&Station::drain, lifeline_.guard([this] { wake(); }));
+  }
+  const std::size_t left = workforce_.crew().connections();
+  if (left > 0 && net::now() < give_up_at_) return timer_.set_after(10ms);
+  if (left > 0) log::warn("the drain's time is up, with {} connections left", left);
+  done_();
+}
+
+}  // namespace tidegate::server

@@ -1,0 +1,100 @@
+#include "tidegate/server/opening.hpp"
+
+#include "tidegate/base/log.hpp"
+#include "tidegate/http1/http1.hpp"
+#include "tidegate/http2/http2.hpp"
+#include "tidegate/net/proxy_protocol.hpp"
+
+namespace tidegate::server {
+
+namespace {
+
+class Opening final : public http::Connection {
+ public:
+  Opening(std::shared_ptr<const Entrance> entrance, std::shared_ptr<http::Server> server, Descriptor socket,
+          const net::Ip& peer)
+      : Connection({std::move(server), nullptr, peer}),
+        entrance_(std::move(entrance)),
+        awaits_proxy_header_(entrance_->options->proxy_protocol) {
+    stream_ = std::make_unique<net::Stream>(std::move(socket), *this);
+    timer_.set(deadline_);
+    if (server_->draining) wake();
+  }
+
+  void run() override {
+    if (server_->draining && !std::exchange(hurried_, true))
+      timer_.set(std::min(deadline_, net::now() + drain_grace));
+    Step step = Step::wait;
+    while (step == Step::wait && !stream_->is_tls()) {
+      const net::Stream::Read result = stream_->read();
+      if (result == net::Stream::Read::blocked) break;
+      step = result == net::Stream::Read::some ? look_at_start() : Step::close;
+    }
+    if (step == Step::wait && stream_->is_tls()) step = shake_hands();
+    if (step == Step::http1) http1::serve(hand_over(), deadline_);
+    if (step == Step::http2) http2::serve(hand_over());
+    if (step == Step::needs_tls) http1::serve({entrance_->without_tls, std::move(stream_), peer_}, deadline_);
+    if (step != Step::wait || timer_.expired()) delete this;
+  }
+
+ private:
+  enum class Step { wait, close, http1, http2, needs_tls };
+
+  Step look_at_start() {
+    if (awaits_proxy_header_ && !take_proxy_header()) return Step::close;
+    const std::string_view start = stream_->in.view();
+    if (awaits_proxy_header_ || start.empty()) return Step::wait;
+    if (const auto& tls = entrance_->options->tls) {
+      constexpr char handshake_record = 0x16;
+      if (start.front() != handshake_record) return Step::needs_tls;
+      stream_->start_tls(tls->accept());
+      return Step::wait;
+    }
+    if (start.starts_with(http2::preface)) return Step::http2;
+    return http2::preface.starts_with(start) ? Step::wait : Step::http1;
+  }
+
+  /// Returns false if the connection is refused.
+  bool take_proxy_header() {
+    using State = net::ProxyHeader::State;
+    const bool trusted = net::any_contains(entrance_->trusted_proxies, peer_);
+    const net::ProxyHeader header = net::ProxyHeader::parse(stream_->in.view());
+    if (!trusted || header.state == State::invalid) {
+      static log::Throttle throttle;
+      if (throttle.allows(net::now()))
+        log::warn("closed a connection from {}: {}", peer_.text(),
+                  trusted ? "it has no valid PROXY header"
+                          : "only trusted_proxies may use a proxy_protocol listener");
+      return false;
+    }
+    if (header.state == State::incomplete) return true;
+    stream_->in.consume(header.size);
+    peer_ = header.client.value_or(peer_);
+    proxied_tls_ = header.client_used_tls;
+    awaits_proxy_header_ = false;
+    return true;
+  }
+
+  Step shake_hands() {
+    const net::Stream::Opening state = stream_->open();
+    if (state == net::Stream::Opening::pending) return Step::wait;
+    if (state == net::Stream::Opening::open) return stream_->protocol() == "h2" ? Step::http2 : Step::http1;
+    log::debug("the TLS handshake with {} failed: {}", peer_.text(), stream_->error());
+    return Step::close;
+  }
+
+  std::shared_ptr<const Entrance> entrance_;
+  bool awaits_proxy_header_;
+  bool hurried_ = false;
+  const Time deadline_ = net::now() + server_->settings.header_timeout;
+  net::Timer timer_{*this};
+};
+
+}  // namespace
+
+void open_connection(std::shared_ptr<const Entrance> entrance, std::shared_ptr<http::Server> server,
+                     Descriptor socket, const net::Ip& peer) {
+  new Opening(std::move(entrance), std::move(server), std::move(socket), peer);
+}
+
+}  // namespace tidegate::server

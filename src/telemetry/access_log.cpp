@@ -1,0 +1,108 @@
+#include "tidegate/telemetry/access_log.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "tidegate/base/json_writer.hpp"
+#include "tidegate/http/target.hpp"
+
+namespace tidegate::telemetry {
+
+namespace {
+
+// Large enough that the writer's wake-up costs a request next to nothing, and soon enough for `tail -f`.
+constexpr std::size_t batch_size = Buffer::large_block - 4096;
+constexpr Duration batch_age = 100ms;
+
+/// What follows a "user:password@", which only a malformed request has.
+std::string_view without_login(std::string_view text) {
+  return text.substr(text.rfind('@') + 1);
+}
+
+/// Its members are inlined, so that the sizes of labels are known and their copies are plain stores.
+class Line {
+ public:
+  explicit Line(Buffer& out) : out_(out) {}
+
+  /// `label` is the member's name with its punctuation.
+  [[gnu::always_inline]] void text(std::string_view label, std::string_view value) {
+    constexpr std::string_view null = "null";
+    char* const next = begin(label, json_string_room(value.size()) + null.size());
+    end(value.empty() ? std::copy(null.begin(), null.end(), next) : put_json_string(next, value));
+  }
+
+  [[gnu::always_inline]] void number(std::string_view label, std::uint64_t value) {
+    char* const next = begin(label, max_digits);
+    end(std::to_chars(next, next + max_digits, value).ptr);
+  }
+
+  [[gnu::always_inline]] void milliseconds(std::string_view label, Duration span) {
+    const auto micros = static_cast<std::uint64_t>(std::max<Micros>(to_micros(span), 0));
+    number(label, micros / 1000);
+    const auto digit = [&](std::uint64_t unit) { return static_cast<char>('0' + micros / unit % 10); };
+    const std::array<char, 4> fraction{'.', digit(100), digit(10), digit(1)};
+    out_.append({fraction.data(), fraction.size()});
+  }
+
+ private:
+  static constexpr std::size_t max_digits = 20;
+
+  [[gnu::always_inline]] char* begin(std::string_view label, std::size_t room) {
+    start_ = out_.prepare(label.size() + room).data();
+    return std::copy(label.begin(), label.end(), start_);
+  }
+  void end(const char* next) { out_.commit(static_cast<std::size_t>(next - start_)); }
+
+  Buffer& out_;
+  char* start_ = nullptr;
+};
+
+}  // namespace
+
+void AccessLog::add(http::Exchange& exchange, int status, std::string_view user_agent) {
+  if (batch_.empty()) {
+    batch_.prepare(Buffer::large_block);
+    timer_.set_after(batch_age);
+    epoch_ = wall_clock_offset();
+  }
+  const http::Facts& facts = exchange.facts;
+  std::string_view target = facts.target.starts_with('/') ? facts.target : without_login(facts.target);
+  for (const std::string& name : masked_)
+    target = http::replace_query_value(target, name, masked_value, exchange.request.headers.text);
+
+  Line line(batch_);
+  line.text(R"({"time":)", format_timestamp(epoch_ + to_micros(facts.arrived.time_since_epoch())));
+  line.text(R"(,"request_id":)", exchange.request_id());
+  line.text(R"(,"listener":)", facts.listener);
+  line.text(R"(,"client":)", facts.client_text);
+  line.text(R"(,"method":)", exchange.request.method);
+  line.text(R"(,"host":)", facts.route.empty() ? without_login(facts.host) : facts.host);
+  line.text(R"(,"target":)", target);
+  line.text(R"(,"protocol":)", facts.protocol);
+  line.number(R"(,"status":)", static_cast<std::uint64_t>(status));
+  line.number(R"(,"bytes_in":)", facts.bytes_in);
+  line.number(R"(,"bytes_out":)", facts.bytes_out);
+  line.milliseconds(R"(,"duration_ms":)", net::now() - facts.arrived);
+  line.text(R"(,"route":)", facts.route);
+  line.text(R"(,"upstream":)", facts.upstream);
+  line.text(R"(,"endpoint":)", facts.endpoint);
+  line.milliseconds(R"(,"upstream_ms":)", facts.upstream_time);
+  line.number(R"(,"attempts":)", static_cast<std::uint64_t>(facts.attempts));
+  line.text(R"(,"reason":)", http::info(exchange.failure.reason).name);
+  line.text(R"(,"error":)", exchange.failure.detail);
+  line.text(R"(,"consumer":)", facts.consumer);
+  line.text(R"(,"user_agent":)", user_agent);
+  if (!facts.fallback.empty()) line.text(R"(,"fallback":)", facts.fallback);
+  if (!facts.dry_run.empty()) line.text(R"(,"dry_run":)", facts.dry_run);
+  batch_.append("}\n");
+  if (batch_.size() >= batch_size) flush();
+}
+
+void AccessLog::flush() {
+  timer_.clear();
+  if (batch_.empty()) return;
+  writer_.write(std::string(batch_.view()));
+  batch_.clear();
+}
+
+}  // namespace tidegate::telemetry
