@@ -26,8 +26,8 @@ std::string text_of(const json::value& value, std::string_view name) {
   return std::string(value.get_string());
 }
 
-gateway::Question question_in(std::string_view body) {
-  gateway::Question question;
+gateway::ExplainRequest question_in(std::string_view body) {
+  gateway::ExplainRequest question;
   const std::map<std::string_view, std::string*> texts = {{"url", &question.url},
                                                           {"method", &question.method},
                                                           {"listener", &question.listener},
@@ -66,11 +66,11 @@ void force_breaker(upstream::Upstream& upstream, std::string_view body, http::Ex
              }));
 }
 
-void drain_endpoint(upstream::Keeper& keeper, std::string_view address, std::string_view body,
+void drain_endpoint(upstream::EndpointManager& manager, std::string_view address, std::string_view body,
                     http::Exchange& exchange) {
   const json::value drain = object_in(body)["drain"];
   if (!drain.is_bool()) throw config::Invalid("\"drain\" must be true or false");
-  if (!keeper.drain(address, drain.get_bool()))
+  if (!manager.drain(address, drain.get_bool()))
     return reply_error(exchange, 404, "the upstream has no such endpoint");
   reply_json(exchange, 200, json_object([&](JsonWriter& json) { json.member("drain", drain.get_bool()); }));
 }
@@ -84,11 +84,13 @@ void explain_request(const gateway::Gateway& gateway, std::string_view body, htt
 void command_upstream(const gateway::Gateway& gateway, std::string_view path, std::string_view body,
                       http::Exchange& exchange) {
   Arena& arena = exchange.request.headers.text;
-  const auto keeper = gateway.keepers().find(std::string(http::percent_decode(take_until(path, '/'), arena)));
-  if (keeper == gateway.keepers().end()) return reply_error(exchange, 404, "there is no such upstream");
-  if (path == "breaker") return force_breaker(*keeper->second->upstream(), body, exchange);
+  const auto manager =
+      gateway.endpoint_managers().find(std::string(http::percent_decode(take_until(path, '/'), arena)));
+  if (manager == gateway.endpoint_managers().end())
+    return reply_error(exchange, 404, "there is no such upstream");
+  if (path == "breaker") return force_breaker(*manager->second->upstream(), body, exchange);
   if (take_until(path, '/') == "endpoints")
-    return drain_endpoint(*keeper->second, http::percent_decode(path, arena), body, exchange);
+    return drain_endpoint(*manager->second, http::percent_decode(path, arena), body, exchange);
   reply_error(exchange, 404, "there is no such page");
 }
 

@@ -22,7 +22,7 @@ bool names_loopback(std::string_view authority, Arena& arena) {
 std::string_view objection(const std::optional<server::AdminOptions>& options,
                            const http::Exchange& exchange) {
   const http::Request& request = exchange.request;
-  if (!options || !options->address.is_loopback() || !exchange.facts.peer.is_loopback())
+  if (!options || !options->address.is_loopback() || !exchange.info.peer.is_loopback())
     return "without admin.token, this page is served only on a loopback listener";
   if (!names_loopback(request.host, request.headers.text))
     return "without admin.token, this page is served only to a loopback Host";
@@ -34,7 +34,7 @@ std::string_view objection(const std::optional<server::AdminOptions>& options,
 }  // namespace
 
 bool passes_guard(const std::optional<server::AdminOptions>& options, http::Exchange& exchange) {
-  if (exchange.facts.listener == server::ControlSocket::listener_name) return true;
+  if (exchange.info.listener == server::ControlSocket::listener_name) return true;
   if (!options || options->token.empty()) {
     const std::string_view why = objection(options, exchange);
     if (!why.empty()) reply_error(exchange, 403, why);

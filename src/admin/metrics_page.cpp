@@ -46,7 +46,7 @@ void expose_endpoint(Exposition& out, std::string_view upstream, const upstream:
 
 void expose_upstream(Exposition& out, upstream::Upstream& upstream) {
   const metrics::Labels labels = {{"upstream", upstream.name}};
-  const std::shared_ptr<const upstream::Plan> plan = upstream.plan();
+  const std::shared_ptr<const upstream::UpstreamSettings> settings = upstream.settings();
   out.add({"tidegate_upstream_duration_seconds", "histogram",
            "From a call's start to its response head, over all attempts."},
           labels, upstream.duration);
@@ -57,14 +57,14 @@ void expose_upstream(Exposition& out, upstream::Upstream& upstream) {
     out.add({"tidegate_breaker_state", "gauge", "1 for the state that the breaker is in."},
             {{"upstream", upstream.name}, {"state", resilience::Breaker::state_names[i]}},
             i == state ? 1 : 0);
-  if (plan->options->bulkhead) {
+  if (settings->options->bulkhead) {
     out.add({"tidegate_bulkhead_active", "gauge", "Calls that hold a slot."}, labels,
             upstream.bulkhead.active());
     out.add({"tidegate_bulkhead_queued", "gauge", "Calls that wait for a slot."}, labels,
             upstream.bulkhead.queued());
     out.add({"tidegate_bulkhead_limit", "gauge", "Slots."}, labels, upstream.bulkhead.limit());
   }
-  for (const upstream::Plan::Entry& entry : plan->entries)
+  for (const upstream::UpstreamSettings::Entry& entry : settings->entries)
     expose_endpoint(out, upstream.name, *entry.endpoint);
 }
 

@@ -51,9 +51,9 @@ class Pages final : public http::Handler {
       exchange.response.headers.add("Allow", is_command ? "POST" : "GET, HEAD");
     } else if (!is_command) {
       if (const auto report = show(path, exchange)) co_await reporter_.reply(*report, exchange);
-    } else if (may_enter(exchange)) {
+    } else if (is_authorized(exchange)) {
       // g++ 12 miscompiles a conditional expression inside co_await.
-      Task<> command = path == "/reload" ? reload(exchange) : obey(path, exchange);
+      Task<> command = path == "/reload" ? reload(exchange) : run_command(path, exchange);
       co_await std::move(command);
     }
     exchange.response.headers.add("Cache-Control", "no-store");
@@ -61,7 +61,7 @@ class Pages final : public http::Handler {
   }
 
  private:
-  bool may_enter(http::Exchange& exchange) const {
+  bool is_authorized(http::Exchange& exchange) const {
     return passes_guard(gateway_.snapshot().options.admin, exchange);
   }
 
@@ -71,7 +71,7 @@ class Pages final : public http::Handler {
     if (path == "/metrics") return {{Kind::metrics}};
     if (path != "/status" && path != "/config" && path != "/history") {
       show_small_page(path, exchange);
-    } else if (may_enter(exchange)) {
+    } else if (is_authorized(exchange)) {
       if (path != "/history") return {{path == "/status" ? Kind::status : Kind::config}};
       const http::Request& request = exchange.request;
       const Duration span =
@@ -109,7 +109,7 @@ class Pages final : public http::Handler {
     reply_json(exchange, outcome->result->ok() ? 200 : 400, reload_json(*outcome->result));
   }
 
-  Task<> obey(std::string_view path, http::Exchange& exchange) const {
+  Task<> run_command(std::string_view path, http::Exchange& exchange) const {
     const std::optional<std::string> body = co_await read_body(exchange);
     if (!body) co_return;
     try {

@@ -11,7 +11,7 @@ namespace tidegate::admin {
 
 using Kind = Reporter::Report::Kind;
 
-struct Reporter::Order {
+struct Reporter::PendingReport {
   Report report;
   std::list<net::Waiter> waiters;
   bool done = false;
@@ -45,7 +45,7 @@ Reporter::Reporter(gateway::Gateway& gateway) : gateway_(gateway), writer_(std::
     // Each holds a whole config.
     constexpr std::size_t max_waiting = 4;
     if (old->options.admin && waiting_.size() < max_waiting)
-      order({Kind::history_sample, {}, std::move(old)});
+      enqueue({Kind::history_sample, {}, std::move(old)});
   });
   next_step_.set_after(TrafficHistory::step_length);
 }
@@ -53,14 +53,14 @@ Reporter::Reporter(gateway::Gateway& gateway) : gateway_(gateway), writer_(std::
 void Reporter::run() {
   next_step_.set_after(TrafficHistory::step_length);
   if (gateway_.snapshot().options.admin) {
-    order({Kind::history_step});
+    enqueue({Kind::history_step});
   } else {
     writer_ = std::make_shared<Writer>(Writer{.starts_late = true});
   }
 }
 
 Task<> Reporter::reply(Report report, http::Exchange& exchange) {
-  const std::shared_ptr<Order> mine = order(report);
+  const std::shared_ptr<PendingReport> mine = enqueue(report);
   const auto waiter = mine->waiters.emplace(mine->waiters.end());
   while (!mine->done && !exchange.stopped()) {
     waiter->set(exchange);
@@ -74,11 +74,12 @@ Task<> Reporter::reply(Report report, http::Exchange& exchange) {
       report.kind == Kind::metrics ? "text/plain; version=0.0.4; charset=utf-8" : "application/json");
 }
 
-std::shared_ptr<Reporter::Order> Reporter::order(const Report& report) {
-  for (const std::shared_ptr<Order>& other : waiting_) {
+std::shared_ptr<Reporter::PendingReport> Reporter::enqueue(const Report& report) {
+  for (const std::shared_ptr<PendingReport>& other : waiting_) {
     if (other->report == report) return other;
   }
-  std::shared_ptr<Order> made = waiting_.emplace_back(std::make_shared<Order>(Order{report}));
+  std::shared_ptr<PendingReport> made =
+      waiting_.emplace_back(std::make_shared<PendingReport>(PendingReport{report}));
   start_next();
   return made;
 }
@@ -105,7 +106,7 @@ void Reporter::start_next() {
 }
 
 void Reporter::deliver(std::optional<std::string> text) {
-  const std::shared_ptr<Order> finished = std::move(writing_);
+  const std::shared_ptr<PendingReport> finished = std::move(writing_);
   finished->done = true;
   if (text && !finished->waiters.empty()) finished->page = pages_.add(std::move(*text));
   for (net::Waiter& waiter : finished->waiters) waiter.wake();

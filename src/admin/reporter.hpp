@@ -5,7 +5,7 @@
 
 #include "gateway_state.hpp"
 #include "page_store.hpp"
-#include "tidegate/net/offload.hpp"
+#include "tidegate/net/blocking_pool.hpp"
 
 namespace tidegate::admin {
 
@@ -31,21 +31,21 @@ class Reporter final : net::Job {
   Task<> reply(Report report, http::Exchange& exchange);
 
  private:
-  struct Order;
+  struct PendingReport;
   struct Writer;
 
   void run() override;
-  std::shared_ptr<Order> order(const Report& report);
+  std::shared_ptr<PendingReport> enqueue(const Report& report);
   void start_next();
   void deliver(std::optional<std::string> text);
 
   const gateway::Gateway& gateway_;
   std::shared_ptr<Writer> writer_;
   /// No two are for the same report.
-  std::deque<std::shared_ptr<Order>> waiting_;
-  std::shared_ptr<Order> writing_;
+  std::deque<std::shared_ptr<PendingReport>> waiting_;
+  std::shared_ptr<PendingReport> writing_;
   PageStore pages_;
-  net::Offload thread_{"reports", 1, 2};
+  net::BlockingPool thread_{"reports", 1, 2};
   net::Timer next_step_{*this};
   /// Lets a finished page find out whether the reporter is still there.
   std::shared_ptr<Reporter*> self_ = std::make_shared<Reporter*>(this);

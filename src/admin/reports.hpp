@@ -14,7 +14,7 @@ std::string reload_json(const gateway::ReloadResult& result);
 
 /// Whether a balancer would give the endpoint requests.
 inline bool is_available(const upstream::Endpoint& endpoint) {
-  return endpoint.standing == balance::Standing::available;
+  return endpoint.availability == balance::Availability::available;
 }
 
 }  // namespace tidegate::admin

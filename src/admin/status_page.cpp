@@ -78,7 +78,8 @@ void write_breaker(JsonWriter& json, const Breaker::Status& status, bool enabled
   });
 }
 
-void write_endpoint(JsonWriter& json, const upstream::Plan::Entry& entry, const upstream::Health& health) {
+void write_endpoint(JsonWriter& json, const upstream::UpstreamSettings::Entry& entry,
+                    const upstream::Health& health) {
   const upstream::Endpoint& endpoint = *entry.endpoint;
   const upstream::Health::Report report = health.report(endpoint);
   const std::uint64_t ended = endpoint.attempts.total(upstream::Endpoint::ended);
@@ -95,8 +96,8 @@ void write_endpoint(JsonWriter& json, const upstream::Plan::Entry& entry, const 
 }
 
 void write_upstream(JsonWriter& json, upstream::Upstream& upstream, const GatewayState& gateway) {
-  const std::shared_ptr<const upstream::Plan> plan = upstream.plan();
-  const upstream::Options& options = *plan->options;
+  const std::shared_ptr<const upstream::UpstreamSettings> settings = upstream.settings();
+  const upstream::Options& options = *settings->options;
   json.member("name", upstream.name);
   json.member("balancer", options.balancer.kind().name);
   json.member("requests", upstream.requests.total());
@@ -111,7 +112,7 @@ void write_upstream(JsonWriter& json, upstream::Upstream& upstream, const Gatewa
     json.member("limit", options.bulkhead ? upstream.bulkhead.limit() : 0);
     json.member("threads", options.bulkhead ? options.bulkhead->threads : 0);
   });
-  objects(json, "endpoints", plan->entries,
+  objects(json, "endpoints", settings->entries,
           [&](const auto& entry) { write_endpoint(json, entry, upstream.health); });
   const auto [first, last] = gateway.unresolved.equal_range(upstream.name);
   objects(json, "unresolved", std::vector<std::pair<std::string, GatewayState::Unresolved>>(first, last),

@@ -83,7 +83,7 @@ KeySource::KeySource(http::Url url, net::TlsClientOptions tls)
   publish({});
 }
 
-std::shared_ptr<void> KeySource::attend(net::Resolver& resolver) {
+std::shared_ptr<void> KeySource::start_background_task(net::Resolver& resolver) {
   auto fetcher = std::make_shared<Fetcher>(shared_from_this(), resolver);
   fetcher_ = fetcher;
   const std::lock_guard lock(mutex_);

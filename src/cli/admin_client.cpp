@@ -32,7 +32,7 @@ std::string url_of(const server::ListenAddress& address) {
                          .text();
 }
 
-UrlFetch::Request way_to_gateway(const std::string& config, const std::string& admin_url) {
+UrlFetch::Request request_to_gateway(const std::string& config, const std::string& admin_url) {
   if (const auto socket = admin_url.empty() ? server::ControlSocket::find(config) : std::nullopt)
     return {.url = http::Url::parse("http://localhost"), .unix_socket = *socket};
 
@@ -56,7 +56,7 @@ UrlFetch::Request way_to_gateway(const std::string& config, const std::string& a
 
 UrlFetch::Result ask_gateway(const std::string& config, const std::string& admin_url, std::string_view method,
                              std::string_view path) {
-  UrlFetch::Request request = way_to_gateway(config, admin_url);
+  UrlFetch::Request request = request_to_gateway(config, admin_url);
   const std::string place = request.unix_socket.empty() ? request.url.authority : request.unix_socket;
   if (request.url.target.ends_with('/')) request.url.target.pop_back();
   request.url.target += path;

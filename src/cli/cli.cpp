@@ -43,7 +43,7 @@ int main(int argc, char** argv) {
       ->type_name("URL");
   reloading->add_flag("--json", as_json, "Print JSON");
 
-  gateway::Question question;
+  gateway::ExplainRequest question;
   std::vector<std::string> headers;
   CLI::App* explaining = command("explain", "Show what a request would meet", [&] {
     for (std::string_view header : headers) {

@@ -11,7 +11,7 @@ int run(const std::string& config);
 int check(const std::string& config, bool strict, bool pedantic);
 /// One of `config` and `admin_url` may be empty.
 int reload(const std::string& config, const std::string& admin_url, bool as_json);
-int explain(const std::string& config, const gateway::Question& question, bool as_json);
+int explain(const std::string& config, const gateway::ExplainRequest& question, bool as_json);
 int replay(const std::string& config, const std::string& access_log, bool as_json);
 
 /// Null, after printing the errors, if the config is bad.

@@ -28,7 +28,7 @@ void print(const gateway::Explanation& explanation) {
 
 }  // namespace
 
-int explain(const std::string& config, const gateway::Question& question, bool as_json) {
+int explain(const std::string& config, const gateway::ExplainRequest& question, bool as_json) {
   const auto snapshot = load_or_complain(config);
   if (!snapshot) return failed;
   gateway::Explanation explanation;

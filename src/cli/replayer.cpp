@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tidegate/http/target.hpp"
-#include "tidegate/proxy/dry_exchange.hpp"
+#include "tidegate/proxy/simulated_exchange.hpp"
 
 namespace tidegate::cli {
 
@@ -17,17 +17,17 @@ void Replayer::take(const LogEntry& entry) {
   ++total.requests;
   // It was refused before any route was looked for.
   if (entry.route.empty() && entry.reason != http::Reason::no_route) return;
-  const proxy::DryExchange exchange;
+  const proxy::SimulatedExchange exchange;
   http::Request& request = exchange->request;
   request.method = entry.method;
   request.host = entry.host;
   request.target = entry.target;
   request.headers.add(http::Field::host, "Host", entry.host);
   if (!entry.user_agent.empty()) request.headers.add(http::Field::user_agent, "User-Agent", entry.user_agent);
-  exchange->facts.listener = entry.listener;
-  exchange->facts.client = entry.client;
-  exchange->facts.client_text = entry.client_text;
-  exchange->facts.consumer = entry.consumer;
+  exchange->info.listener = entry.listener;
+  exchange->info.client = entry.client;
+  exchange->info.client_text = entry.client_text;
+  exchange->info.consumer = entry.consumer;
 
   const std::optional<std::size_t> route = snapshot_.find_route(*exchange);
   if (depends_on_headers(*exchange)) {
@@ -42,10 +42,10 @@ void Replayer::take(const LogEntry& entry) {
 bool Replayer::depends_on_headers(const http::Exchange& exchange) const {
   const http::Request& request = exchange.request;
   const bool may_be_preflight = request.method == "OPTIONS";
-  if ((!any_header_conditions_ && !may_be_preflight) || exchange.facts.path.empty()) return false;
+  if ((!any_header_conditions_ && !may_be_preflight) || exchange.info.path.empty()) return false;
   Arena& arena = request.headers.text;
   for (const std::size_t index : snapshot_.router->candidates(
-           {exchange.facts.listener, http::host_name(request.host, arena), exchange.facts.path})) {
+           {exchange.info.listener, http::host_name(request.host, arena), exchange.info.path})) {
     const proxy::Route& route = *snapshot_.routes[index];
     const routing::Match& match = route.options->match;
     if (may_be_preflight && route.answers_preflights()) return true;
@@ -71,14 +71,14 @@ void Replayer::run_filters(std::size_t route, const LogEntry& entry, http::Excha
   if (!snapshot_.routes[route]->enter(exchange)) return;
   bool undecided = false;
   for (const proxy::Route::Stage& stage : snapshot_.routes[route]->chain) {
-    filters::Rehearsal rehearsal{filters::Rehearsal::Logged{entry.time, entry.reason}};
-    const filters::Verdict verdict = stage.filter->rehearse(exchange, rehearsal);
-    undecided |= rehearsal.undecided;
+    filters::Simulation simulation{filters::Simulation::Logged{entry.time, entry.reason}};
+    const filters::Verdict verdict = stage.filter->simulate(exchange, simulation);
+    undecided |= simulation.undecided;
     if (verdict == filters::Verdict::pass) continue;
     if (exchange.failure.reason != http::Reason::rate_limited) break;
     ++counts.limited;
     ++total.limited;
-    ++limited_clients[{std::string(rehearsal.limit), rehearsal.key}];
+    ++limited_clients[{std::string(simulation.limit), simulation.key}];
     return;
   }
   counts.undecided += undecided ? 1 : 0;

@@ -36,10 +36,10 @@ class ApiKey final : public Filter {
     return allow_.admit(exchange, *consumer);
   }
 
-  Verdict rehearse(http::Exchange& exchange, Rehearsal& rehearsal) const override {
-    if (rehearsal.logged) return allow_.as_logged(exchange, rehearsal);
+  Verdict simulate(http::Exchange& exchange, Simulation& simulation) const override {
+    if (simulation.logged) return allow_.as_logged(exchange, simulation);
     const Verdict verdict = on_request(exchange);
-    if (verdict == Verdict::pass) rehearsal.detail = "consumer " + std::string(exchange.facts.consumer);
+    if (verdict == Verdict::pass) simulation.detail = "consumer " + std::string(exchange.info.consumer);
     return verdict;
   }
 

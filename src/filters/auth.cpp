@@ -44,15 +44,15 @@ void AllowList::describe(config::Fields& fields) {
 }
 
 Verdict AllowList::admit(http::Exchange& exchange, std::string_view consumer) const {
-  exchange.facts.consumer = consumer;
+  exchange.info.consumer = consumer;
   if (allowed_.empty() || allowed_.contains(consumer)) return Verdict::pass;
   return refuse(exchange, Reason::forbidden, "the consumer is not in the filter's allow list");
 }
 
-Verdict AllowList::as_logged(http::Exchange& exchange, Rehearsal& rehearsal) const {
-  if (!exchange.facts.consumer.empty()) return admit(exchange, exchange.facts.consumer);
-  const Verdict verdict = rehearsal.as_logged(exchange, {Reason::unauthorized, Reason::auth_unavailable});
-  rehearsal.undecided = verdict == Verdict::pass;
+Verdict AllowList::as_logged(http::Exchange& exchange, Simulation& simulation) const {
+  if (!exchange.info.consumer.empty()) return admit(exchange, exchange.info.consumer);
+  const Verdict verdict = simulation.as_logged(exchange, {Reason::unauthorized, Reason::auth_unavailable});
+  simulation.undecided = verdict == Verdict::pass;
   return verdict;
 }
 

@@ -37,7 +37,7 @@ class AllowList {
   void describe(config::Fields& fields);
   /// The name outlives the exchange.
   Verdict admit(http::Exchange& exchange, std::string_view consumer) const;
-  Verdict as_logged(http::Exchange& exchange, Rehearsal& rehearsal) const;
+  Verdict as_logged(http::Exchange& exchange, Simulation& simulation) const;
 
  private:
   std::vector<std::string> names_;

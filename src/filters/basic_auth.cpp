@@ -30,7 +30,7 @@ class BasicAuth final : public Filter {
     return known ? admit(exchange, *login->user) : Verdict::wait;
   }
 
-  Task<Verdict> decide_later(http::Exchange& exchange) const override {
+  Task<Verdict> on_request_async(http::Exchange& exchange) const override {
     const Login login = read_login(exchange).value();
     const auto check = checker_->start(*login.hash, login.password);
     if (!check)
@@ -46,11 +46,11 @@ class BasicAuth final : public Filter {
     co_return admit(exchange, *login.user);
   }
 
-  Verdict rehearse(http::Exchange& exchange, Rehearsal& rehearsal) const override {
-    if (rehearsal.logged) return allow_.as_logged(exchange, rehearsal);
+  Verdict simulate(http::Exchange& exchange, Simulation& simulation) const override {
+    if (simulation.logged) return allow_.as_logged(exchange, simulation);
     const std::optional<Login> login = read_login(exchange);
     if (!login || login->user == nullptr) return challenge(exchange, challenge_, "no known user");
-    rehearsal.detail = "consumer " + *login->user + ", if the password is right";
+    simulation.detail = "consumer " + *login->user + ", if the password is right";
     return admit(exchange, *login->user);
   }
 

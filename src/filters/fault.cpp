@@ -16,21 +16,22 @@ class Fault final : public Filter {
 
   Verdict on_request(http::Exchange& exchange) const override {
     if (!thread_random().percent(percent_)) return Verdict::pass;
-    return delay_ ? Verdict::wait : strike(exchange);
+    return delay_ ? Verdict::wait : inject(exchange);
   }
 
-  Task<Verdict> decide_later(http::Exchange& exchange) const override {
+  Task<Verdict> on_request_async(http::Exchange& exchange) const override {
     co_await exchange.sleep_until(net::now() + delay_.value());
-    co_return exchange.stopped() ? give_up(exchange) : strike(exchange);
+    co_return exchange.stopped() ? give_up(exchange) : inject(exchange);
   }
 
-  Verdict rehearse(http::Exchange& exchange, Rehearsal& rehearsal) const override {
-    rehearsal.detail = fmt::format("hits {}% of requests", percent_);
-    return percent_ == 100 ? strike(exchange) : rehearsal.as_logged(exchange, {http::Reason::fault_injected});
+  Verdict simulate(http::Exchange& exchange, Simulation& simulation) const override {
+    simulation.detail = fmt::format("hits {}% of requests", percent_);
+    return percent_ == 100 ? inject(exchange)
+                           : simulation.as_logged(exchange, {http::Reason::fault_injected});
   }
 
  private:
-  Verdict strike(http::Exchange& exchange) const {
+  Verdict inject(http::Exchange& exchange) const {
     if (!status_) return Verdict::pass;
     exchange.refuse(http::Reason::fault_injected, {}, *status_);
     return Verdict::replied;

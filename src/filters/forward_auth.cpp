@@ -1,7 +1,7 @@
 #include "auth.hpp"
 #include "tidegate/filters/make.hpp"
 #include "tidegate/routing/match.hpp"
-#include "tidegate/upstream/side_call.hpp"
+#include "tidegate/upstream/subrequest.hpp"
 
 namespace tidegate::filters {
 
@@ -29,9 +29,9 @@ class ForwardAuth final : public Filter {
     return Verdict::wait;
   }
 
-  Task<Verdict> decide_later(http::Exchange& exchange) const override {
-    const auto call = std::make_unique<upstream::SideCall>(caller_.value(), exchange);
-    word_question(call->fetch.exchange().request, exchange);
+  Task<Verdict> on_request_async(http::Exchange& exchange) const override {
+    const auto call = std::make_unique<upstream::Subrequest>(caller_.value(), exchange);
+    make_auth_request(call->fetch.exchange().request, exchange);
     call->start(false, [&exchange] { exchange.wake(); });
     while (!call->fetch.finished()) {
       if (exchange.stopped()) co_return give_up(exchange);
@@ -40,13 +40,14 @@ class ForwardAuth final : public Filter {
     co_return take_answer(call->fetch, exchange);
   }
 
-  Verdict rehearse(http::Exchange& exchange, Rehearsal& rehearsal) const override {
-    rehearsal.detail = fmt::format("asks {} at {}", upstream_, path_);
-    return rehearsal.as_logged(exchange, {Reason::unauthorized, Reason::forbidden, Reason::auth_unavailable});
+  Verdict simulate(http::Exchange& exchange, Simulation& simulation) const override {
+    simulation.detail = fmt::format("asks {} at {}", upstream_, path_);
+    return simulation.as_logged(exchange,
+                                {Reason::unauthorized, Reason::forbidden, Reason::auth_unavailable});
   }
 
  private:
-  void word_question(http::Request& question, const http::Exchange& exchange) const {
+  void make_auth_request(http::Request& question, const http::Exchange& exchange) const {
     http::Headers& headers = question.headers;
     const std::string_view sent = exchange.request.target;
     for (const std::string_view name : {"X-Forwarded-Method", "X-Forwarded-Uri"})
@@ -55,7 +56,7 @@ class ForwardAuth final : public Filter {
     headers.set("X-Forwarded-Method", question.method);
     // The path as routes see it, so that no other spelling of it gets past the service's rules.
     headers.set("X-Forwarded-Uri",
-                headers.text.join({exchange.facts.path, sent.substr(std::min(sent.find('?'), sent.size()))}));
+                headers.text.join({exchange.info.path, sent.substr(std::min(sent.find('?'), sent.size()))}));
     question.method = "GET";
     question.target = path_;
     question.length.reset();

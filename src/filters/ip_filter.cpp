@@ -14,7 +14,7 @@ class IpFilter final : public Filter {
   }
 
   Verdict on_request(http::Exchange& exchange) const override {
-    const net::Ip& client = exchange.facts.client;
+    const net::Ip& client = exchange.info.client;
     if (net::any_contains(deny_, client))
       return refuse(exchange, http::Reason::forbidden, "the client's address is denied");
     if (allow_.empty() || net::any_contains(allow_, client)) return Verdict::pass;

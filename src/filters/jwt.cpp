@@ -36,7 +36,7 @@ struct TokenCache {
   std::array<Entry, 16384> entries;
 };
 constexpr std::size_t max_cached_size = 12 * 1024;
-constexpr Duration fetch_patience = 6s;
+constexpr Duration max_fetch_wait = 6s;
 constexpr std::string_view no_token = "Bearer realm=\"tidegate\"";
 constexpr std::string_view bad_token = R"(Bearer realm="tidegate", error="invalid_token")";
 
@@ -86,9 +86,9 @@ class Jwt final : public Filter {
 
   Verdict on_request(http::Exchange& exchange) const override { return check_token(exchange, true); }
 
-  Task<Verdict> decide_later(http::Exchange& exchange) const override {
+  Task<Verdict> on_request_async(http::Exchange& exchange) const override {
     const std::uint64_t fetches = source_->fetches();
-    const Time deadline = source_->fetch_again() ? net::now() + fetch_patience : net::now();
+    const Time deadline = source_->fetch_again() ? net::now() + max_fetch_wait : net::now();
     while (source_->fetches() == fetches && net::now() < deadline && !exchange.stopped())
       co_await exchange.wait(net::now() + 5ms);
     if (exchange.stopped()) co_return give_up(exchange);
@@ -99,15 +99,15 @@ class Jwt final : public Filter {
     co_return judge(exchange, std::move(verified));
   }
 
-  Verdict rehearse(http::Exchange& exchange, Rehearsal& rehearsal) const override {
-    if (rehearsal.logged) {
-      if (exchange.facts.consumer.empty()) return AllowList().as_logged(exchange, rehearsal);
-      return required_.empty() ? Verdict::pass : rehearsal.as_logged(exchange, {Reason::forbidden});
+  Verdict simulate(http::Exchange& exchange, Simulation& simulation) const override {
+    if (simulation.logged) {
+      if (exchange.info.consumer.empty()) return AllowList().as_logged(exchange, simulation);
+      return required_.empty() ? Verdict::pass : simulation.as_logged(exchange, {Reason::forbidden});
     }
     const Verdict verdict = check_token(exchange, false);
     if (verdict == Verdict::replied) return verdict;
-    rehearsal.detail = verdict == Verdict::wait ? "the token's key would be fetched"
-                                                : "consumer " + std::string(exchange.facts.consumer);
+    simulation.detail = verdict == Verdict::wait ? "the token's key would be fetched"
+                                                 : "consumer " + std::string(exchange.info.consumer);
     return Verdict::pass;
   }
 
@@ -174,8 +174,8 @@ class Jwt final : public Filter {
     const std::string_view fault = verified.token ? fault_in(*verified.token) : verified.fault;
     if (!fault.empty()) return challenge(exchange, bad_token, fault);
     const auth::Token& token = *exchange.attach<HeldTokens>().tokens.emplace_back(std::move(verified.token));
-    exchange.facts.consumer = token.subject;
-    exchange.facts.claims = &token.claims;
+    exchange.info.consumer = token.subject;
+    exchange.info.claims = &token.claims;
     for (const auto& [claim, value] : required_) {
       if (!token.has(claim, value))
         return refuse(exchange, Reason::forbidden, fmt::format("the token lacks the required {}", claim));

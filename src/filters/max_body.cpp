@@ -50,10 +50,10 @@ class MaxBody final : public Filter {
     return Verdict::pass;
   }
 
-  Verdict rehearse(http::Exchange& exchange, Rehearsal& rehearsal) const override {
-    rehearsal.detail = fmt::format("at most {} bytes", size_);
-    return rehearsal.logged ? rehearsal.as_logged(exchange, {http::Reason::body_too_large})
-                            : on_request(exchange);
+  Verdict simulate(http::Exchange& exchange, Simulation& simulation) const override {
+    simulation.detail = fmt::format("at most {} bytes", size_);
+    return simulation.logged ? simulation.as_logged(exchange, {http::Reason::body_too_large})
+                             : on_request(exchange);
   }
 
  private:

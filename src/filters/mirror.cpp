@@ -5,7 +5,7 @@
 #include "tidegate/http/tee.hpp"
 #include "tidegate/net/socket.hpp"
 #include "tidegate/net/worker.hpp"
-#include "tidegate/upstream/side_call.hpp"
+#include "tidegate/upstream/subrequest.hpp"
 
 namespace tidegate::filters {
 
@@ -16,7 +16,7 @@ struct MirroredCalls {
   /// Copies that hang must leave the descriptors to real requests.
   const std::size_t max_count =
       std::clamp<std::size_t>(net::raise_descriptor_limit() / 8 / net::usable_cpus(), 1, 512);
-  std::list<upstream::SideCall> calls;
+  std::list<upstream::Subrequest> calls;
 };
 
 }  // namespace
@@ -33,7 +33,7 @@ class Mirror final : public Filter {
 
   Verdict on_request(http::Exchange& exchange) const override {
     auto& mirrored = net::Worker::local<MirroredCalls>();
-    std::list<upstream::SideCall>& calls = mirrored.calls;
+    std::list<upstream::Subrequest>& calls = mirrored.calls;
     if (exchange.request.tunnel != nullptr || calls.size() == mirrored.max_count ||
         !thread_random().percent(percent_))
       return Verdict::pass;
@@ -43,8 +43,8 @@ class Mirror final : public Filter {
     return Verdict::pass;
   }
 
-  Verdict rehearse(http::Exchange& /*exchange*/, Rehearsal& rehearsal) const override {
-    rehearsal.detail = fmt::format("copies {}% to {}", percent_, upstream_);
+  Verdict simulate(http::Exchange& /*exchange*/, Simulation& simulation) const override {
+    simulation.detail = fmt::format("copies {}% to {}", percent_, upstream_);
     return Verdict::pass;
   }
 

@@ -75,7 +75,7 @@ class RateLimit final : public Filter {
     return conclude(exchange, charge);
   }
 
-  Task<Verdict> decide_later(http::Exchange& exchange) const override {
+  Task<Verdict> on_request_async(http::Exchange& exchange) const override {
     Charge& charge = exchange.attach<Charges>().entries.back().charge;
     if (charge.booked == Charge::Booked::nowhere) {
       co_await take_through_redis(exchange, charge);
@@ -88,7 +88,7 @@ class RateLimit final : public Filter {
 
   // A client that waits for an earlier limit must not then run into this one.
   void on_skipped(http::Exchange& exchange) const override {
-    const bool key_known = needs() == Identity::none || !exchange.facts.consumer.empty();
+    const bool key_known = needs() == Identity::none || !exchange.info.consumer.empty();
     if (exchange.failure.reason != http::Reason::rate_limited || options_.store != Store::local ||
         options_.dry_run || !key_known)
       return;
@@ -115,9 +115,9 @@ class RateLimit final : public Filter {
     if (!shown.empty()) ratelimit::add_limit_headers(exchange.response.headers, {shown.data(), shown.size()});
   }
 
-  Verdict rehearse(http::Exchange& exchange, Rehearsal& rehearsal) const override {
-    rehearsal.limit = options_.name;
-    return rehearsal.logged ? replay(exchange, rehearsal) : explain(exchange, rehearsal);
+  Verdict simulate(http::Exchange& exchange, Simulation& simulation) const override {
+    simulation.limit = options_.name;
+    return simulation.logged ? replay(exchange, simulation) : explain(exchange, simulation);
   }
 
  private:
@@ -153,14 +153,14 @@ class RateLimit final : public Filter {
       return held ? Verdict::wait : Verdict::pass;
     }
     counts.outcomes.add(options_.dry_run ? Outcome::dry_run : Outcome::limited);
-    if (!options_.dry_run) return turn_away(exchange, charge);
-    exchange.facts.dry_run = options_.name;
+    if (!options_.dry_run) return refuse_over_limit(exchange, charge);
+    exchange.info.dry_run = options_.name;
     if (counts.dry_run_notice.allows(net::now()))
-      log::info("limit {} would have refused {} (dry run)", options_.name, exchange.facts.client_text);
+      log::info("limit {} would have refused {} (dry run)", options_.name, exchange.info.client_text);
     return Verdict::pass;
   }
 
-  Verdict turn_away(http::Exchange& exchange, const Charge& charge) const {
+  Verdict refuse_over_limit(http::Exchange& exchange, const Charge& charge) const {
     for (Charges::Entry& earlier : exchange.attach<Charges>().entries)
       earlier.charge.limit->refund(earlier.charge);
     if (charge.booked == Charge::Booked::nowhere)
@@ -172,36 +172,36 @@ class RateLimit final : public Filter {
     return Verdict::replied;
   }
 
-  Verdict explain(http::Exchange& exchange, Rehearsal& rehearsal) const {
+  Verdict explain(http::Exchange& exchange, Simulation& simulation) const {
     const Charge charge = limit_->charge_for(exchange, options_.cost);
-    rehearsal.key = options_.key.value(exchange, http::Key::Ipv6::network);
-    rehearsal.detail = fmt::format("{} per {} by {}{}", charge.rule.limit, format_duration(options_.per),
-                                   options_.key.text(), options_.dry_run ? ", dry run" : "");
+    simulation.key = options_.key.value(exchange, http::Key::Ipv6::network);
+    simulation.detail = fmt::format("{} per {} by {}{}", charge.rule.limit, format_duration(options_.per),
+                                    options_.key.text(), options_.dry_run ? ", dry run" : "");
     if (options_.store != Store::local) {
-      rehearsal.detail += ", counted in Redis";
+      simulation.detail += ", counted in Redis";
       return Verdict::pass;
     }
     const ratelimit::Decision decision = limit_->peek_locally(charge);
-    rehearsal.detail += fmt::format(", {} left", decision.remaining + (decision.allowed ? charge.cost : 0));
+    simulation.detail += fmt::format(", {} left", decision.remaining + (decision.allowed ? charge.cost : 0));
     return decision.allowed || options_.dry_run
                ? Verdict::pass
-               : refuse(exchange, http::Reason::rate_limited, rehearsal.detail);
+               : refuse(exchange, http::Reason::rate_limited, simulation.detail);
   }
 
-  Verdict replay(http::Exchange& exchange, Rehearsal& rehearsal) const {
+  Verdict replay(http::Exchange& exchange, Simulation& simulation) const {
     const auto unlogged = [&](const http::Attribute& part) {
       return part.kind == From::cookie || part.kind == From::claim ||
              (part.kind == From::header && part.name != "user-agent" && part.name != "host") ||
              (part.kind == From::query && part.read(exchange) == telemetry::masked_value);
     };
     if (options_.dry_run) return Verdict::pass;
-    rehearsal.undecided = std::ranges::any_of(options_.key.parts, unlogged);
-    if (rehearsal.undecided) return Verdict::pass;
+    simulation.undecided = std::ranges::any_of(options_.key.parts, unlogged);
+    if (simulation.undecided) return Verdict::pass;
     Charge& charge = begin(exchange);
-    limit_->take_locally(charge, rehearsal.logged->time);
+    limit_->take_locally(charge, simulation.logged->time);
     if (charge.decision.allowed) return Verdict::pass;
-    rehearsal.key = options_.key.value(exchange, http::Key::Ipv6::network);
-    return turn_away(exchange, charge);
+    simulation.key = options_.key.value(exchange, http::Key::Ipv6::network);
+    return refuse_over_limit(exchange, charge);
   }
 
   ratelimit::LimitOptions options_;

@@ -22,7 +22,7 @@ constexpr Duration settle_time = 50ms;
 // For file systems that send no events.
 constexpr Duration poll_interval = 1s;
 // A file that is missing or empty is likely being saved, and is reported only if it stays so.
-constexpr Duration hollow_patience = 5s;
+constexpr Duration max_empty_time = 5s;
 constexpr std::size_t inode = 1;
 constexpr std::size_t size = 2;
 constexpr std::size_t changed_at = 4;
@@ -71,7 +71,7 @@ void ConfigWatch::mark() {
   read_events();
   for (auto& [file, stamp] : files_) stamp = stamp_of(file);
   rewritten_ = false;
-  hollow_since_ = never;
+  empty_since_ = never;
 }
 
 bool ConfigWatch::changed() {
@@ -87,7 +87,7 @@ std::optional<fs::path> ConfigWatch::being_written() {
     if (!files_.contains(entry.first) || stamp[inode] != entry.second) return true;
     // Setting a file's time looks like a write, and no close follows.
     const bool only_touched = stamp[size] == files_.at(entry.first)[size] &&
-                              wall_clock() - stamp[changed_at] / 1000 > to_micros(hollow_patience);
+                              wall_clock() - stamp[changed_at] / 1000 > to_micros(max_empty_time);
     return !has_writer(entry.first).value_or(!only_touched);
   });
   return open_for_writing_.empty() ? std::nullopt : std::optional(open_for_writing_.begin()->first);
@@ -95,7 +95,7 @@ std::optional<fs::path> ConfigWatch::being_written() {
 
 void ConfigWatch::place_watches() {
   constexpr std::uint32_t events = IN_MODIFY | IN_CLOSE_WRITE | IN_MOVED_TO | IN_CREATE | IN_DELETE;
-  const auto before = std::exchange(spots_, {});
+  const auto before = std::exchange(watches_, {});
   std::set<int> in_use;
   for (const auto& [file, stamp] : files_) {
     std::error_code error;
@@ -106,7 +106,7 @@ void ConfigWatch::place_watches() {
                                         {real.parent_path(), real.filename()},
                                         {real, ""}}) {
       const int watch = ::inotify_add_watch(inotify_.get(), watched.c_str(), events);
-      spots_[{watch, name}] = file;
+      watches_[{watch, name}] = file;
       in_use.insert(watch);
     }
   }
@@ -123,10 +123,10 @@ void ConfigWatch::read_events() {
       const auto& event = *reinterpret_cast<const inotify_event*>(at);
       at += sizeof event + event.len;
       if ((event.mask & IN_Q_OVERFLOW) != 0) open_for_writing_.clear();
-      const auto spot = spots_.find({event.wd, event.len > 0 ? event.name : ""});
+      const auto spot = watches_.find({event.wd, event.len > 0 ? event.name : ""});
       // A rename of another name may be the swap of a link that leads to the file.
-      any |= spot != spots_.end() || (event.mask & IN_MOVED_TO) != 0;
-      if (spot == spots_.end()) continue;
+      any |= spot != watches_.end() || (event.mask & IN_MOVED_TO) != 0;
+      if (spot == watches_.end()) continue;
       if ((event.mask & IN_MODIFY) != 0) open_for_writing_[spot->second] = stamp_of(spot->second)[inode];
       if ((event.mask & (IN_CLOSE_WRITE | IN_MOVED_TO | IN_DELETE)) != 0)
         rewritten_ |= open_for_writing_.erase(spot->second) > 0;
@@ -140,10 +140,10 @@ void ConfigWatch::run() {
   if (!timer_.expired()) return;
   timer_.set(next_look_ = net::now() + poll_interval);
   if (!changed() || being_written()) return;
-  const bool hollow = std::ranges::any_of(
+  const bool is_empty = std::ranges::any_of(
       files_, [](const auto& entry) { return entry.second[size] != 0 && stamp_of(entry.first)[size] == 0; });
-  hollow_since_ = hollow ? std::min(hollow_since_, net::now()) : never;
-  if (!hollow || net::now() - hollow_since_ >= hollow_patience) on_change_();
+  empty_since_ = is_empty ? std::min(empty_since_, net::now()) : never;
+  if (!is_empty || net::now() - empty_since_ >= max_empty_time) on_change_();
 }
 
 }  // namespace tidegate::gateway

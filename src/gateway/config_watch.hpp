@@ -28,7 +28,7 @@ class ConfigWatch final : net::Job, net::Watcher {
   /// Device, inode, size and times.
   using Stamp = std::array<std::int64_t, 5>;
   /// A watch descriptor, and a name in it if it is a directory's.
-  using Spot = std::pair<int, std::string>;
+  using WatchKey = std::pair<int, std::string>;
 
   static Stamp stamp_of(const std::filesystem::path& file);
   void notify(std::uint32_t /*events*/) override { wake(); }
@@ -40,11 +40,11 @@ class ConfigWatch final : net::Job, net::Watcher {
   std::function<void()> on_change_;
   Descriptor inotify_;
   std::map<std::filesystem::path, Stamp> files_;
-  std::map<Spot, std::filesystem::path> spots_;
+  std::map<WatchKey, std::filesystem::path> watches_;
   /// Each with its inode, since a file that is replaced is no longer the one being written.
   std::map<std::filesystem::path, std::int64_t> open_for_writing_;
   bool rewritten_ = false;
-  Time hollow_since_ = never;
+  Time empty_since_ = never;
   Time next_look_ = never;
   net::Timer timer_{*this};
 };

@@ -5,8 +5,8 @@
 #include <fmt/format.h>
 
 #include "tidegate/http/target.hpp"
-#include "tidegate/proxy/dry_exchange.hpp"
 #include "tidegate/proxy/forwarding.hpp"
+#include "tidegate/proxy/simulated_exchange.hpp"
 
 namespace tidegate::gateway {
 
@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t max_rivals = 20;
 
-std::string_view listener_for(const Options& options, const Question& question, const http::Url& url) {
+std::string_view listener_for(const Options& options, const ExplainRequest& question, const http::Url& url) {
   const auto asked_for = [&](const auto& listener) {
     return question.listener.empty() ? listener->address.port == url.port
                                      : listener->name == question.listener;
@@ -26,7 +26,7 @@ std::string_view listener_for(const Options& options, const Question& question, 
   return options.listeners.front()->name;
 }
 
-void pose(const Snapshot& snapshot, const Question& question, http::Exchange& exchange) {
+void fill_exchange(const Snapshot& snapshot, const ExplainRequest& question, http::Exchange& exchange) {
   const http::Url url = http::Url::parse(trim(question.url));
   const std::optional<net::Ip> client = net::Ip::from(question.client);
   if (!client) throw config::Invalid(fmt::format("the client \"{}\" is not an IP address", question.client));
@@ -38,21 +38,21 @@ void pose(const Snapshot& snapshot, const Question& question, http::Exchange& ex
   if (!request.headers.has(http::Field::host)) request.headers.add_copy("Host", url.authority);
   request.host = request.headers.get(http::Field::host);
   request.length = parse_number<std::uint64_t>(request.headers.get(http::Field::content_length));
-  http::Facts& facts = exchange.facts;
-  facts.client = facts.peer = *client;
-  facts.client_text = facts.peer_text = exchange.keep(client->text());
-  facts.tls = url.tls;
-  facts.listener = listener_for(snapshot.options, question, url);
+  http::RequestInfo& info = exchange.info;
+  info.client = info.peer = *client;
+  info.client_text = info.peer_text = exchange.keep(client->text());
+  info.tls = url.tls;
+  info.listener = listener_for(snapshot.options, question, url);
   proxy::identify_client(exchange, snapshot.options.server.trusted_proxies);
 }
 
-std::vector<Explanation::Rival> rivals_of(const Snapshot& snapshot, std::optional<std::size_t> winner,
-                                          const http::Exchange& exchange) {
-  const http::Facts& facts = exchange.facts;
-  const std::string_view host = http::host_name(facts.host, exchange.request.headers.text);
-  std::vector<Explanation::Rival> rivals;
-  if (facts.path.empty()) return rivals;
-  for (const std::size_t index : snapshot.router->candidates({facts.listener, host, facts.path})) {
+std::vector<Explanation::OtherRoute> rivals_of(const Snapshot& snapshot, std::optional<std::size_t> winner,
+                                               const http::Exchange& exchange) {
+  const http::RequestInfo& info = exchange.info;
+  const std::string_view host = http::host_name(info.host, exchange.request.headers.text);
+  std::vector<Explanation::OtherRoute> rivals;
+  if (info.path.empty()) return rivals;
+  for (const std::size_t index : snapshot.router->candidates({info.listener, host, info.path})) {
     if (index == winner || rivals.size() == max_rivals) continue;
     const proxy::RouteOptions& rival = *snapshot.routes[index]->options;
     if (const auto unmet = snapshot.router->first_unmet(index, exchange.request)) {
@@ -85,20 +85,21 @@ void note_answer(http::Exchange& exchange, Explanation& explanation) {
 
 /// The plan is null in a config that is not being served.
 bool has_usable_endpoint(const Snapshot& snapshot, const upstream::Upstream& upstream) {
-  using balance::Standing;
+  using balance::Availability;
   using upstream::Health;
-  if (!upstream.plan()) {
+  if (!upstream.settings()) {
     const auto& listed = snapshot.options.upstreams;
     return !std::ranges::find(listed, upstream.name, [](const auto& named) {
               return named.first;
             })->second->endpoints.empty();
   }
-  return std::ranges::any_of(std::array{Standing::available, Standing::unprobed, Standing::ejected},
-                             [&](Standing standing) {
-                               return upstream.health.weight(Health::near, standing) +
-                                          upstream.health.weight(Health::far, standing) >
-                                      0;
-                             });
+  return std::ranges::any_of(
+      std::array{Availability::available, Availability::unprobed, Availability::ejected},
+      [&](Availability availability) {
+        return upstream.health.weight(Health::local_zone, availability) +
+                   upstream.health.weight(Health::other_zones, availability) >
+               0;
+      });
 }
 
 void note_upstreams(const Snapshot& snapshot, const proxy::Route& route, Explanation& explanation) {
@@ -133,11 +134,12 @@ void follow(const Snapshot& snapshot, const proxy::Route& route, http::Exchange&
   if (!route.enter(exchange)) return;
   // It goes on after a refusal, to show what a request that passes would meet.
   for (const proxy::Route::Stage& stage : route.chain) {
-    filters::Rehearsal rehearsal;
-    if (stage.filter->rehearse(exchange, rehearsal) == filters::Verdict::replied && rehearsal.detail.empty())
-      rehearsal.detail = exchange.failure ? "refuses: " + exchange.failure.detail : "answers";
+    filters::Simulation simulation;
+    if (stage.filter->simulate(exchange, simulation) == filters::Verdict::replied &&
+        simulation.detail.empty())
+      simulation.detail = exchange.failure ? "refuses: " + exchange.failure.detail : "answers";
     explanation.filters.push_back(
-        {stage.type, rehearsal.detail, std::string(rehearsal.limit), rehearsal.key});
+        {stage.type, simulation.detail, std::string(simulation.limit), simulation.key});
     note_answer(exchange, explanation);
   }
   if (route.act(exchange) == nullptr) return;
@@ -153,9 +155,9 @@ void follow(const Snapshot& snapshot, const proxy::Route& route, http::Exchange&
 
 }  // namespace
 
-Explanation explain(const Snapshot& snapshot, const Question& question) {
-  const proxy::DryExchange exchange;
-  pose(snapshot, question, *exchange);
+Explanation explain(const Snapshot& snapshot, const ExplainRequest& question) {
+  const proxy::SimulatedExchange exchange;
+  fill_exchange(snapshot, question, *exchange);
   Explanation explanation;
   const std::optional<std::size_t> winner = snapshot.find_route(*exchange);
   explanation.rivals = rivals_of(snapshot, winner, *exchange);
@@ -175,7 +177,7 @@ std::string Explanation::json() const {
     json.nullable("outcome", outcome);
     json.nullable("refusal", refusal);
     json.key("rivals").array([&] {
-      for (const Rival& rival : rivals) {
+      for (const OtherRoute& rival : rivals) {
         json.object([&] {
           json.member("route", rival.route);
           json.member("why", rival.why);

@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 
+#include "background_tasks.hpp"
 #include "reloader.hpp"
 #include "tidegate/net/socket.hpp"
-#include "tidegate/server/admin_door.hpp"
+#include "tidegate/server/admin_listener.hpp"
 #include "tidegate/server/drain.hpp"
-#include "upkeep.hpp"
 
 namespace tidegate::gateway {
 
@@ -47,7 +47,7 @@ std::size_t worker_count(const Snapshot& snapshot) {
 
 struct Gateway::Parts {
   Parts(std::filesystem::path file, net::Resolver::Lookup lookup)
-      : reloader(std::move(file), std::bind_front(&Parts::change_to, this)), upkeep(std::move(lookup)) {}
+      : reloader(std::move(file), std::bind_front(&Parts::change_to, this)), background(std::move(lookup)) {}
 
   void change_to(const std::shared_ptr<const Snapshot>& next, ReloadResult result, OnReload done) {
     if (drain && drain->closed_listeners()) throw std::runtime_error("the gateway is draining");
@@ -61,7 +61,7 @@ struct Gateway::Parts {
   }
 
   std::vector<std::string> needs_restart(const Snapshot& snapshot) const {
-    if (worker_count(snapshot) == workforce->size()) return {};
+    if (worker_count(snapshot) == workers->size()) return {};
     return {"server.workers"};
   }
 
@@ -74,15 +74,17 @@ struct Gateway::Parts {
     if (access_log) access_writer.redirect(std::move(access_log));
     log::set_level(options.log.level);
     bindings = std::move(bound);
-    upkeep.take_on(*next);
-    workforce->crew().max_connections = options.server.max_connections.value_or(auto_max_connections);
-    admin_door->apply(bindings);
-    workforce->tell([next, bound = bindings](
-                        server::Station& station) { station.apply(next, next->options.server, bound); },
-                    lifeline.guard([this, done = std::move(done)] {
-                      upkeep.drop_all_but(reloader.in_force());
-                      if (done) done();
-                    }));
+    background.apply(*next);
+    workers->balancer().max_connections = options.server.max_connections.value_or(auto_max_connections);
+    admin_listener->apply(bindings);
+    workers->post_to_all(
+        [next, bound = bindings](server::ConnectionHandler& handler) {
+          handler.apply(next, next->options.server, bound);
+        },
+        lifetime.guard([this, done = std::move(done)] {
+          background.drop_all_but(reloader.in_force());
+          if (done) done();
+        }));
     for (const server::Binding& binding : bindings) {
       if (binding.is_new)
         log::info("{} on {}", binding.is_admin ? "admin" : "listening", binding.bound_address());
@@ -93,12 +95,12 @@ struct Gateway::Parts {
   LineWriter access_writer{"access-log", warner_of_dropped_lines()};
   Reloader reloader;
   std::vector<server::Binding> bindings;
-  Upkeep upkeep;
-  std::optional<server::Workforce> workforce;
-  std::optional<server::AdminDoor> admin_door;
+  BackgroundTasks background;
+  std::optional<server::WorkerPool> workers;
+  std::optional<server::AdminListener> admin_listener;
   std::optional<server::Drain> drain;
   std::function<void(std::shared_ptr<const Snapshot>)> on_replaced;
-  net::Lifeline lifeline;
+  net::Lifetime lifetime;
 };
 
 Gateway::Gateway(std::filesystem::path file, net::Resolver::Lookup lookup)
@@ -108,15 +110,15 @@ Gateway::~Gateway() = default;
 
 void Gateway::start(const std::shared_ptr<http::Handler>& admin) {
   parts_->reloader.load_first([&](const std::shared_ptr<const Snapshot>& first) {
-    parts_->workforce.emplace(worker_count(*first), parts_->access_writer);
-    parts_->admin_door.emplace(admin);
+    parts_->workers.emplace(worker_count(*first), parts_->access_writer);
+    parts_->admin_listener.emplace(admin);
     parts_->commit(first, true, {});
   });
 }
 
 void Gateway::open_control_socket() {
   try {
-    parts_->admin_door->open_control_socket(parts_->reloader.file());
+    parts_->admin_listener->open_control_socket(parts_->reloader.file());
   } catch (const std::runtime_error& error) {
     log::warn("there is no control socket, so `tidegate reload` needs the admin listener: {}", error.what());
   }
@@ -141,7 +143,7 @@ void Gateway::reopen_access_log() {
 void Gateway::drain(std::function<void()> done) {
   if (!draining())
     parts_->drain.emplace([this]() -> const server::ServerOptions& { return snapshot().options.server; },
-                          *parts_->workforce, parts_->bindings, std::move(done));
+                          *parts_->workers, parts_->bindings, std::move(done));
 }
 
 const Snapshot& Gateway::snapshot() const {
@@ -160,8 +162,8 @@ const Gateway::History& Gateway::history() const {
   return parts_->reloader.history();
 }
 
-const std::map<std::string, std::unique_ptr<upstream::Keeper>>& Gateway::keepers() const {
-  return parts_->upkeep.keepers();
+const std::map<std::string, std::unique_ptr<upstream::EndpointManager>>& Gateway::endpoint_managers() const {
+  return parts_->background.endpoint_managers();
 }
 
 bool Gateway::draining() const {
@@ -169,7 +171,7 @@ bool Gateway::draining() const {
 }
 
 std::size_t Gateway::connections() const {
-  return parts_->workforce->crew().connections();
+  return parts_->workers->balancer().connections();
 }
 
 std::uint64_t Gateway::access_lines_dropped() const {

@@ -15,7 +15,7 @@ namespace {
 struct RedisLink {
   RedisLink(const redis::Options& options, std::shared_ptr<redis::Membership> membership)
       : client(std::make_shared<redis::Client>(options, std::move(membership))) {}
-  std::shared_ptr<void> attend(net::Resolver& resolver) const {
+  std::shared_ptr<void> start_background_task(net::Resolver& resolver) const {
     return std::make_shared<redis::Monitor>(client, resolver);
   }
 

@@ -49,7 +49,7 @@ void Reloader::begin() {
   watch_.mark();
   reading_began_ = wall_clock();
   auto then =
-      lifeline_.guard([this](const Loaded& loaded, const ReloadResult& result) { take(loaded, result); });
+      lifetime_.guard([this](const Loaded& loaded, const ReloadResult& result) { take(loaded, result); });
   const bool submitted =
       loader_.submit([file = file_, previous = in_force_, then, mailbox = net::Worker::current().mailbox()] {
         Loaded loaded{.files = {file}};

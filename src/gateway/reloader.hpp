@@ -2,8 +2,8 @@
 
 #include "config_watch.hpp"
 #include "tidegate/gateway/gateway.hpp"
-#include "tidegate/net/lifeline.hpp"
-#include "tidegate/net/offload.hpp"
+#include "tidegate/net/blocking_pool.hpp"
+#include "tidegate/net/lifetime.hpp"
 
 namespace tidegate::gateway {
 
@@ -40,7 +40,7 @@ class Reloader {
     if (in_force_ && in_force_->options.server.watch_config) request();
   }};
   Micros reading_began_ = wall_clock();
-  net::Offload loader_{"config", 1, 2};
+  net::BlockingPool loader_{"config", 1, 2};
   bool loading_ = false;
   bool wanted_ = false;
   /// Whether a person or a program, and not just the watch, asked for the next reload, and for this one.
@@ -49,7 +49,7 @@ class Reloader {
   /// Those who asked before the reload that is under way began, and since.
   std::vector<Gateway::OnReload> answering_;
   std::vector<Gateway::OnReload> waiting_;
-  net::Lifeline lifeline_;
+  net::Lifetime lifetime_;
 };
 
 }  // namespace tidegate::gateway

@@ -63,7 +63,7 @@ ExchangePtr Exchange::create(Requester& requester) {
   ExchangePtr exchange(idle.back());
   idle.pop_back();
   exchange->requester_ = &requester;
-  exchange->facts.arrived = exchange->last_activity = net::now();
+  exchange->info.arrived = exchange->last_activity = net::now();
   return exchange;
 }
 
@@ -83,7 +83,7 @@ Task<> Exchange::drive(std::unique_ptr<Exchange> self) {
       self->timer_.clear();
       if (!self->inside_start_) self->requester_->wake();
     }
-    co_await self->signal_.wait();
+    co_await self->resume_point_.wait();
   }
 }
 
@@ -91,12 +91,12 @@ void Exchange::start(Handler& handler) {
   handler_ = &handler;
   stage_ = Stage::starting;
   inside_start_ = true;
-  signal_.resume();
+  resume_point_.resume();
   inside_start_ = false;
 }
 
 void Exchange::run() {
-  if (stage_ == Stage::handling) signal_.resume();
+  if (stage_ == Stage::handling) resume_point_.resume();
 }
 
 void Exchange::stop(Reason reason, std::string_view detail) {
@@ -117,7 +117,7 @@ void Exchange::end() {
   if (stage_ == Stage::handling) {
     stop(Reason::client_closed);
     inside_start_ = true;
-    while (stage_ == Stage::handling) signal_.resume();
+    while (stage_ == Stage::handling) resume_point_.resume();
     inside_start_ = false;
   }
   // The response's source may be reading the request's body.
@@ -129,7 +129,7 @@ void Exchange::end() {
   }
   request.clear();
   response.clear();
-  facts = {};
+  info = {};
   params.clear();
   withheld.clear();
   failure.reason = Reason::none;
@@ -146,7 +146,7 @@ void Exchange::end() {
 
 void Exchange::retire() {
   stage_ = Stage::retired;
-  signal_.resume();
+  resume_point_.resume();
 }
 
 std::string_view Exchange::request_id() {
@@ -166,7 +166,7 @@ void Exchange::reply(int status, std::string_view body, std::string_view content
 }
 
 void Exchange::refuse(Reason reason, std::string_view detail, int status) {
-  const ReasonInfo& about = info(reason);
+  const ReasonInfo& about = http::info(reason);
   failure = {reason, std::string(detail)};
   if (status == 0) status = about.status;
   if (request.is_grpc()) {

@@ -53,32 +53,32 @@ std::string Attribute::text() const {
 }
 
 std::optional<std::string_view> Attribute::read(const Exchange& exchange) const {
-  const Facts& facts = exchange.facts;
+  const RequestInfo& info = exchange.info;
   const Headers& headers = exchange.request.headers;
   switch (kind) {
     case Kind::ip:
-      return facts.client_text;
+      return info.client_text;
     case Kind::path:
-      return facts.path;
+      return info.path;
     case Kind::host:
-      return host_name(facts.host, headers.text);
+      return host_name(info.host, headers.text);
     case Kind::consumer:
-      return facts.consumer.empty() ? std::nullopt : std::optional(facts.consumer);
+      return info.consumer.empty() ? std::nullopt : std::optional(info.consumer);
     case Kind::all:
       return "all";
     case Kind::header:
       if (const auto credential = find_in(exchange.withheld, name)) return credential;
-      return name == "host" ? facts.host : headers.find(name);
+      return name == "host" ? info.host : headers.find(name);
     case Kind::cookie:
       return cookie_value(headers, name);
     case Kind::query:
-      return query_value(Request{.target = facts.target}.query(), name, headers.text);
+      return query_value(Request{.target = info.target}.query(), name, headers.text);
     case Kind::param: {
       const auto raw = find_in(exchange.params, name);
       return raw ? percent_decode(*raw, headers.text) : raw;
     }
     case Kind::claim:
-      return facts.claims != nullptr ? find_in(*facts.claims, name) : std::nullopt;
+      return info.claims != nullptr ? find_in(*info.claims, name) : std::nullopt;
   }
   return std::nullopt;
 }
@@ -87,12 +87,12 @@ Hash128 Key::hash(const Exchange& exchange, Ipv6 ipv6) const {
   Hash128 hash;
   for (const Attribute& part : parts) {
     if (part.kind == Kind::ip) {
-      hash = extend(hash, keyed(exchange.facts.client, ipv6).view());
+      hash = extend(hash, keyed(exchange.info.client, ipv6).view());
       continue;
     }
     const auto value = part.read(exchange);
     if (!value || value->empty()) {
-      hash = hash128(keyed(exchange.facts.client, ipv6).view());
+      hash = hash128(keyed(exchange.info.client, ipv6).view());
       hash.low &= ~std::uint64_t{1};
       break;
     }
@@ -123,9 +123,9 @@ std::string Key::value(const Exchange& exchange, Ipv6 ipv6) const {
   std::string text;
   for (const Attribute& part : parts) {
     const auto value = part.read(exchange);
-    if (!value || value->empty()) return keyed_text(exchange.facts.client, ipv6);
+    if (!value || value->empty()) return keyed_text(exchange.info.client, ipv6);
     if (!text.empty()) text += ',';
-    text += part.kind == Kind::ip ? keyed_text(exchange.facts.client, ipv6) : std::string(*value);
+    text += part.kind == Kind::ip ? keyed_text(exchange.info.client, ipv6) : std::string(*value);
   }
   return text;
 }

@@ -11,15 +11,15 @@ std::unique_ptr<net::Stream> Destination::connect(net::Job& owner, std::string_v
 }
 
 bool finish_connecting(net::Stream& stream, const net::Timer& deadline, Failure& failure) {
-  using Opening = net::Stream::Opening;
-  const Opening state = stream.open();
-  if (state == Opening::connect_failed) failure = {Reason::upstream_connect, stream.error()};
-  if (state == Opening::tls_failed) failure = {Reason::upstream_tls, stream.error()};
-  if (state == Opening::pending && deadline.expired())
+  using OpenState = net::Stream::OpenState;
+  const OpenState state = stream.open();
+  if (state == OpenState::connect_failed) failure = {Reason::upstream_connect, stream.error()};
+  if (state == OpenState::tls_failed) failure = {Reason::upstream_tls, stream.error()};
+  if (state == OpenState::pending && deadline.expired())
     failure = {Reason::upstream_connect, "timed out while connecting"};
   if (failure && stream.lacks_resources())
     failure = {Reason::overloaded, "the gateway cannot open a connection: " + stream.error()};
-  return state == Opening::open;
+  return state == OpenState::open;
 }
 
 }  // namespace tidegate::http

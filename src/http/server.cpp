@@ -7,7 +7,7 @@ namespace {
 /// Flushes the last reply, and drops what the peer sends until it closes.
 class Lingering final : public Connection {
  public:
-  explicit Lingering(Parts parts) : Connection(std::move(parts)) { timer_.set_after(linger_patience); }
+  explicit Lingering(Parts parts) : Connection(std::move(parts)) { timer_.set_after(linger_timeout); }
 
   void run() override {
     if (!ended_ && stream_->flush()) {
@@ -18,7 +18,7 @@ class Lingering final : public Connection {
     const net::Stream::Read result = stream_->read(Buffer::large_block);
     stream_->in.clear();
     if (result == net::Stream::Read::some) {
-      timer_.set(std::min(net::now() + linger_patience, give_up_));
+      timer_.set(std::min(net::now() + linger_timeout, deadline_));
       wake_next_turn();
     }
     if (timer_.expired() || result == net::Stream::Read::failed ||
@@ -28,7 +28,7 @@ class Lingering final : public Connection {
 
  private:
   net::Timer timer_{*this};
-  Time give_up_ = net::now() + linger_limit;
+  Time deadline_ = net::now() + linger_limit;
   bool ended_ = false;
 };
 
@@ -70,11 +70,11 @@ Connection::~Connection() {
 ExchangePtr Connection::new_exchange(Requester& requester) const {
   if (peer_text_.empty()) peer_text_ = peer_.text();
   ExchangePtr exchange = Exchange::create(requester);
-  Facts& facts = exchange->facts;
-  facts.client = facts.peer = peer_;
-  facts.client_text = facts.peer_text = peer_text_;
-  facts.tls = stream_->is_tls() || proxied_tls_;
-  facts.pinned_pools = &pinned_pools_;
+  RequestInfo& info = exchange->info;
+  info.client = info.peer = peer_;
+  info.client_text = info.peer_text = peer_text_;
+  info.tls = stream_->is_tls() || proxied_tls_;
+  info.pinned_pools = &pinned_pools_;
   return exchange;
 }
 

@@ -48,20 +48,20 @@ class Original final : public BodyWrapper {
     if (!backlog_->ended) backlog_->abandon();
   }
 
-  Piece peek(net::Job& reader) override { return at_hand_ = BodyWrapper::peek(reader); }
+  Piece peek(net::Job& reader) override { return last_peeked_ = BodyWrapper::peek(reader); }
 
   void consume(std::size_t count) override {
-    backlog_->add(at_hand_.bytes.substr(0, count));
-    at_hand_.bytes.remove_prefix(count);
+    backlog_->add(last_peeked_.bytes.substr(0, count));
+    last_peeked_.bytes.remove_prefix(count);
     BodyWrapper::consume(count);
-    if (!at_hand_.is_last() || !at_hand_.bytes.empty()) return;
+    if (!last_peeked_.is_last() || !last_peeked_.bytes.empty()) return;
     backlog_->ended = true;
     if (const Headers* last = trailers()) backlog_->trailers = *last;
   }
 
  private:
   std::shared_ptr<Backlog> backlog_;
-  Piece at_hand_;
+  Piece last_peeked_;
 };
 
 class Copy final : public Body {

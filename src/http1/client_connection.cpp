@@ -13,13 +13,13 @@ using Read = net::Stream::Read;
 
 class ClientConnection;
 
-class ConnectionPool final : public http::Pool, net::IdleHolder {
+class ConnectionPool final : public http::Pool, net::IdleConnectionOwner {
  public:
   explicit ConnectionPool(http::Destination to)
-      : IdleHolder(net::Idle::upstream_connections), destination(std::move(to)) {}
+      : IdleConnectionOwner(net::Idle::upstream_connections), destination(std::move(to)) {}
   ~ConnectionPool() override;
 
-  http::CallPtr send(http::Exchange& exchange, const http::Sending& sending) override;
+  http::CallPtr send(http::Exchange& exchange, const http::SendOptions& options) override;
   std::size_t close_idle(std::size_t most) override;
 
   const http::Destination destination;
@@ -38,8 +38,8 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
   void leave_pool() { pool_ = nullptr; }
 
   /// Whether an idle connection can still be used. With `make_sure`, it asks the kernel.
-  bool is_sound(bool make_sure) {
-    if (make_sure) stream_->suspect_input();
+  bool is_usable(bool make_sure) {
+    if (make_sure) stream_->assume_input();
     return !timer_.expired() && stream_->read() == Read::blocked;
   }
 
@@ -48,13 +48,13 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
     close();
   }
 
-  void begin(http::Exchange& exchange, const http::Sending& sending) {
+  void begin(http::Exchange& exchange, const http::SendOptions& options) {
     exchange_ = &exchange;
     answered_ = has_body_ = heard_ = uploaded_ = ends_with_close_ = false;
     max_header_size_ = pool_->settings.max_header_size;
-    write_request(stream_->out, exchange.request, pool_->destination.authority, sending.body != nullptr);
-    writer_.start(sending.body, exchange.request.length ? Delimit::length : Delimit::chunks);
-    timer_.set(connected_ ? never : net::now() + sending.connect_timeout);
+    write_request(stream_->out, exchange.request, pool_->destination.authority, options.body != nullptr);
+    writer_.start(options.body, exchange.request.length ? Delimit::length : Delimit::chunks);
+    timer_.set(connected_ ? never : net::now() + options.connect_timeout);
     if (!connected_) return;
     delivery_ = Delivery::sent;
     upload();
@@ -63,14 +63,14 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
 
   void run() override {
     if (exchange_ == nullptr) {
-      if (!is_sound(false)) retire();
+      if (!is_usable(false)) retire();
       return;
     }
     if (failure_ || (!connected_ && !connect())) return;
     if (!uploaded_) upload();
     while (pending() && read_head()) {
     }
-    if (stream_->has_news()) body_reader_.wake();
+    if (stream_->has_input()) body_reader_.wake();
   }
 
   Piece peek(net::Job& reader) override {
@@ -148,14 +148,14 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
       case HeadScanner::State::complete:
         return take_head();
       case HeadScanner::State::bare_line_feed:
-        return misbehaved("a line ends without CR");
+        return fail_protocol("a line ends without CR");
       case HeadScanner::State::too_large:
-        return misbehaved("the head is over max_header_size");
+        return fail_protocol("the head is over max_header_size");
       case HeadScanner::State::incomplete:
         break;
     }
     if (!std::string_view("HTTP/").starts_with(stream_->in.view().substr(0, 5)))
-      return misbehaved("not an HTTP/1 reply");
+      return fail_protocol("not an HTTP/1 reply");
     const Read result = stream_->read();
     heard_ |= result == Read::some;
     if (result == Read::some || result == Read::blocked) return result == Read::some;
@@ -173,11 +173,11 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
     const std::size_t size = scanner_.take();
     const std::string_view error = parse_response(stream_->in.view().substr(0, size), response, framing_);
     stream_->in.consume(size);
-    if (!error.empty()) return misbehaved(error);
+    if (!error.empty()) return fail_protocol(error);
     exchange_->touch();
     if (response.status == 101) {
       if (request.tunnel == nullptr || !framing_.websocket)
-        return misbehaved("an upgrade that was not asked for");
+        return fail_protocol("an upgrade that was not asked for");
       upgrade(*request.tunnel);
     } else if (response.status < 200) {
       exchange_->interim(response);
@@ -209,7 +209,7 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
     wake();
   }
 
-  bool misbehaved(std::string_view how) {
+  bool fail_protocol(std::string_view how) {
     fail({Reason::upstream_protocol, std::string(how)});
     return false;
   }
@@ -249,12 +249,12 @@ std::size_t ConnectionPool::close_idle(std::size_t most) {
   return count;
 }
 
-http::CallPtr ConnectionPool::send(http::Exchange& exchange, const http::Sending& sending) {
+http::CallPtr ConnectionPool::send(http::Exchange& exchange, const http::SendOptions& options) {
   // What cannot be sent twice is worth a system call to find a close that is not yet reported.
-  const bool make_sure = sending.body != nullptr || !exchange.request.is_idempotent();
-  while (!sending.fresh && !idle.empty() && !idle.front().is_sound(make_sure)) idle.front().retire();
+  const bool make_sure = options.body != nullptr || !exchange.request.is_idempotent();
+  while (!options.fresh && !idle.empty() && !idle.front().is_usable(make_sure)) idle.front().retire();
   ClientConnection* connection = nullptr;
-  if (sending.fresh || idle.empty()) {
+  if (options.fresh || idle.empty()) {
     connection = new ClientConnection(*this);
   } else {
     connection = &idle.front();
@@ -263,7 +263,7 @@ http::CallPtr ConnectionPool::send(http::Exchange& exchange, const http::Sending
   }
   http::CallPtr call(connection);
   busy.push_back(*connection);
-  connection->begin(exchange, sending);
+  connection->begin(exchange, options);
   return call;
 }
 

@@ -1,4 +1,4 @@
-#include "tidegate/http/silence.hpp"
+#include "tidegate/http/idle_timeout.hpp"
 #include "tidegate/http1/body_reader.hpp"
 #include "tidegate/http1/body_writer.hpp"
 #include "tidegate/http1/head.hpp"
@@ -28,7 +28,7 @@ class ServerConnection final : public http::Connection, http::Body {
 
   void run() override {
     // Only then, or the two ends of a duplex exchange would wake each other for ever.
-    if (stream_->has_news()) body_reader_.wake();
+    if (stream_->has_input()) body_reader_.wake();
     // Bounds what pipelined requests can take of one turn.
     for (int steps = 0; steps < 64; ++steps) {
       switch (step()) {
@@ -47,7 +47,7 @@ class ServerConnection final : public http::Connection, http::Body {
   }
 
   bool close_if_idle() override {
-    if (stage_ != Stage::idle || !has_rested(timer_)) return false;
+    if (stage_ != Stage::idle || !has_idled_past_grace(timer_)) return false;
     close_politely();
     delete this;
     return true;
@@ -55,7 +55,7 @@ class ServerConnection final : public http::Connection, http::Body {
 
   void interim(const http::Response& response) override {
     if (framing_.http10 || stream_->congested()) return;
-    if (response.status == 100) silence_.continued();
+    if (response.status == 100) idle_timeout_.continued();
     write_response(stream_->out, response, {});
     wake();
   }
@@ -138,7 +138,7 @@ class ServerConnection final : public http::Connection, http::Body {
       return reject(
           request.headers.size() > http::max_header_count ? Reason::header_too_large : Reason::bad_request,
           error, error == unknown_coding ? 501 : 0);
-    exchange_->facts.protocol = framing_.http10 ? "HTTP/1.0" : "HTTP/1.1";
+    exchange_->info.protocol = framing_.http10 ? "HTTP/1.0" : "HTTP/1.1";
     may_half_close_ = framing_.http10 || !framing_.keep_alive || server_->settings.allow_half_close;
     reader_.start(framing_.chunked ? Delimit::chunks : Delimit::length, request.length.value_or(0));
     if (!reader_.done()) {
@@ -161,7 +161,7 @@ class ServerConnection final : public http::Connection, http::Body {
   Next start() {
     stage_ = Stage::handling;
     timer_.clear();
-    silence_.begin(exchange_->request);
+    idle_timeout_.begin(exchange_->request);
     exchange_->start(*server_->handler);
     return Next::go_on;
   }
@@ -171,11 +171,11 @@ class ServerConnection final : public http::Connection, http::Body {
   Next await_response() {
     if (exchange_->answered()) return write_head();
     if (client_left()) return abandon({Reason::client_closed, {}});
-    if (silence_.continue_due()) interim(http::Response{.status = 100});
+    if (idle_timeout_.continue_due()) interim(http::Response{.status = 100});
     if (!stream_->out.empty() || stream_->is_tls()) stream_->flush();
-    if (silence_.deadline(*exchange_, false) <= net::now())
-      exchange_->stop(Reason::client_timeout, silence_.blame(*exchange_, false).detail);
-    timer_.set(silence_.deadline(*exchange_, false));
+    if (idle_timeout_.deadline(*exchange_, false) <= net::now())
+      exchange_->stop(Reason::client_timeout, idle_timeout_.cause(*exchange_, false).detail);
+    timer_.set(idle_timeout_.deadline(*exchange_, false));
     return Next::wait;
   }
 
@@ -189,7 +189,7 @@ class ServerConnection final : public http::Connection, http::Body {
     if (response.body && !response.length)
       delimit = framing_.http10 || upgraded_ ? Delimit::close : Delimit::chunks;
     const bool upload_abandoned =
-        !reader_.done() && (silence_.owes_continue() || exchange_->stopped() ||
+        !reader_.done() && (idle_timeout_.owes_continue() || exchange_->stopped() ||
                             (response.status >= 300 && !reader_.ends_within(max_discarded)));
     const bool client_closes = !framing_.keep_alive;
     framing_.keep_alive &= exchange_->failure.reason != Reason::bad_request;
@@ -197,7 +197,7 @@ class ServerConnection final : public http::Connection, http::Body {
     unread_input_ |= !client_closes && !framing_.keep_alive;
     write_response(stream_->out, response, connection_lines(delimit));
     writer_.start(response.body.get(), delimit, !framing_.keep_alive);
-    silence_.continued();
+    idle_timeout_.continued();
     exchange_->touch();
     stage_ = Stage::responding;
     return Next::go_on;
@@ -214,7 +214,7 @@ class ServerConnection final : public http::Connection, http::Body {
 
   Next write_body() {
     using State = BodyWriter::State;
-    std::uint64_t& sent = exchange_->facts.bytes_out;
+    std::uint64_t& sent = exchange_->info.bytes_out;
     const std::uint64_t before = sent;
     const State state = writer_.pump(*stream_, *this, sent);
     if (state == State::done) return end_exchange();
@@ -225,9 +225,10 @@ class ServerConnection final : public http::Connection, http::Body {
     if (sent != before) exchange_->touch();
     credit_slow_reading(*exchange_);
     // An upgraded connection has no timeout while the client's side of it is open.
-    const Time deadline = upgraded_ && !stream_->peer_closed() ? never : silence_.deadline(*exchange_, true);
+    const Time deadline =
+        upgraded_ && !stream_->peer_closed() ? never : idle_timeout_.deadline(*exchange_, true);
     if (deadline <= net::now()) {
-      const http::Failure cause = silence_.blame(*exchange_, state == State::congested);
+      const http::Failure cause = idle_timeout_.cause(*exchange_, state == State::congested);
       if (state == State::congested || !exchange_->response.body->end_with(cause)) return cut_off(cause);
       exchange_->touch();
       return Next::go_on;
@@ -256,7 +257,7 @@ class ServerConnection final : public http::Connection, http::Body {
   Next end_exchange() {
     // A byte from the client would turn a close into a reset, which loses what the kernel has yet to send.
     unread_input_ |=
-        !framing_.keep_alive && (stream_->has_news() || exchange_->facts.bytes_out > Buffer::small_block);
+        !framing_.keep_alive && (stream_->has_input() || exchange_->info.bytes_out > Buffer::small_block);
     exchange_.reset();
     if (!framing_.keep_alive)
       return unread_input_ || !reader_.done() || !stream_->in.empty() ? Next::linger : Next::close;
@@ -283,17 +284,17 @@ class ServerConnection final : public http::Connection, http::Body {
                       reader_.malformed());
     } else if (piece.waiting()) {
       body_reader_.set(reader);
-      silence_.starve(*exchange_);
-      if (stage_ == Stage::handling) timer_.set(silence_.deadline(*exchange_, false));
+      idle_timeout_.wait_for_client(*exchange_);
+      if (stage_ == Stage::handling) timer_.set(idle_timeout_.deadline(*exchange_, false));
     } else {
-      silence_.feed();
+      idle_timeout_.client_sent();
     }
     return piece;
   }
 
   void consume(std::size_t count) override {
     reader_.consume(*stream_, count);
-    exchange_->facts.bytes_in += count;
+    exchange_->info.bytes_in += count;
     exchange_->touch();
   }
 
@@ -305,7 +306,7 @@ class ServerConnection final : public http::Connection, http::Body {
   net::Waiter body_reader_;
   BodyReader reader_;
   BodyWriter writer_;
-  http::SilenceWatch silence_;
+  http::IdleTimeout idle_timeout_;
   Framing framing_;
   HeadScanner scanner_;
   std::uint32_t discarded_ = 0;

@@ -57,7 +57,7 @@ void Channel::consume_incoming(std::size_t count) {
   incoming_.consume(count);
   if (session_ == nullptr || ended_) return;
   nghttp2_session_consume_stream(session_->get(), id_, count);
-  if (nghttp2_session_want_write(session_->get()) != 0) session_->kick();
+  if (nghttp2_session_want_write(session_->get()) != 0) session_->schedule_send();
 }
 
 bool Channel::discard_incoming() {
@@ -70,14 +70,14 @@ void Channel::detach() {
   if (session_ == nullptr) return;
   nghttp2_session_set_stream_user_data(session_->get(), id_, nullptr);
   unlink();
-  if (session_->channels.empty()) session_->kick();
+  if (session_->channels.empty()) session_->schedule_send();
   session_ = nullptr;
 }
 
 void Channel::reset(std::uint32_t error_code) {
   if (session_ == nullptr) return;
   nghttp2_submit_rst_stream(session_->get(), NGHTTP2_FLAG_NONE, id_, error_code);
-  session_->kick();
+  session_->schedule_send();
 }
 
 const nghttp2_data_provider* Channel::provide(http::Body* body) {
@@ -96,7 +96,7 @@ const nghttp2_data_provider* Channel::provide(http::Body* body) {
 void Channel::resume_outgoing() {
   if (session_ == nullptr || !std::exchange(deferred_, false)) return;
   nghttp2_session_resume_data(session_->get(), id_);
-  session_->kick();
+  session_->schedule_send();
 }
 
 ssize_t Channel::fill(std::span<char> room, std::uint32_t& flags) {

@@ -14,15 +14,15 @@ using http::Reason;
 
 class ClientConnection;
 
-class ConnectionPool final : public http::Pool, net::IdleHolder {
+class ConnectionPool final : public http::Pool, net::IdleConnectionOwner {
  public:
   explicit ConnectionPool(http::Destination to)
-      : IdleHolder(net::Idle::upstream_connections), destination(std::move(to)) {}
+      : IdleConnectionOwner(net::Idle::upstream_connections), destination(std::move(to)) {}
   ~ConnectionPool() override;
 
-  http::CallPtr send(http::Exchange& exchange, const http::Sending& sending) override;
+  http::CallPtr send(http::Exchange& exchange, const http::SendOptions& options) override;
   std::size_t close_idle(std::size_t most) override;
-  ClientConnection& with_room(const http::Sending& sending);
+  ClientConnection& with_room(const http::SendOptions& options);
 
   const http::Destination destination;
   /// Those that take new calls.
@@ -79,8 +79,8 @@ class ClientConnection final : public net::Job, public net::Link<ClientConnectio
 
 class ClientChannel final : public http::Call, public Channel, public net::Job {
  public:
-  ClientChannel(ClientConnection& connection, http::Exchange& exchange, const http::Sending& sending)
-      : Channel(connection.session), connection_(&connection), exchange_(exchange), sending_(sending) {
+  ClientChannel(ClientConnection& connection, http::Exchange& exchange, const http::SendOptions& options)
+      : Channel(connection.session), connection_(&connection), exchange_(exchange), sending_(options) {
     join();
   }
 
@@ -109,7 +109,7 @@ class ClientChannel final : public http::Call, public Channel, public net::Job {
     exchange_.response.clear();
     id_ = nghttp2_submit_request(session_->get(), nullptr, list.data(), list.size(), provide(sending_.body),
                                  static_cast<Channel*>(this));
-    session_->kick();
+    session_->schedule_send();
     if (id_ < 0) fail({Reason::upstream_reset, nghttp2_strerror(id_)});
   }
 
@@ -212,7 +212,7 @@ class ClientChannel final : public http::Call, public Channel, public net::Job {
   /// Only for as long as there is a session.
   ClientConnection* connection_;
   http::Exchange& exchange_;
-  const http::Sending sending_;
+  const http::SendOptions sending_;
   Time began_ = net::now();
   std::uint64_t reads_when_sent_ = 0;
   /// Of the length that the head announced.
@@ -301,17 +301,17 @@ std::size_t ConnectionPool::close_idle(std::size_t most) {
   return closed;
 }
 
-ClientConnection& ConnectionPool::with_room(const http::Sending& sending) {
+ClientConnection& ConnectionPool::with_room(const http::SendOptions& options) {
   auto found = std::find_if(connections.begin(), connections.end(), [&](ClientConnection& connection) {
-    return connection.has_room() && (!sending.fresh || connection.session.reads() == 0);
+    return connection.has_room() && (!options.fresh || connection.session.reads() == 0);
   });
   if (found == connections.end())
-    found = connections.insert(connections.end(), *new ClientConnection(*this, sending.connect_timeout));
+    found = connections.insert(connections.end(), *new ClientConnection(*this, options.connect_timeout));
   return *found;
 }
 
-http::CallPtr ConnectionPool::send(http::Exchange& exchange, const http::Sending& sending) {
-  return http::CallPtr(new ClientChannel(with_room(sending), exchange, sending));
+http::CallPtr ConnectionPool::send(http::Exchange& exchange, const http::SendOptions& options) {
+  return http::CallPtr(new ClientChannel(with_room(options), exchange, options));
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "channel.hpp"
-#include "tidegate/http/silence.hpp"
+#include "tidegate/http/idle_timeout.hpp"
 #include "tidegate/http2/http2.hpp"
 
 namespace tidegate::http2 {
@@ -19,7 +19,7 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
       : Channel(session), connection_(connection), exchange_(connection.new_exchange(*this)) {
     id_ = id;
     nghttp2_session_set_stream_user_data(session.get(), id, static_cast<Channel*>(this));
-    exchange_->facts.protocol = "HTTP/2";
+    exchange_->info.protocol = "HTTP/2";
     timer_.set_after(connection.server().settings.header_timeout);
   }
 
@@ -33,15 +33,15 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
     if (stage_ == Stage::reading_head) {
       // No other frame can come until this head is whole.
       if (timer_.expired()) nghttp2_session_terminate_session(session_->get(), NGHTTP2_ENHANCE_YOUR_CALM);
-      return session_->kick();
+      return session_->schedule_send();
     }
     if (stage_ == Stage::ready) start();
     if (stage_ == Stage::handling && exchange_->answered()) respond();
-    if (silence_.continue_due()) interim(http::Response{.status = 100});
+    if (idle_timeout_.continue_due()) interim(http::Response{.status = 100});
     const bool responding = stage_ != Stage::handling;
     if (responding && !awaits_outgoing()) connection_.credit_slow_reading(*exchange_);
-    if (silence_.deadline(*exchange_, responding) <= net::now()) {
-      const http::Failure cause = silence_.blame(*exchange_, responding && !awaits_outgoing());
+    if (idle_timeout_.deadline(*exchange_, responding) <= net::now()) {
+      const http::Failure cause = idle_timeout_.cause(*exchange_, responding && !awaits_outgoing());
       if (!responding) {
         exchange_->stop(cause.reason, cause.detail);
       } else if (awaits_outgoing() && exchange_->response.body->end_with(cause)) {
@@ -50,12 +50,12 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
         return give_up(cause);
       }
     }
-    timer_.set(silence_.deadline(*exchange_, responding));
+    timer_.set(idle_timeout_.deadline(*exchange_, responding));
     resume_outgoing();
   }
 
   void interim(const http::Response& response) override {
-    if (response.status == 100) silence_.continued();
+    if (response.status == 100) idle_timeout_.continued();
     // nghttp2 tells only how many frames wait, so each is taken to be as large as this one.
     constexpr std::size_t max_queued_bytes = 1024 * 1024;
     std::size_t size = 1024;
@@ -67,7 +67,7 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
     list.add(response.headers);
     nghttp2_submit_headers(session_->get(), NGHTTP2_FLAG_NONE, id_, nullptr, list.data(), list.size(),
                            nullptr);
-    session_->kick();
+    session_->schedule_send();
   }
 
   void frame_sent(const nghttp2_frame& frame) override {
@@ -79,7 +79,7 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
     // A gRPC client expects the reset, and may have nothing more to send.
     if (exchange_->request.is_grpc()) reset(NGHTTP2_NO_ERROR);
     linger_until_ = net::now() + http::linger_limit;
-    timer_.set_after(http::linger_patience);
+    timer_.set_after(http::linger_timeout);
     wake();
   }
 
@@ -92,7 +92,7 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
   void linger() {
     if (linger_until_ == never) return;
     exchange_.reset();
-    if (discard_incoming()) timer_.set(std::min(net::now() + http::linger_patience, linger_until_));
+    if (discard_incoming()) timer_.set(std::min(net::now() + http::linger_timeout, linger_until_));
     await_incoming(*this);
     if (!timer_.expired()) return;
     reset(NGHTTP2_NO_ERROR);
@@ -121,7 +121,7 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
   }
 
   std::string_view without_default_port(std::string_view authority) const {
-    const std::string_view port = exchange_->facts.tls ? ":443" : ":80";
+    const std::string_view port = exchange_->info.tls ? ":443" : ":80";
     return authority.substr(0, authority.size() - (authority.ends_with(port) ? port.size() : 0));
   }
 
@@ -142,7 +142,7 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
       exchange_->refuse(Reason::bad_request, "Host differs from :authority");
     }
     stage_ = Stage::handling;
-    silence_.begin(request);
+    idle_timeout_.begin(request);
     exchange_->start(*connection_.server().handler);
   }
 
@@ -157,8 +157,8 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
         !http::is_bodiless(response.status))
       list.add("content-length", length.c_str());
     nghttp2_submit_response(session_->get(), id_, list.data(), list.size(), provide(response.body.get()));
-    session_->kick();
-    silence_.continued();
+    session_->schedule_send();
+    idle_timeout_.continued();
     exchange_->touch();
     stage_ = Stage::responding;
   }
@@ -175,7 +175,7 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
   void outgoing_failed() override { exchange_->cut(exchange_->response.body->failure()); }
 
   void outgoing_moved(std::size_t count) override {
-    exchange_->facts.bytes_out += count;
+    exchange_->info.bytes_out += count;
     exchange_->touch();
   }
 
@@ -183,19 +183,19 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
     if (exchange_->stopped()) return {{}, Piece::State::failed};
     Piece piece = peek_incoming(reader);
     if (!piece.waiting()) {
-      silence_.feed();
+      idle_timeout_.client_sent();
       // Its last byte would make the body look whole in HTTP/1.1, so it waits for the end of the stream.
-      if (ended_ || exchange_->facts.bytes_in + piece.bytes.size() != exchange_->request.length) return piece;
+      if (ended_ || exchange_->info.bytes_in + piece.bytes.size() != exchange_->request.length) return piece;
       await_incoming(reader);
     }
-    silence_.starve(*exchange_);
-    timer_.set(silence_.deadline(*exchange_, stage_ != Stage::handling));
+    idle_timeout_.wait_for_client(*exchange_);
+    timer_.set(idle_timeout_.deadline(*exchange_, stage_ != Stage::handling));
     return {};
   }
 
   void consume(std::size_t count) override {
     consume_incoming(count);
-    exchange_->facts.bytes_in += count;
+    exchange_->info.bytes_in += count;
     exchange_->touch();
   }
 
@@ -205,7 +205,7 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
   http::Connection& connection_;
   http::ExchangePtr exchange_;
   net::Timer timer_{*this};
-  http::SilenceWatch silence_;
+  http::IdleTimeout idle_timeout_;
   Stage stage_ = Stage::reading_head;
   Time linger_until_ = never;
 };
@@ -236,7 +236,7 @@ class ServerConnection final : public http::Connection, Session::Owner {
   }
 
   bool close_if_idle() override {
-    if (!session_.channels.empty() || !has_rested(timer_)) return false;
+    if (!session_.channels.empty() || !has_idled_past_grace(timer_)) return false;
     nghttp2_session_terminate_session(session_.get(), NGHTTP2_NO_ERROR);
     session_.send(*stream_);
     delete this;

@@ -106,7 +106,7 @@ const nghttp2_session_callbacks* Session::callbacks() {
         });
     nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(
         table, [](nghttp2_session*, const nghttp2_frame*, int, void* self) {
-          return session_of(self).tolerates_chatter() ? 0 : int{NGHTTP2_ERR_CALLBACK_FAILURE};
+          return session_of(self).allows_control_frame() ? 0 : int{NGHTTP2_ERR_CALLBACK_FAILURE};
         });
     nghttp2_session_callbacks_set_on_frame_send_callback(
         table, [](nghttp2_session*, const nghttp2_frame* frame, void* self) {
@@ -145,22 +145,22 @@ int Session::on_frame(const nghttp2_frame& frame) {
   }
   // An endpoint may reset each call that it has answered, and gRPC pings as data arrives.
   const bool harmless = frame.hd.type == NGHTTP2_WINDOW_UPDATE || role_ == Role::client;
-  return harmless || tolerates_chatter() ? 0 : NGHTTP2_ERR_CALLBACK_FAILURE;
+  return harmless || allows_control_frame() ? 0 : NGHTTP2_ERR_CALLBACK_FAILURE;
 }
 
 void Session::on_frame_sent(const nghttp2_frame& frame) {
   constexpr Duration price = Duration(1s) / chatter_per_second;
   // Each frame of a response earns one of chatter, such as the ping with which gRPC answers data.
-  if (frame.hd.type == NGHTTP2_DATA || frame.hd.type == NGHTTP2_HEADERS) chatter_paid_until_ -= price;
+  if (frame.hd.type == NGHTTP2_DATA || frame.hd.type == NGHTTP2_HEADERS) control_frames_paid_until_ -= price;
   if (frame.hd.type == NGHTTP2_GOAWAY && frame.goaway.error_code != NGHTTP2_NO_ERROR)
     violation_ = nghttp2_http2_strerror(frame.goaway.error_code);
   if (Channel* target = channel(frame.hd.stream_id)) target->frame_sent(frame);
 }
 
-bool Session::tolerates_chatter() {
+bool Session::allows_control_frame() {
   constexpr Duration price = Duration(1s) / chatter_per_second;
-  chatter_paid_until_ = std::max(chatter_paid_until_, net::now()) + price;
-  return chatter_paid_until_ - net::now() <= chatter_burst * price;
+  control_frames_paid_until_ = std::max(control_frames_paid_until_, net::now()) + price;
+  return control_frames_paid_until_ - net::now() <= chatter_burst * price;
 }
 
 bool Session::receive(net::Stream& stream) {

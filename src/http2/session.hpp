@@ -55,7 +55,7 @@ class Session {
   std::size_t max_header_size() const { return max_header_size_; }
 
   /// Asks for the queued frames to be sent.
-  void kick() { owner_.job().wake(); }
+  void schedule_send() { owner_.job().wake(); }
 
   // Each returns false once the connection is beyond use.
   bool receive(net::Stream& stream);
@@ -82,14 +82,14 @@ class Session {
 
   int on_frame(const nghttp2_frame& frame);
   void on_frame_sent(const nghttp2_frame& frame);
-  bool tolerates_chatter();
+  bool allows_control_frame();
 
   Owner& owner_;
   std::unique_ptr<nghttp2_session, decltype(&nghttp2_session_del)> session_{nullptr, nghttp2_session_del};
   std::size_t max_header_size_;
   std::string violation_;
   std::uint64_t reads_ = 0;
-  Time chatter_paid_until_{};
+  Time control_frames_paid_until_{};
   ClosedStreams closed_streams_;
   Role role_;
   bool has_settings_ = false;

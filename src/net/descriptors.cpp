@@ -47,25 +47,25 @@ Workers& workers() {
 }
 
 /// One worker's holders.
-class Holders {
+class IdleConnectionOwners {
  public:
-  Holders() {
+  IdleConnectionOwners() {
     const std::lock_guard lock(workers().mutex);
     workers().mailboxes.push_back(Worker::current().mailbox());
   }
 
-  ~Holders() {
+  ~IdleConnectionOwners() {
     const std::lock_guard lock(workers().mutex);
     std::erase(workers().mailboxes, Worker::current().mailbox());
   }
 
-  LinkedList<IdleHolder>& of(Idle kind) { return lists_[static_cast<std::size_t>(kind)]; }
+  LinkedList<IdleConnectionOwner>& of(Idle kind) { return lists_[static_cast<std::size_t>(kind)]; }
 
   void close_idle(Idle kind) {
     const bool of_clients = kind == Idle::client_connections;
     if (of_clients && now() < resting_until_) return;
     std::size_t closed = 0;
-    for (IdleHolder& holder : of(kind)) {
+    for (IdleConnectionOwner& holder : of(kind)) {
       if (closed < closed_per_round) closed += holder.close_idle(closed_per_round - closed);
     }
     closed_so_far += closed;
@@ -73,7 +73,7 @@ class Holders {
   }
 
  private:
-  std::array<LinkedList<IdleHolder>, idle_kinds> lists_;
+  std::array<LinkedList<IdleConnectionOwner>, idle_kinds> lists_;
   Time resting_until_{};
 };
 
@@ -104,8 +104,8 @@ bool is_shortage(int error) {
   return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM || error == ENOSPC;
 }
 
-IdleHolder::IdleHolder(Idle kind) {
-  Worker::local<Holders>().of(kind).push_back(*this);
+IdleConnectionOwner::IdleConnectionOwner(Idle kind) {
+  Worker::local<IdleConnectionOwners>().of(kind).push_back(*this);
 }
 
 std::weak_ptr<void> close_idle_connections(Idle kind) {
@@ -114,11 +114,11 @@ std::weak_ptr<void> close_idle_connections(Idle kind) {
   if (!under_way.expired()) return under_way;
   const auto round = std::make_shared<Idle>(kind);
   for (const auto& mailbox : workers().mailboxes)
-    mailbox->post([round] { Worker::local<Holders>().close_idle(*round); });
+    mailbox->post([round] { Worker::local<IdleConnectionOwners>().close_idle(*round); });
   return under_way = round;
 }
 
-bool RoomSearch::advance() {
+bool DescriptorReclaim::advance() {
   if (!round_.expired()) return true;
   // Another caller may have taken what the last round freed.
   const std::uint64_t closed = closed_so_far;

@@ -24,7 +24,7 @@ struct Shelf final : Job {
 
 }  // namespace
 
-KernelPipe::Loan KernelPipe::borrow() {
+KernelPipe::Borrowed KernelPipe::borrow() {
   auto& shelf = Worker::local<Shelf>();
   if (shelf.idle.empty()) {
     if (lent == max_lent || now() < shelf.next_try) return nullptr;
@@ -38,12 +38,12 @@ KernelPipe::Loan KernelPipe::borrow() {
     shelf.idle.push_back(std::move(pipe));
   }
   ++lent;
-  Loan loan(shelf.idle.back().release());
+  Borrowed loan(shelf.idle.back().release());
   shelf.idle.pop_back();
   return loan;
 }
 
-void KernelPipe::GiveBack::operator()(KernelPipe* pipe) const {
+void KernelPipe::ReturnToPool::operator()(KernelPipe* pipe) const {
   std::unique_ptr<KernelPipe> owned(pipe);
   --lent;
   if (pipe->held > 0) return;

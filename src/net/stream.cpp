@@ -22,16 +22,16 @@ constexpr std::uint32_t input_events = EPOLLIN | EPOLLRDHUP | EPOLLET;
 }  // namespace
 
 /// Tries a connect again until it is under way. The kernel has no event for either cause.
-class Stream::Redial final : Job {
+class Stream::ConnectRetry final : Job {
  public:
-  Redial(Stream& stream, const SocketAddress& address, Reserve reserve)
+  ConnectRetry(Stream& stream, const SocketAddress& address, Reserve reserve)
       : stream_(stream), address_(address), reserve_(reserve) {
     wait();
   }
 
  private:
   void run() override {
-    if (stream_.dial(address_, reserve_)) wait();
+    if (stream_.try_connect(address_, reserve_)) wait();
   }
 
   void wait() {
@@ -43,7 +43,7 @@ class Stream::Redial final : Job {
   Stream& stream_;
   SocketAddress address_;
   Reserve reserve_;
-  RoomSearch search_;
+  DescriptorReclaim search_;
   Duration pause_ = 1ms;
   Timer timer_{*this};
 };
@@ -54,14 +54,14 @@ Stream::Stream(Descriptor socket, Job& owner) : owner_(&owner), socket_(std::mov
 
 Stream::Stream(const SocketAddress& address, Job& owner, Reserve reserve)
     : owner_(&owner), connecting_(true), writable_(false), watching_output_(true) {
-  if (dial(address, reserve)) redial_ = std::make_unique<Redial>(*this, address, reserve);
+  if (try_connect(address, reserve)) connect_retry_ = std::make_unique<ConnectRetry>(*this, address, reserve);
 }
 
 Stream::~Stream() {
   if (socket_) Worker::unwatch(socket_.get());
 }
 
-bool Stream::dial(const SocketAddress& address, Reserve reserve) {
+bool Stream::try_connect(const SocketAddress& address, Reserve reserve) {
   socket_ = start_connect(address, reserve);
   error_ = socket_ && Worker::current().watch(socket_.get(), input_events | EPOLLOUT, *this) ? 0 : errno;
   // Where there is a route, no address means no free port.
@@ -97,17 +97,17 @@ std::string_view Stream::protocol() const {
   return tls_ ? tls_->protocol() : "";
 }
 
-Stream::Opening Stream::open() {
+Stream::OpenState Stream::open() {
   if (connecting_) {
     if (broken_) {
       socklen_t size = sizeof error_;
       if (error_ == 0) ::getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &error_, &size);
-      return Opening::connect_failed;
+      return OpenState::connect_failed;
     }
-    if (!writable_) return Opening::pending;
+    if (!writable_) return OpenState::pending;
     connecting_ = false;
   }
-  return tls_ ? tls_->handshake() : Opening::open;
+  return tls_ ? tls_->handshake() : OpenState::open;
 }
 
 Stream::Read Stream::read(std::size_t room) {
@@ -150,7 +150,7 @@ void Stream::write(std::string_view bytes) {
 bool Stream::flush() {
   if (tls_ && writable_) {
     tls_->encrypt({});
-    if (closing_) tls_->say_goodbye();
+    if (closing_) tls_->send_close_notify();
   }
   Buffer& queued = tls_ ? tls_->ciphertext : out;
   transmit(queued, {});

@@ -18,11 +18,12 @@ TlsLayer::TlsLayer(Stream& stream, TlsHandle handle)
 }
 
 TlsLayer::~TlsLayer() {
-  if (SSL_in_init(handle_.ssl.get()) == 1 && SSL_in_before(handle_.ssl.get()) == 0) distrust_session();
+  if (SSL_in_init(handle_.ssl.get()) == 1 && SSL_in_before(handle_.ssl.get()) == 0)
+    forget_session_if_resuming();
 }
 
 // Some servers fail or hang on a session that they no longer know, where they should start afresh.
-void TlsLayer::distrust_session() {
+void TlsLayer::forget_session_if_resuming() {
   if (handle_.resuming != nullptr) std::exchange(handle_.resuming, nullptr)->forget_session();
 }
 
@@ -64,7 +65,7 @@ Read TlsLayer::outcome(int result) {
   const SSL* ssl = handle_.ssl.get();
   const int error = SSL_get_error(ssl, result);
   if (error == SSL_ERROR_WANT_READ) return Read::blocked;
-  distrust_session();
+  forget_session_if_resuming();
   stream_.peer_closed_ = true;
   if (error == SSL_ERROR_ZERO_RETURN) return Read::ended;
   if (error == SSL_ERROR_SSL && error_.empty()) {
@@ -77,13 +78,13 @@ Read TlsLayer::outcome(int result) {
   return Read::failed;
 }
 
-Stream::Opening TlsLayer::handshake() {
+Stream::OpenState TlsLayer::handshake() {
   ERR_clear_error();
   const int result = SSL_do_handshake(handle_.ssl.get());
   const bool waiting = result != 1 && outcome(result) == Read::blocked;
   stream_.transmit(ciphertext, {});
-  if (result == 1) return Stream::Opening::open;
-  return waiting ? Stream::Opening::pending : Stream::Opening::tls_failed;
+  if (result == 1) return Stream::OpenState::open;
+  return waiting ? Stream::OpenState::pending : Stream::OpenState::tls_failed;
 }
 
 Read TlsLayer::read(std::size_t room) {
@@ -136,7 +137,7 @@ void TlsLayer::seal(std::string_view bytes) {
   stream_.write_failed_ = true;
 }
 
-void TlsLayer::say_goodbye() {
+void TlsLayer::send_close_notify() {
   if (failed_ || (SSL_get_shutdown(handle_.ssl.get()) & SSL_SENT_SHUTDOWN) != 0) return;
   if (SSL_shutdown(handle_.ssl.get()) < 0) ERR_clear_error();
 }

@@ -18,12 +18,12 @@ class TlsLayer {
   TlsLayer& operator=(const TlsLayer&) = delete;
   ~TlsLayer();
 
-  Stream::Opening handshake();
+  Stream::OpenState handshake();
   Stream::Read read(std::size_t room);
 
   /// Encrypts what the stream has queued, and then `more`.
   void encrypt(std::string_view more);
-  void say_goodbye();
+  void send_close_notify();
   std::string_view protocol() const;
   const std::string& error() const { return error_; }
 
@@ -35,7 +35,7 @@ class TlsLayer {
   static const BIO_METHOD* bio_method();
   int feed(BIO* bio, std::span<char> room);
   void seal(std::string_view bytes);
-  void distrust_session();
+  void forget_session_if_resuming();
   Stream::Read outcome(int result);
 
   Stream& stream_;

@@ -25,8 +25,8 @@ struct Worker::Loop final : Watcher {
 
   void notify(std::uint32_t /*events*/) override { posted = true; }
 
-  void ring() {
-    if (!rung.exchange(true)) ::eventfd_write(bell.get(), 1);
+  void wake() {
+    if (!wakeup_pending.exchange(true)) ::eventfd_write(wakeup.get(), 1);
   }
 
   void poll(int timeout_ms) {
@@ -41,7 +41,7 @@ struct Worker::Loop final : Watcher {
       worker.timers_.fire_due();
       worker.ready_.splice(worker.ready_.end(), worker.next_turn_);
       if (std::exchange(posted, false)) {
-        rung = false;
+        wakeup_pending = false;
         context.poll();
       }
       worker.run_jobs();
@@ -66,8 +66,8 @@ struct Worker::Loop final : Watcher {
   asio::io_context context;
   asio::executor_work_guard<Executor> keep_running{context.get_executor()};
   Descriptor epoll{::epoll_create1(EPOLL_CLOEXEC)};
-  Descriptor bell{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-  std::atomic<bool> rung = false;
+  Descriptor wakeup{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+  std::atomic<bool> wakeup_pending = false;
   bool posted = false;
   bool stopping = false;
   std::array<epoll_event, max_events> events{};
@@ -86,12 +86,12 @@ bool Mailbox::post(std::function<void()> function) {
   const std::lock_guard lock(mutex_);
   if (worker_ == nullptr) return false;
   asio::post(worker_->loop_->context, std::move(function));
-  worker_->loop_->ring();
+  worker_->loop_->wake();
   return true;
 }
 
 Worker::Worker(std::string thread_name) : loop_(std::make_unique<Loop>()) {
-  if (!watch(loop_->bell.get(), EPOLLIN | EPOLLET, *loop_))
+  if (!watch(loop_->wakeup.get(), EPOLLIN | EPOLLET, *loop_))
     throw std::system_error(errno, std::generic_category(), "cannot start a worker");
   // The loop runs inside a handler, where Asio recycles coroutine frames and starts coroutines at once.
   asio::post(loop_->context, [this] { loop_->run(*this); });

@@ -16,15 +16,15 @@ std::optional<net::Ip> address_in(std::string_view entry) {
 
 void follow_chain(http::Exchange& exchange, std::string_view chain,
                   std::span<const net::Cidr> trusted_proxies) {
-  http::Facts& facts = exchange.facts;
-  while (!chain.empty() && net::any_contains(trusted_proxies, facts.client)) {
+  http::RequestInfo& info = exchange.info;
+  while (!chain.empty() && net::any_contains(trusted_proxies, info.client)) {
     const std::size_t comma = chain.rfind(',');
     const std::optional<net::Ip> entry = address_in(trim(chain.substr(comma + 1)));
     if (!entry) break;
-    facts.client = *entry;
+    info.client = *entry;
     chain = chain.substr(0, comma == std::string_view::npos ? 0 : comma);
   }
-  if (facts.client != facts.peer) facts.client_text = exchange.keep(facts.client.text());
+  if (info.client != info.peer) info.client_text = exchange.keep(info.client.text());
 }
 
 }  // namespace
@@ -33,18 +33,18 @@ void identify_client(http::Exchange& exchange, std::span<const net::Cidr> truste
   constexpr std::uint32_t forwarded = http::set_of(Field::x_forwarded_for, Field::x_forwarded_proto,
                                                    Field::x_forwarded_host, Field::forwarded_other);
   http::Headers& headers = exchange.request.headers;
-  const http::Facts& facts = exchange.facts;
+  const http::RequestInfo& info = exchange.info;
   std::string_view chain;
   if (headers.has_any(forwarded)) {
-    const bool trusted = net::any_contains(trusted_proxies, facts.peer);
+    const bool trusted = net::any_contains(trusted_proxies, info.peer);
     if (trusted) chain = headers.joined("X-Forwarded-For").value_or("");
     follow_chain(exchange, chain, trusted_proxies);
     headers.remove_any(trusted ? http::set_of(Field::x_forwarded_for) : forwarded);
   }
   headers.add(Field::x_forwarded_for, "X-Forwarded-For",
-              chain.empty() ? facts.peer_text : headers.text.join({chain, ", ", facts.peer_text}));
+              chain.empty() ? info.peer_text : headers.text.join({chain, ", ", info.peer_text}));
   if (!headers.has(Field::x_forwarded_proto))
-    headers.add(Field::x_forwarded_proto, "X-Forwarded-Proto", facts.tls ? "https" : "http");
+    headers.add(Field::x_forwarded_proto, "X-Forwarded-Proto", info.tls ? "https" : "http");
   if (!headers.has(Field::x_forwarded_host) && !exchange.request.host.empty())
     headers.add(Field::x_forwarded_host, "X-Forwarded-Host", exchange.request.host);
 
@@ -56,7 +56,7 @@ void identify_client(http::Exchange& exchange, std::span<const net::Cidr> truste
   }
 }
 
-bool spend_hop(http::Exchange& exchange) {
+bool apply_max_forwards(http::Exchange& exchange) {
   http::Request& request = exchange.request;
   if (request.method != "OPTIONS" && request.method != "TRACE") return true;
   const auto hops = parse_number<std::uint64_t>(request.headers.find("Max-Forwards").value_or(""));

@@ -26,8 +26,8 @@ std::string_view fallback_cause(const FallbackOptions& fallback, const http::Exc
 }  // namespace
 
 bool Route::enter(http::Exchange& exchange) const {
-  exchange.facts.route = options->name;
-  if (has_parameters) options->match.capture(exchange.facts.path, exchange.params);
+  exchange.info.route = options->name;
+  if (has_parameters) options->match.capture(exchange.info.path, exchange.params);
   if (!options->rewrite || options->rewrite->apply(options->match, exchange)) return true;
   exchange.refuse(Reason::bad_request, "a path parameter would make a dot segment");
   return false;
@@ -59,7 +59,7 @@ Task<> Route::fall_back(http::Exchange& exchange, const upstream::Caller& tried)
       (fallback_caller && (fallback_caller->upstream == tried.upstream || !upstream::can_resend(exchange))))
     co_return;
   stats->fallbacks.add();
-  exchange.facts.fallback = cause;
+  exchange.info.fallback = cause;
   exchange.failure.reason = Reason::none;
   exchange.response.clear();
   if (fallback_caller) {

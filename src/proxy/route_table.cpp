@@ -52,8 +52,8 @@ std::optional<routing::Router::Address> RouteTable::address_of(http::Exchange& e
     exchange.refuse(Reason::bad_request, why);
     return std::nullopt;
   };
-  exchange.facts.host = request.host;
-  exchange.facts.target = request.target;
+  exchange.info.host = request.host;
+  exchange.info.target = request.target;
   if (!http::is_authority(request.host)) return refuse("the host is malformed");
   if (request.method == "CONNECT") return refuse("CONNECT is not served");
   if (request.target == "*" && request.method == "OPTIONS") {
@@ -65,8 +65,8 @@ std::optional<routing::Router::Address> RouteTable::address_of(http::Exchange& e
   if (!path) return refuse("the path is malformed, or hides a dot segment");
   if (path->forwarded.size() != sent.size())
     request.target = arena.join({path->forwarded, request.target.substr(sent.size())});
-  exchange.facts.path = path->matched;
-  return routing::Router::Address{exchange.facts.listener, http::host_name(request.host, arena),
+  exchange.info.path = path->matched;
+  return routing::Router::Address{exchange.info.listener, http::host_name(request.host, arena),
                                   path->matched};
 }
 
@@ -88,8 +88,8 @@ void RouteTable::apply_cors(http::Exchange& exchange, const Route* route) const 
     // Only a preflight that passes lets the page see the 404. A browser keeps the answer for the whole URL,
     // so it must hold for every route there.
     const routing::Router::Address address{
-        exchange.facts.listener, http::host_name(exchange.request.host, exchange.request.headers.text),
-        exchange.facts.path};
+        exchange.info.listener, http::host_name(exchange.request.host, exchange.request.headers.text),
+        exchange.info.path};
     for (const std::size_t index : router->candidates(address)) {
       if (routes[index]->cors() != filter) return;
     }

@@ -8,22 +8,22 @@ namespace tidegate::ratelimit {
 
 void Lease::advance(const Rule& rule, Micros now) {
   view_.advance(rule, now);
-  if (!rule.is_bucket()) news_.spent.advance(rule, now);
+  if (!rule.is_bucket()) unreported_.spent.advance(rule, now);
   if (now >= withheld_until_) withheld_ = 0;
 }
 
 Decision Lease::take(const Rule& rule, std::int64_t cost, Micros now, std::int64_t gateways) {
   advance(rule, now);
   if (now >= expires_) weight_ = static_cast<float>(gateways);
-  if (news_.demand == 0) first_asked_ = now;
-  news_.demand += cost;
+  if (unreported_.demand == 0) first_asked_ = now;
+  unreported_.demand += cost;
   const std::int64_t room = rule.capacity() - view_.level(rule, now);
   if (room - withheld_ < cost) {
     const Micros wait = std::max(view_.time_to(rule, rule.capacity() - cost, now), withheld_until_ - now);
     return {false, 0, wait, 0, view_.at};
   }
-  if (rule.is_bucket() && news_.spent.used == 0) news_.spent.at = now;
-  news_.spent.used += cost;
+  if (rule.is_bucket() && unreported_.spent.used == 0) unreported_.spent.at = now;
+  unreported_.spent.used += cost;
   const double charge = static_cast<double>(cost) * weight_ + owed_;
   view_.used += static_cast<std::int64_t>(charge);
   owed_ = static_cast<float>(charge - std::floor(charge));
@@ -32,7 +32,7 @@ Decision Lease::take(const Rule& rule, std::int64_t cost, Micros now, std::int64
 
 void Lease::refund(const Rule& rule, std::int64_t cost, Micros charged_at) {
   view_.refund(rule, std::llround(static_cast<double>(cost) * weight_), charged_at);
-  news_.spent.refund(rule, cost, charged_at);
+  unreported_.spent.refund(rule, cost, charged_at);
 }
 
 Lease::Report Lease::report(const Rule& rule, Micros now, Micros interval) {
@@ -40,9 +40,9 @@ Lease::Report Lease::report(const Rule& rule, Micros now, Micros interval) {
   // A flood that began late in the interval will fill the next one. A lone request says nothing of that.
   const Micros span = std::clamp(now - first_asked_, interval / 8, interval);
   const double beyond_first =
-      static_cast<double>(news_.demand - 1) * static_cast<double>(interval) / static_cast<double>(span);
-  news_.demand = 1 + std::llround(beyond_first);
-  return std::exchange(news_, {});
+      static_cast<double>(unreported_.demand - 1) * static_cast<double>(interval) / static_cast<double>(span);
+  unreported_.demand = 1 + std::llround(beyond_first);
+  return std::exchange(unreported_, {});
 }
 
 void Lease::settle(const Rule& rule, const Grant& grant, Micros now) {
@@ -56,7 +56,7 @@ void Lease::settle(const Rule& rule, const Grant& grant, Micros now) {
   expires_ = withheld_until_ = grant.expires;
   if (rule.algorithm == Algorithm::fixed_window) withheld_until_ = std::min(expires_, view_.at + rule.per);
   advance(rule, now);
-  view_.used += weighted(news_.spent.used);
+  view_.used += weighted(unreported_.spent.used);
 }
 
 }  // namespace tidegate::ratelimit

@@ -87,7 +87,7 @@ class Leases::Settler final : public net::Job, public std::enable_shared_from_th
 Leases::Leases(const Rule& rule, std::shared_ptr<redis::Client> redis, std::string stem)
     : table_(rule.algorithm, rule.per), redis_(std::move(redis)), stem_(std::move(stem)) {}
 
-std::shared_ptr<void> Leases::attend(net::Resolver& /*resolver*/) {
+std::shared_ptr<void> Leases::start_background_task(net::Resolver& /*resolver*/) {
   return std::make_shared<Settler>(shared_from_this());
 }
 

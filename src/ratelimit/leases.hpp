@@ -16,7 +16,7 @@ class Leases : public std::enable_shared_from_this<Leases> {
  public:
   Leases(const Rule& rule, std::shared_ptr<redis::Client> redis, std::string stem);
 
-  std::shared_ptr<void> attend(net::Resolver& resolver);
+  std::shared_ptr<void> start_background_task(net::Resolver& resolver);
 
   Decision take(Hash128 key, const Rule& rule, std::int64_t cost, std::size_t max_keys);
   void refund(Hash128 key, std::int64_t cost, Micros charged_at);

@@ -52,7 +52,9 @@ struct Limit::Memory {
   };
 
   explicit Memory(const Rule& rule) : store(std::make_shared<LocalStore>(rule.algorithm, rule.per)) {}
-  std::shared_ptr<void> attend(net::Resolver& /*resolver*/) const { return std::make_shared<Sweeper>(store); }
+  std::shared_ptr<void> start_background_task(net::Resolver& /*resolver*/) const {
+    return std::make_shared<Sweeper>(store);
+  }
 
   std::shared_ptr<LocalStore> store;
 };

@@ -162,7 +162,7 @@ void Client::publish(std::shared_ptr<const Topology> topology) {
 }
 
 void Client::mark_down(Node& node, std::string_view cause) {
-  if (node.state.exchange(Node::State::down) != Node::State::down) take_stock();
+  if (node.state.exchange(Node::State::down) != Node::State::down) count_servers_down();
   report_outage(node.url.place.text(), cause);
 }
 
@@ -173,7 +173,7 @@ void Client::report_outage(std::string_view where, std::string_view cause) {
     log::warn("Redis at {} is down, so limits follow on_store_error: {}", where, cause);
 }
 
-void Client::take_stock() {
+void Client::count_servers_down() {
   const std::lock_guard lock(mutex_);
   if (!topology_) return;
   const auto down = static_cast<std::size_t>(std::ranges::count_if(

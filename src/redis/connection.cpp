@@ -99,9 +99,9 @@ void Connection::connect() {
 }
 
 std::string Connection::exchange() {
-  const net::Stream::Opening opening = stream_->open();
-  if (opening == net::Stream::Opening::pending) return {};
-  if (opening != net::Stream::Opening::open) return "cannot connect: " + stream_->error();
+  const net::Stream::OpenState opening = stream_->open();
+  if (opening == net::Stream::OpenState::pending) return {};
+  if (opening != net::Stream::OpenState::open) return "cannot connect: " + stream_->error();
   for (const auto& command : std::exchange(login_, {})) stream_->write(encode(command));
   if (std::string ending = take_replies(); !ending.empty()) return ending;
   if (login_replies_due_ == 0) {

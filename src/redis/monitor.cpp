@@ -144,8 +144,8 @@ void Monitor::probe_servers() {
   if (!topology) return;
   for (std::size_t i = 0; i < topology->nodes.size(); ++i) {
     const std::shared_ptr<Node>& node = topology->nodes[i];
-    const auto contact = contacts_.find(node->url.text(false));
-    if (contact == contacts_.end() ||
+    const auto contact = connections_.find(node->url.text(false));
+    if (contact == connections_.end() ||
         (!topology->slots.empty() && std::ranges::find(topology->slots, i) == topology->slots.end()))
       continue;
     contact->second.last_used = net::now();
@@ -169,10 +169,10 @@ void Monitor::rest() {
   stage_ = Stage::resting;
   replaced_.clear();
   if (gateways_seen_ > 0) client_->membership_->gateways = gateways_seen_;
-  client_->take_stock();
+  client_->count_servers_down();
   if ((!client_->up() || std::exchange(seed_failed_, false)) && !awaits_name_) ++seed_turn_;
   if (client_->up() || client_->outage_) client_->starting_ = false;
-  std::erase_if(contacts_,
+  std::erase_if(connections_,
                 [](const auto& entry) { return net::now() - entry.second.last_used > forget_after; });
   timer_.set_after(client_->starting() ? 2ms : probe_interval);
 }
@@ -188,7 +188,7 @@ Connection* Monitor::connection_to(const Url& server) {
     addresses = watch->addresses();
     if (addresses.empty()) return nullptr;
   }
-  Contact& contact = contacts_[server.text(false)];
+  ServerConnection& contact = connections_[server.text(false)];
   contact.last_used = net::now();
   const auto announced = announced_names_.find(server.place.text());
   const std::string name = announced != announced_names_.end() ? announced->second : "";

@@ -86,7 +86,7 @@ void Breaker::record(const Ticket& ticket, bool failed, Time now, std::string_vi
   if (ticket.trial == 0 && !failed) {
     const std::uint64_t slice = slice_at(now);
     successes_.local().add(slice);
-    if (slice >= wary_until_.load()) return;
+    if (slice >= near_trip_until_.load()) return;
   }
   const std::lock_guard lock(mutex_);
   if (!judging_ || ticket.phase != phase_) return;
@@ -143,13 +143,13 @@ void Breaker::judge_window(Time now) {
   // This is stored before the successes are summed, so a racing success is either counted or comes here
   // itself.
   const bool could_trip = reaches_percent(failures_.total(slice_at(now)), options_->min_requests);
-  wary_until_ = could_trip ? slice_at(now) + bucket_count : 0;
+  near_trip_until_ = could_trip ? slice_at(now) + bucket_count : 0;
   if (!could_trip) return;
   const Counts seen = counts(now);
   if (seen.requests < options_->min_requests) return;
   if (reaches_percent(seen.failures, seen.requests))
     return trip(seen, "calls in " + format_duration(options_->window), now);
-  wary_until_ = 0;
+  near_trip_until_ = 0;
 }
 
 void Breaker::trip(Counts behind, std::string_view cause, Time now) {
@@ -173,7 +173,7 @@ void Breaker::clear_windows() {
   failures_.clear();
   retracted_.clear();
   successes_.for_each([](Window& window) { window.clear(); });
-  wary_until_ = 0;
+  near_trip_until_ = 0;
 }
 
 }  // namespace tidegate::resilience

@@ -109,7 +109,7 @@ void Redirect::describe(config::Fields& fields) {
 
 void Redirect::reply(const Match& match, http::Exchange& exchange) const {
   const auto target = change.apply(match, exchange);
-  std::string_view authority = host.empty() ? exchange.facts.host : host;
+  std::string_view authority = host.empty() ? exchange.info.host : host;
   if (!target || authority.empty())
     return exchange.refuse(http::Reason::bad_request, "the request cannot be redirected");
   const bool secure =

@@ -25,8 +25,8 @@ struct Hash {
 template <class Value>
 using Index = boost::unordered_flat_map<std::string_view, Value, Hash>;
 
-template <class Value, class Visit>
-bool visit_at(const Index<Value>& index, std::string_view key, const Visit& visit) {
+template <class Value, class ActiveRequest>
+bool visit_at(const Index<Value>& index, std::string_view key, const ActiveRequest& visit) {
   if (index.empty()) return false;
   const auto found = index.find(key);
   return found != index.end() && visit(found->second);
@@ -42,8 +42,8 @@ struct Tree {
     return child->at(path.substr(1 + segment.size()));
   }
 
-  template <class Visit>
-  bool walk(std::string_view path, const Visit& visit) const {
+  template <class ActiveRequest>
+  bool walk(std::string_view path, const ActiveRequest& visit) const {
     if (path.empty()) return visit(rivals);
     const std::string_view segment = path.substr(1, path.find('/', 1) - 1);
     const auto descend = [&](const std::unique_ptr<Tree>& child) -> bool {
@@ -75,8 +75,8 @@ struct PathTable {
     return prefixes[*match.prefix];
   }
 
-  template <class Visit>
-  bool walk(std::string_view path, const Visit& visit) const {
+  template <class ActiveRequest>
+  bool walk(std::string_view path, const ActiveRequest& visit) const {
     if (visit_at(exact, path, visit) || (tree && tree->walk(path, visit)) || visit(regexes)) return true;
     for (std::size_t end = path.size() <= longest_prefix ? path.size() : path.rfind('/', longest_prefix);
          end > 0; end = path.rfind('/', end - 1)) {
@@ -101,8 +101,8 @@ struct HostTable {
     return suffixes[host.substr(1)];
   }
 
-  template <class Visit>
-  bool walk(const Router::Address& address, const Visit& visit) const {
+  template <class ActiveRequest>
+  bool walk(const Router::Address& address, const ActiveRequest& visit) const {
     const std::string_view host = address.host;
     const auto walk_paths = [&](const PathTable& table) { return table.walk(address.path, visit); };
     if (visit_at(exact, host, walk_paths)) return true;
@@ -144,8 +144,8 @@ bool covers(const Match& first, const Match& second) {
 }  // namespace
 
 struct Router::Tables {
-  template <class Visit>
-  void for_each_place(const Match& match, const Visit& visit) {
+  template <class ActiveRequest>
+  void for_each_place(const Match& match, const ActiveRequest& visit) {
     const auto file_under = [&](HostTable& table) {
       if (match.hosts.empty()) visit(table.at({}).at(match));
       for (const std::string& host : match.hosts) visit(table.at(host).at(match));

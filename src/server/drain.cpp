@@ -4,9 +4,9 @@
 
 namespace tidegate::server {
 
-Drain::Drain(CurrentOptions options, Workforce& workforce, std::vector<Binding>& bindings,
+Drain::Drain(CurrentOptions options, WorkerPool& workers, std::vector<Binding>& bindings,
              std::function<void()> done)
-    : options_(std::move(options)), workforce_(workforce), bindings_(bindings), done_(std::move(done)) {
+    : options_(std::move(options)), workers_(workers), bindings_(bindings), done_(std::move(done)) {
   log::info("draining");
   timer_.set_after(options_().drain_delay);
 }
@@ -18,9 +18,9 @@ void Drain::run() {
     for (Binding& binding : bindings_) {
       if (!binding.is_admin) binding.socket.reset();
     }
-    return workforce_.tell(&Station::drain, lifeline_.guard([this] { wake(); }));
+    return workers_.post_to_all(&ConnectionHandler::drain, lifetime_.guard([this] { wake(); }));
   }
-  const std::size_t left = workforce_.crew().connections();
+  const std::size_t left = workers_.balancer().connections();
   if (left > 0 && net::now() < give_up_at_) return timer_.set_after(10ms);
   if (left > 0) log::warn("the drain's time is up, with {} connections left", left);
   done_();

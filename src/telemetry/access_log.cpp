@@ -65,35 +65,35 @@ void AccessLog::add(http::Exchange& exchange, int status, std::string_view user_
     timer_.set_after(batch_age);
     epoch_ = wall_clock_offset();
   }
-  const http::Facts& facts = exchange.facts;
-  std::string_view target = facts.target.starts_with('/') ? facts.target : without_login(facts.target);
+  const http::RequestInfo& info = exchange.info;
+  std::string_view target = info.target.starts_with('/') ? info.target : without_login(info.target);
   for (const std::string& name : masked_)
     target = http::replace_query_value(target, name, masked_value, exchange.request.headers.text);
 
   Line line(batch_);
-  line.text(R"({"time":)", format_timestamp(epoch_ + to_micros(facts.arrived.time_since_epoch())));
+  line.text(R"({"time":)", format_timestamp(epoch_ + to_micros(info.arrived.time_since_epoch())));
   line.text(R"(,"request_id":)", exchange.request_id());
-  line.text(R"(,"listener":)", facts.listener);
-  line.text(R"(,"client":)", facts.client_text);
+  line.text(R"(,"listener":)", info.listener);
+  line.text(R"(,"client":)", info.client_text);
   line.text(R"(,"method":)", exchange.request.method);
-  line.text(R"(,"host":)", facts.route.empty() ? without_login(facts.host) : facts.host);
+  line.text(R"(,"host":)", info.route.empty() ? without_login(info.host) : info.host);
   line.text(R"(,"target":)", target);
-  line.text(R"(,"protocol":)", facts.protocol);
+  line.text(R"(,"protocol":)", info.protocol);
   line.number(R"(,"status":)", static_cast<std::uint64_t>(status));
-  line.number(R"(,"bytes_in":)", facts.bytes_in);
-  line.number(R"(,"bytes_out":)", facts.bytes_out);
-  line.milliseconds(R"(,"duration_ms":)", net::now() - facts.arrived);
-  line.text(R"(,"route":)", facts.route);
-  line.text(R"(,"upstream":)", facts.upstream);
-  line.text(R"(,"endpoint":)", facts.endpoint);
-  line.milliseconds(R"(,"upstream_ms":)", facts.upstream_time);
-  line.number(R"(,"attempts":)", static_cast<std::uint64_t>(facts.attempts));
+  line.number(R"(,"bytes_in":)", info.bytes_in);
+  line.number(R"(,"bytes_out":)", info.bytes_out);
+  line.milliseconds(R"(,"duration_ms":)", net::now() - info.arrived);
+  line.text(R"(,"route":)", info.route);
+  line.text(R"(,"upstream":)", info.upstream);
+  line.text(R"(,"endpoint":)", info.endpoint);
+  line.milliseconds(R"(,"upstream_ms":)", info.upstream_time);
+  line.number(R"(,"attempts":)", static_cast<std::uint64_t>(info.attempts));
   line.text(R"(,"reason":)", http::info(exchange.failure.reason).name);
   line.text(R"(,"error":)", exchange.failure.detail);
-  line.text(R"(,"consumer":)", facts.consumer);
+  line.text(R"(,"consumer":)", info.consumer);
   line.text(R"(,"user_agent":)", user_agent);
-  if (!facts.fallback.empty()) line.text(R"(,"fallback":)", facts.fallback);
-  if (!facts.dry_run.empty()) line.text(R"(,"dry_run":)", facts.dry_run);
+  if (!info.fallback.empty()) line.text(R"(,"fallback":)", info.fallback);
+  if (!info.dry_run.empty()) line.text(R"(,"dry_run":)", info.dry_run);
   batch_.append("}\n");
   if (batch_.size() >= batch_size) flush();
 }

@@ -8,18 +8,18 @@ namespace tidegate::upstream {
 
 namespace {
 
-using balance::Standing;
+using balance::Availability;
 using Probed = Endpoint::Probed;
 
-Standing standing_of(const Endpoint& endpoint) {
-  if (endpoint.drained || endpoint.probed == Probed::failing) return Standing::out;
-  if (endpoint.ejected) return Standing::ejected;
-  return endpoint.probed == Probed::pending ? Standing::unprobed : Standing::available;
+Availability availability_of(const Endpoint& endpoint) {
+  if (endpoint.drained || endpoint.probed == Probed::failing) return Availability::out;
+  if (endpoint.ejected) return Availability::ejected;
+  return endpoint.probed == Probed::pending ? Availability::unprobed : Availability::available;
 }
 
 std::string_view state_of(const Endpoint& endpoint) {
   constexpr std::array<std::string_view, 4> names = {"unhealthy", "ejected", "unprobed", "available"};
-  return endpoint.drained ? "drained" : names[static_cast<std::size_t>(standing_of(endpoint))];
+  return endpoint.drained ? "drained" : names[static_cast<std::size_t>(availability_of(endpoint))];
 }
 
 }  // namespace
@@ -47,12 +47,13 @@ void Health::configure(std::vector<Listing> listings, const Options& options,
     endpoint.weight = listing.weight;
     endpoint.group = listing.group;
     endpoint.ejected &= ejection_.has_value();
-    endpoint.standing = standing_of(endpoint);
+    endpoint.availability = availability_of(endpoint);
     if (endpoint.ejected) ejected_.push_back(&endpoint);
     if (endpoint.weight > 0) ++weighted_count_;
-    sums[endpoint.group][static_cast<std::size_t>(endpoint.standing.load())] += endpoint.weight;
+    sums[endpoint.group][static_cast<std::size_t>(endpoint.availability.load())] += endpoint.weight;
   }
-  for (const std::size_t group : {near, far}) std::ranges::copy(sums[group], weights_[group].begin());
+  for (const std::size_t group : {local_zone, other_zones})
+    std::ranges::copy(sums[group], weights_[group].begin());
 }
 
 void Health::failed(Endpoint& endpoint, Fault fault, std::string_view cause, Time now) {
@@ -119,17 +120,18 @@ Time Health::end_ejections(Time now) {
 void Health::settle(Endpoint& endpoint, std::string_view state_before, std::string_view cause, Time now) {
   const std::string_view state = state_of(endpoint);
   if (state == state_before) return;
-  const Standing from = endpoint.standing;
-  const Standing to = standing_of(endpoint);
-  if (to == Standing::available && (from != Standing::unprobed || endpoint.warming_since.load() != Time{}))
+  const Availability from = endpoint.availability;
+  const Availability to = availability_of(endpoint);
+  if (to == Availability::available &&
+      (from != Availability::unprobed || endpoint.warming_since.load() != Time{}))
     endpoint.warming_since = now;
   // In this order, a racing request always finds the endpoint under one standing or the other.
   weights_[endpoint.group][static_cast<std::size_t>(to)] += endpoint.weight;
-  endpoint.standing = to;
+  endpoint.availability = to;
   weights_[endpoint.group][static_cast<std::size_t>(from)] -= endpoint.weight;
   endpoint.cause = cause;
   const log::Level level =
-      to == Standing::available || endpoint.drained ? log::Level::info : log::Level::warn;
+      to == Availability::available || endpoint.drained ? log::Level::info : log::Level::warn;
   if (log::enabled(level))
     log::write(level,
                fmt::format("upstream {}: endpoint {} is {}: {}", upstream_, endpoint.id, state, cause));

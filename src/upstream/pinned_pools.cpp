@@ -19,16 +19,18 @@ bool PinnedPools::signs_in(const http::Request& request) {
   });
 }
 
-std::optional<std::size_t> PinnedPools::position_in(const Upstream& upstream, const Plan& plan) const {
+std::optional<std::size_t> PinnedPools::position_in(const Upstream& upstream,
+                                                    const UpstreamSettings& settings) const {
   const auto pin = pins_.find(&upstream);
-  if (pin == pins_.end() || pin->second.endpoint->standing == balance::Standing::out) return std::nullopt;
-  const auto found = plan.positions.find(pin->second.endpoint.get());
-  return found != plan.positions.end() ? std::optional(found->second) : std::nullopt;
+  if (pin == pins_.end() || pin->second.endpoint->availability == balance::Availability::out)
+    return std::nullopt;
+  const auto found = settings.positions.find(pin->second.endpoint.get());
+  return found != settings.positions.end() ? std::optional(found->second) : std::nullopt;
 }
 
-http::Pool* PinnedPools::pool(const Upstream& upstream, const Plan& plan, std::size_t position,
-                              const http::Request& request) {
-  const Plan::Entry& entry = plan.entries[position];
+http::Pool* PinnedPools::pool(const Upstream& upstream, const UpstreamSettings& settings,
+                              std::size_t position, const http::Request& request) {
+  const UpstreamSettings::Entry& entry = settings.entries[position];
   auto pin = pins_.find(&upstream);
   if (pin == pins_.end() || pin->second.target.lock() != entry.target) {
     if (!signs_in(request)) {
@@ -43,7 +45,7 @@ http::Pool* PinnedPools::pool(const Upstream& upstream, const Plan& plan, std::s
   const bool apart = request.tunnel != nullptr && entry.target->make_tunnel_pool;
   std::unique_ptr<http::Pool>& pool = pin->second.pools[apart ? 1 : 0];
   if (!pool) pool = entry.target->make_private_pool(apart);
-  pool->settings = plan.pool_settings;
+  pool->settings = settings.pool_settings;
   pool->settings.max_idle = 1;
   pool->settings.idle_timeout = std::max(pool->settings.idle_timeout, least_idle_timeout);
   return pool.get();

@@ -11,7 +11,7 @@ using Type = HealthCheckOptions::Type;
 
 Probe::Probe(Health& health, std::shared_ptr<Endpoint> endpoint)
     : health_(health), endpoint_(std::move(endpoint)) {
-  if (endpoint_->standing != balance::Standing::unprobed) passing_ = true;
+  if (endpoint_->availability != balance::Availability::unprobed) passing_ = true;
 }
 
 void Probe::configure(std::shared_ptr<const Options> options, http::Destination destination) {
@@ -26,8 +26,8 @@ void Probe::schedule() {
 }
 
 void Probe::run() {
-  if (!stream_ && !fetch_ && turn_.granted()) begin();
-  if (!stream_ && !fetch_ && timer_.expired()) turn_.request();
+  if (!stream_ && !fetch_ && permit_.granted()) begin();
+  if (!stream_ && !fetch_ && timer_.expired()) permit_.request();
   if (!stream_) return;
   http::Failure failure;
   if (http::finish_connecting(*stream_, timer_, failure) || failure) end(failure, failure.detail);
@@ -84,15 +84,15 @@ void Probe::end(const http::Failure& failure, const std::string& fault) {
   const bool never_left = failure.reason == http::Reason::overloaded;
   stream_.reset();
   fetch_.reset();
-  turn_.end();
+  permit_.end();
   if (never_left) return timer_.set_after(std::min<Duration>(check().interval, 1s));
   const bool passed = fault.empty();
-  dissents_ = passing_ == passed ? 0 : dissents_ + 1;
-  if (!passing_ || dissents_ >= (passed ? check().healthy_after : check().unhealthy_after)) {
+  contrary_results_ = passing_ == passed ? 0 : contrary_results_ + 1;
+  if (!passing_ || contrary_results_ >= (passed ? check().healthy_after : check().unhealthy_after)) {
     health_.set_probed(*endpoint_, passed,
                        passed ? "its health check passes" : "its health check fails: " + fault, net::now());
     passing_ = passed;
-    dissents_ = 0;
+    contrary_results_ = 0;
   }
   schedule();
 }

@@ -32,13 +32,13 @@ class Probe final : net::Job {
   net::Timer timer_{*this};
   std::unique_ptr<net::Stream> stream_;
   std::unique_ptr<http::Fetch> fetch_;
-  ProbeQueue::Turn turn_{*this};
+  ProbeQueue::Permit permit_{*this};
   Time began_{};
   /// The share of an interval until the next probe. After the first it sets this one apart from the others.
   double phase_ = 1;
   /// Absent until the first probe of a new endpoint, which decides alone.
   std::optional<bool> passing_;
-  int dissents_ = 0;
+  int contrary_results_ = 0;
 };
 
 }  // namespace tidegate::upstream

@@ -16,14 +16,14 @@ constexpr Duration batch_interval = 1ms;
 
 }  // namespace
 
-void ProbeQueue::Turn::request() {
+void ProbeQueue::Permit::request() {
   if (granted_ || is_linked()) return;
   auto& queue = net::Worker::local<ProbeQueue>();
   queue.waiting_.push_back(*this);
   queue.wake();
 }
 
-void ProbeQueue::Turn::end() {
+void ProbeQueue::Permit::end() {
   if (!std::exchange(granted_, false)) return;
   auto& queue = net::Worker::local<ProbeQueue>();
   --queue.running_;
@@ -41,10 +41,10 @@ void ProbeQueue::run() {
   const auto can_grant = [&] { return !waiting_.empty() && running_ < max_running_; };
   if (net::now() >= next_batch_) {
     for (int i = 0; i < batch_size && can_grant(); ++i) {
-      Turn& turn = waiting_.front();
+      Permit& permit = waiting_.front();
       waiting_.pop_front();
-      turn.granted_ = true;
-      turn.probe_.wake();
+      permit.granted_ = true;
+      permit.probe_.wake();
       ++running_;
       next_batch_ = net::now() + batch_interval;
     }

@@ -9,10 +9,10 @@ namespace tidegate::upstream {
 class ProbeQueue final : net::Job {
  public:
   /// One probe's place in the queue, and then its leave to run.
-  class Turn : public net::Link<Turn> {
+  class Permit : public net::Link<Permit> {
    public:
-    explicit Turn(net::Job& probe) : probe_(probe) {}
-    ~Turn() { end(); }
+    explicit Permit(net::Job& probe) : probe_(probe) {}
+    ~Permit() { end(); }
 
     /// The probe is woken when it may begin.
     void request();
@@ -34,7 +34,7 @@ class ProbeQueue final : net::Job {
  private:
   void run() override;
 
-  net::LinkedList<Turn> waiting_;
+  net::LinkedList<Permit> waiting_;
   const std::size_t max_running_;
   std::size_t running_ = 0;
   double phase_ = 0;

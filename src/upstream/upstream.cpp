@@ -1,7 +1,7 @@
 #include "tidegate/upstream/upstream.hpp"
 
-#include "flight.hpp"
 #include "tidegate/base/log.hpp"
+#include "upstream_request.hpp"
 
 namespace tidegate::upstream {
 
@@ -18,23 +18,23 @@ Upstream::Upstream(std::string upstream_name)
       }),
       retry_budget(Clock::now()) {}
 
-std::shared_ptr<const Plan> Upstream::plan() const {
+std::shared_ptr<const UpstreamSettings> Upstream::settings() const {
   const std::lock_guard lock(mutex_);
-  return plan_;
+  return settings_;
 }
 
-void Upstream::publish(std::shared_ptr<const Plan> plan) {
+void Upstream::publish(std::shared_ptr<const UpstreamSettings> settings) {
   const std::lock_guard lock(mutex_);
-  plan_.swap(plan);
+  settings_.swap(settings);
   ++version_;
 }
 
 Task<> Caller::call(http::Exchange& exchange) const {
-  return exchange.attach<Flight>().fly(exchange, *this);
+  return exchange.attach<UpstreamRequest>().send(exchange, *this);
 }
 
 bool can_resend(const http::Exchange& exchange) {
-  const Flight* flight = exchange.attached<Flight>();
+  const UpstreamRequest* flight = exchange.attached<UpstreamRequest>();
   return flight == nullptr || flight->can_resend();
 }
 

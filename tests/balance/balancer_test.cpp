@@ -128,7 +128,7 @@ TEST_P(AnyBalancer, HonoursWeights) {
 
 TEST_P(AnyBalancer, GivesTheShareOfAMemberThatIsOutToTheRestByWeight) {
   Fleet fleet(GetParam(), {1, 3, 6});
-  fleet.members[2].standing = Standing::out;
+  fleet.members[2].availability = Availability::out;
   const Shares shares = fleet.shares();
   EXPECT_NEAR(shares[0], 0.25, 0.04);
   EXPECT_EQ(shares[2], 0);
@@ -136,16 +136,16 @@ TEST_P(AnyBalancer, GivesTheShareOfAMemberThatIsOutToTheRestByWeight) {
 
 TEST_P(AnyBalancer, FindsTheLastUsableMemberHoweverLight) {
   Fleet fleet(GetParam(), {10'000, 1, 10'000}, {.virtual_nodes = 1});
-  fleet.members[0].standing = fleet.members[2].standing = Standing::ejected;
+  fleet.members[0].availability = fleet.members[2].availability = Availability::ejected;
   EXPECT_EQ(fleet.mapping(100), Mapping(100, 1));
 }
 
 TEST_P(AnyBalancer, PicksNobodyBelowTheStandingAskedFor) {
   Fleet fleet(GetParam(), {1});
   EXPECT_EQ(fleet.pick(), 0);
-  fleet.members[0].standing = Standing::ejected;
+  fleet.members[0].availability = Availability::ejected;
   EXPECT_EQ(fleet.pick(), -1);
-  fleet.choice.standing = Standing::ejected;
+  fleet.choice.availability = Availability::ejected;
   EXPECT_EQ(fleet.pick(), 0);
 }
 
@@ -234,7 +234,7 @@ INSTANTIATE_TEST_SUITE_P(Each, HashingBalancer, testing::ValuesIn(kind_names(tru
 
 TEST_P(HashingBalancer, DependsOnNeitherListOrderNorChance) {
   Fleet fleet(GetParam(), {1, 2, 3, 1, 2});
-  fleet.members[1].standing = Standing::out;
+  fleet.members[1].availability = Availability::out;
   const Mapping before = fleet.mapping();
   std::reverse(fleet.listed.begin(), fleet.listed.end());
   fleet.rebuild();
@@ -245,7 +245,7 @@ TEST_P(HashingBalancer, DependsOnNeitherListOrderNorChance) {
 TEST_P(HashingBalancer, MovesOnlyTheKeysOfAMemberThatFails) {
   Fleet fleet(GetParam(), Weights(5, 1));
   const Mapping before = fleet.mapping();
-  fleet.members[3].standing = Standing::ejected;
+  fleet.members[3].availability = Availability::ejected;
   EXPECT_EQ(movement(before, fleet.mapping(), 3).bystanders, 0);
 }
 

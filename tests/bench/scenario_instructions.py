@@ -76,7 +76,7 @@ async def per_request(lab: Lab, routes: int, endpoints: int, connections: int) -
         tell_callgrind("dump")
     # Other threads work by the clock, so callgrind's slowness would multiply their share.
     threads = (file.read_text() for file in folder.glob("counts.1-*"))
-    total = re.search(r"^totals: (\d+)", next((text for text in threads if "Flight::fly" in text), ""), re.M)
+    total = re.search(r"^totals: (\d+)", next((text for text in threads if "UpstreamRequest::send" in text), ""), re.M)
     if not total:
         raise BenchError("callgrind gave no total")
     return int(total[1]) / REQUESTS

@@ -3,7 +3,7 @@
 #include "support/files.hpp"
 #include "tidegate/filters/filter.hpp"
 #include "tidegate/net/worker.hpp"
-#include "tidegate/proxy/dry_exchange.hpp"
+#include "tidegate/proxy/simulated_exchange.hpp"
 
 namespace tidegate::filters {
 class RequireHeader;
@@ -19,7 +19,7 @@ TEST(ExampleFilter, RefusesARequestWithoutItsHeader) {
   ASSERT_TRUE(config::Fields::read(*reader.parse(), reader, [&](auto& fields) { filter->describe(fields); }));
 
   net::Worker("test").call([&] {
-    const proxy::DryExchange exchange;
+    const proxy::SimulatedExchange exchange;
     EXPECT_EQ(filter->on_request(*exchange), filters::Verdict::replied);
     EXPECT_EQ(exchange->response.status, 400);
     exchange->request.headers.add("x-tenant", "acme");

@@ -12,8 +12,8 @@
 #include "tidegate/net/openssl.hpp"
 #include "tidegate/net/proxy_protocol.hpp"
 #include "tidegate/net/worker.hpp"
-#include "tidegate/proxy/dry_exchange.hpp"
 #include "tidegate/proxy/forwarding.hpp"
+#include "tidegate/proxy/simulated_exchange.hpp"
 
 namespace tidegate::test {
 
@@ -45,12 +45,12 @@ void fuzz_proxy_protocol(std::string_view input) {
 void fuzz_forwarded(std::string_view input) {
   static net::Worker worker("fuzz");
   worker.call([&] {
-    const proxy::DryExchange exchange;
-    exchange->facts.client = exchange->facts.peer = net::Ip::from("10.0.0.1").value();
-    exchange->facts.client_text = exchange->facts.peer_text = "10.0.0.1";
+    const proxy::SimulatedExchange exchange;
+    exchange->info.client = exchange->info.peer = net::Ip::from("10.0.0.1").value();
+    exchange->info.client_text = exchange->info.peer_text = "10.0.0.1";
     while (!input.empty()) exchange->request.headers.add("X-Forwarded-For", take_until(input, '\n'));
     proxy::identify_client(*exchange, std::array{net::Cidr::parse("10.0.0.0/8")});
-    require(net::Ip::from(exchange->facts.client_text) == exchange->facts.client, "the client is an address");
+    require(net::Ip::from(exchange->info.client_text) == exchange->info.client, "the client is an address");
   });
 }
 

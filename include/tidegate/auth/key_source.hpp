@@ -17,7 +17,7 @@ class KeySource : public std::enable_shared_from_this<KeySource> {
   explicit KeySource(KeySet fixed);
   KeySource(http::Url url, net::TlsClientOptions tls);
 
-  std::shared_ptr<void> attend(net::Resolver& resolver);
+  std::shared_ptr<void> start_background_task(net::Resolver& resolver);
   /// For the thread that attends it.
   void set_refresh(Duration refresh);
 

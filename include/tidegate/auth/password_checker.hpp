@@ -3,8 +3,8 @@
 #include <mutex>
 
 #include "tidegate/auth/digest.hpp"
+#include "tidegate/net/blocking_pool.hpp"
 #include "tidegate/net/job.hpp"
-#include "tidegate/net/offload.hpp"
 
 namespace tidegate::auth {
 
@@ -27,7 +27,7 @@ class PasswordChecker {
   struct Memory;
 
   std::shared_ptr<Memory> memory_;
-  net::Offload threads_;
+  net::BlockingPool threads_;
 };
 
 }  // namespace tidegate::auth

@@ -15,7 +15,7 @@
 namespace tidegate::balance {
 
 /// How fit an endpoint is for traffic. Only the best standing that any endpoint has gets requests.
-enum class Standing : std::uint8_t { out, ejected, unprobed, available };
+enum class Availability : std::uint8_t { out, ejected, unprobed, available };
 
 /// A latency that jumps to each peak, and sinks with time, so that a slow endpoint is tried again.
 class PeakLatency {
@@ -38,7 +38,7 @@ struct Member {
   }
   /// Hashing depends on this alone.
   std::string id;
-  std::atomic<Standing> standing = Standing::available;
+  std::atomic<Availability> availability = Availability::available;
   /// When its slow start began.
   std::atomic<Time> warming_since{};
   /// Kept only for a balancer that watches load.
@@ -57,14 +57,14 @@ struct Weighted {
 /// One request's wish for an endpoint.
 struct Choice {
   bool accepts(const Member& member) const {
-    return member.standing.load(std::memory_order_relaxed) >= standing &&
+    return member.availability.load(std::memory_order_relaxed) >= availability &&
            (avoid.empty() || !avoids(member)) && (slow_start == 0s || is_warm(member));
   }
 
   Random& random;
   Time now{};
   std::uint64_t hash = 0;
-  Standing standing = Standing::available;
+  Availability availability = Availability::available;
   Duration slow_start{};
   /// Those that this request has tried.
   std::span<const Member* const> avoid;

@@ -14,12 +14,12 @@ enum class Verdict {
   pass,
   /// The filter has put a response in the exchange.
   replied,
-  /// The verdict comes from `decide_later`.
+  /// The verdict comes from `on_request_async`.
   wait,
 };
 
 /// A pass through a filter for `explain` or `replay`, which contacts nothing.
-struct Rehearsal {
+struct Simulation {
   /// What the access log says of a request that is replayed. It has no headers.
   struct Logged {
     Micros time;
@@ -65,14 +65,14 @@ class Filter {
 
   virtual Verdict on_request(http::Exchange& /*exchange*/) const { return Verdict::pass; }
   /// Gives `pass` or `replied`. Once the exchange is stopped, it must end without waiting.
-  virtual Task<Verdict> decide_later(http::Exchange& /*exchange*/) const { co_return Verdict::pass; }
+  virtual Task<Verdict> on_request_async(http::Exchange& /*exchange*/) const { co_return Verdict::pass; }
   /// Runs in place of `on_request` if a filter before this one has replied.
   virtual void on_skipped(http::Exchange& /*exchange*/) const {}
   /// Runs, in reverse order, for each filter that the request reached.
   virtual void on_response(http::Exchange& /*exchange*/) const {}
 
   /// A filter that waits, or acts outside the exchange, overrides this.
-  virtual Verdict rehearse(http::Exchange& exchange, Rehearsal& /*rehearsal*/) const {
+  virtual Verdict simulate(http::Exchange& exchange, Simulation& /*simulation*/) const {
     return on_request(exchange);
   }
 

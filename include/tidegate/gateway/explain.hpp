@@ -5,7 +5,7 @@
 namespace tidegate::gateway {
 
 /// A request to explain.
-struct Question {
+struct ExplainRequest {
   std::string url;
   std::string method = "GET";
   std::vector<std::pair<std::string, std::string>> headers;
@@ -15,7 +15,7 @@ struct Question {
 };
 
 struct Explanation {
-  struct Rival {
+  struct OtherRoute {
     std::string route;
     std::string why;
   };
@@ -44,7 +44,7 @@ struct Explanation {
   std::string host;
   /// The weights of a split, or the gateway's own answer.
   std::string outcome;
-  std::vector<Rival> rivals;
+  std::vector<OtherRoute> rivals;
   std::vector<Step> filters;
   /// Of the route's upstreams, those that are not closed.
   std::vector<Breaker> breakers;
@@ -54,6 +54,6 @@ struct Explanation {
 
 /// Takes the request through the router and the filters that serve traffic, using no allowance. It needs a
 /// worker. Throws config::Invalid for a bad question.
-Explanation explain(const Snapshot& snapshot, const Question& question);
+Explanation explain(const Snapshot& snapshot, const ExplainRequest& question);
 
 }  // namespace tidegate::gateway

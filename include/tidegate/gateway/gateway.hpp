@@ -3,7 +3,7 @@
 #include "tidegate/base/line_writer.hpp"
 #include "tidegate/gateway/reload_result.hpp"
 #include "tidegate/gateway/snapshot.hpp"
-#include "tidegate/upstream/keeper.hpp"
+#include "tidegate/upstream/endpoint_manager.hpp"
 
 namespace tidegate::gateway {
 
@@ -45,7 +45,7 @@ class Gateway {
   /// Keys whose value in the config waits for a restart.
   std::vector<std::string> needs_restart() const;
   const History& history() const;
-  const std::map<std::string, std::unique_ptr<upstream::Keeper>>& keepers() const;
+  const std::map<std::string, std::unique_ptr<upstream::EndpointManager>>& endpoint_managers() const;
   bool draining() const;
   std::size_t connections() const;
   std::uint64_t access_lines_dropped() const;

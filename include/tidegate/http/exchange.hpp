@@ -35,7 +35,7 @@ class Requester : public net::Job {
 using Pairs = std::vector<std::pair<std::string_view, std::string_view>>;
 
 /// What is known of a request beside its message. The views last as long as the exchange.
-struct Facts {
+struct RequestInfo {
   /// The other end of the connection, or whom its PROXY header names.
   net::Ip peer;
   std::string_view peer_text;
@@ -110,7 +110,7 @@ class Exchange final : public net::Job {
     if (stopped()) [[unlikely]]
       throw Stopped();
     timer_.set(deadline);
-    return signal_.wait();
+    return resume_point_.wait();
   }
 
   /// Sleeps until then, unless the exchange is stopped.
@@ -158,7 +158,7 @@ class Exchange final : public net::Job {
  public:
   Request request;
   Response response;
-  Facts facts;
+  RequestInfo info;
   /// The route's path parameters, as they stand in the path.
   Pairs params;
   /// Credentials that a filter took out of the headers. Keys can still read them, by name in lower case.
@@ -190,7 +190,7 @@ class Exchange final : public net::Job {
   bool inside_start_ = false;
   Failure stop_;
   std::string_view request_id_;
-  Signal signal_;
+  ResumePoint resume_point_;
   net::Timer timer_{*this};
   std::vector<std::unique_ptr<Attachment>> attachments_;
 };

@@ -66,7 +66,7 @@ struct PoolSettings {
   std::uint64_t max_header_size = 64 * 1024;
 };
 
-struct Sending {
+struct SendOptions {
   /// Stands in for the request's own, and outlives the call. Null if there is none.
   Body* body = nullptr;
   Duration connect_timeout = 2s;
@@ -78,7 +78,7 @@ struct Sending {
 class Pool {
  public:
   virtual ~Pool() = default;
-  virtual CallPtr send(Exchange& exchange, const Sending& sending) = 0;
+  virtual CallPtr send(Exchange& exchange, const SendOptions& options) = 0;
 
   PoolSettings settings;
 };

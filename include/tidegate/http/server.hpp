@@ -22,7 +22,7 @@ inline constexpr std::size_t max_header_count = 1000;
 class Connection;
 
 /// How long a client that goes on sending after its last reply is read: after its last byte, and at most.
-inline constexpr Duration linger_patience = 2s;
+inline constexpr Duration linger_timeout = 2s;
 inline constexpr Duration linger_limit = 30s;
 
 /// The status for a head that is over its bound, given how much of it the target takes.
@@ -80,8 +80,8 @@ class Connection : public Requester, public net::Link<Connection> {
   Parts hand_over() { return {server_, std::move(stream_), peer_, proxied_tls_}; }
 
   /// Whether the timer for the next request has run so long that none is likely to be on its way.
-  bool has_rested(const net::Timer& idle_timer) const {
-    return !stream_->has_news() &&
+  bool has_idled_past_grace(const net::Timer& idle_timer) const {
+    return !stream_->has_input() &&
            idle_timer.deadline() - server_->settings.idle_timeout <= net::now() - drain_grace;
   }
 

@@ -28,22 +28,22 @@ bool is_shortage(int error);
 enum class Idle { upstream_connections, client_connections };
 
 /// Something on a worker that holds connections which it can close when descriptors run short.
-class IdleHolder : public Link<IdleHolder> {
+class IdleConnectionOwner : public Link<IdleConnectionOwner> {
  public:
-  explicit IdleHolder(Idle kind);
+  explicit IdleConnectionOwner(Idle kind);
 
   /// Returns how many it closed.
   virtual std::size_t close_idle(std::size_t most) = 0;
 
  protected:
-  ~IdleHolder() = default;
+  ~IdleConnectionOwner() = default;
 };
 
 /// Has every worker close some idle connections of that kind. The result expires once all have done so.
 std::weak_ptr<void> close_idle_connections(Idle kind);
 
 /// One attempt to get a descriptor by closing idle connections, kind after kind.
-class RoomSearch {
+class DescriptorReclaim {
  public:
   /// To be called each time there was no descriptor. Returns false once nothing is left to close.
   bool advance();

@@ -8,16 +8,16 @@ namespace tidegate::net {
 
 /// Carries bytes from one socket to another without copying them. Each worker has a few to lend.
 struct KernelPipe {
-  struct GiveBack {
+  struct ReturnToPool {
     void operator()(KernelPipe* pipe) const;
   };
-  using Loan = std::unique_ptr<KernelPipe, GiveBack>;
+  using Borrowed = std::unique_ptr<KernelPipe, ReturnToPool>;
 
   // Large enough that a fast connection's whole window moves in one call.
   static constexpr std::size_t capacity = 1024 * 1024;
 
   /// Null if there is none to be had.
-  static Loan borrow();
+  static Borrowed borrow();
 
   Descriptor read_end;
   Descriptor write_end;

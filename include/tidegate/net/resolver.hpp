@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "tidegate/net/address.hpp"
-#include "tidegate/net/offload.hpp"
+#include "tidegate/net/blocking_pool.hpp"
 
 namespace tidegate::net {
 
@@ -32,7 +32,7 @@ class Resolver {
 
  private:
   Lookup lookup_;
-  Offload threads_{"dns", 64, 100'000};
+  BlockingPool threads_{"dns", 64, 100'000};
 };
 
 }  // namespace tidegate::net

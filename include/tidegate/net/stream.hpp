@@ -20,7 +20,7 @@ struct TlsHandle;
 class Stream final : Watcher {
  public:
   enum class Read { some, blocked, ended, failed };
-  enum class Opening { pending, open, connect_failed, tls_failed };
+  enum class OpenState { pending, open, connect_failed, tls_failed };
 
   /// Takes an accepted socket.
   Stream(Descriptor socket, Job& owner);
@@ -43,7 +43,7 @@ class Stream final : Watcher {
   std::string_view protocol() const;
 
   /// Advances the connect and the handshake.
-  Opening open();
+  OpenState open();
 
   /// Whether the connect is held up, or has failed, for want of something on this host.
   bool lacks_resources() const { return lacks_resources_; }
@@ -52,9 +52,9 @@ class Stream final : Watcher {
   Read read(std::size_t room = Buffer::small_block);
 
   /// Whether anything has happened since a read last found nothing.
-  bool has_news() const { return readable_; }
+  bool has_input() const { return readable_; }
   /// Makes the next read ask the kernel, whatever the socket has said.
-  void suspect_input() { readable_ = true; }
+  void assume_input() { readable_ = true; }
 
   /// Queues the bytes. Large ones go straight to the socket, and only what it refuses is copied.
   void write(std::string_view bytes);
@@ -95,10 +95,10 @@ class Stream final : Watcher {
 
  private:
   friend TlsLayer;
-  class Redial;
+  class ConnectRetry;
 
   /// Returns whether another try may succeed.
-  bool dial(const SocketAddress& address, Reserve reserve);
+  bool try_connect(const SocketAddress& address, Reserve reserve);
 
   void notify(std::uint32_t events) override;
   Read receive(std::span<char> room, std::size_t& count);
@@ -110,9 +110,9 @@ class Stream final : Watcher {
 
   Job* owner_;
   std::unique_ptr<TlsLayer> tls_;
-  std::unique_ptr<Redial> redial_;
+  std::unique_ptr<ConnectRetry> connect_retry_;
   /// Spliced bytes, which come before those in `out`.
-  KernelPipe::Loan pipe_;
+  KernelPipe::Borrowed pipe_;
   Descriptor socket_;
   int error_ = 0;
   int unsent_ = 0;

@@ -15,28 +15,28 @@ template <class T = void>
 using Task = boost::asio::awaitable<T, Executor>;
 
 /// Where one coroutine sleeps until it is told to go on.
-class Signal {
+class ResumePoint {
  public:
   Task<> wait() {
     return boost::asio::async_initiate<const Token&, void()>(
-        [this](Sleeper sleeper) { sleeper_.emplace(std::move(sleeper)); }, token);
+        [this](Continuation continuation) { continuation_.emplace(std::move(continuation)); }, token);
   }
 
   /// Runs the sleeper, if there is one, until it next sleeps.
   void resume() {
-    if (!sleeper_) return;
-    Sleeper sleeper = std::move(*sleeper_);
-    sleeper_.reset();
-    sleeper();
+    if (!continuation_) return;
+    Continuation continuation = std::move(*continuation_);
+    continuation_.reset();
+    continuation();
   }
 
  private:
   using Token = boost::asio::use_awaitable_t<Executor>;
-  using Sleeper = boost::asio::async_result<Token, void()>::handler_type;
+  using Continuation = boost::asio::async_result<Token, void()>::handler_type;
 
   static constexpr Token token{};
 
-  std::optional<Sleeper> sleeper_;
+  std::optional<Continuation> continuation_;
 };
 
 }  // namespace tidegate

@@ -11,6 +11,6 @@ void identify_client(http::Exchange& exchange, std::span<const net::Cidr> truste
 
 /// Counts this hop against the Max-Forwards of an OPTIONS or TRACE. With none left, it answers and returns
 /// false.
-bool spend_hop(http::Exchange& exchange);
+bool apply_max_forwards(http::Exchange& exchange);
 
 }  // namespace tidegate::proxy

@@ -36,7 +36,7 @@ class Lease {
 
   void advance(const Rule& rule, Micros now);
   std::int64_t level(const Rule& rule, Micros now) const {
-    return std::max(view_.level(rule, now), news_.spent.used);
+    return std::max(view_.level(rule, now), unreported_.spent.used);
   }
 
   /// Whether it is waiting to be settled.
@@ -44,7 +44,7 @@ class Lease {
 
  private:
   Usage view_;
-  Report news_;
+  Report unreported_;
   Micros first_asked_ = 0;
   /// Room that other gateways hold, and until when.
   std::int64_t withheld_ = 0;

@@ -76,7 +76,7 @@ class Client : public std::enable_shared_from_this<Client> {
 
   void mark_down(Node& node, std::string_view cause);
   void report_outage(std::string_view where, std::string_view cause);
-  void take_stock();
+  void count_servers_down();
 
   std::shared_ptr<Membership> membership_;
   mutable std::mutex mutex_;

@@ -38,11 +38,11 @@ class Monitor final : net::Job {
   /// Of a cluster's nodes, by place.
   std::map<std::string, std::string> announced_names_;
 
-  struct Contact {
+  struct ServerConnection {
     std::unique_ptr<Connection> connection;
     Time last_used;
   };
-  std::map<std::string, Contact> contacts_;
+  std::map<std::string, ServerConnection> connections_;
   Stage stage_ = Stage::resting;
   std::size_t replies_due_ = 0;
   /// Connections that were replaced, perhaps from inside their own callback.

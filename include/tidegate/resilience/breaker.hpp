@@ -117,7 +117,7 @@ class Breaker {
   std::atomic<bool> judging_ = false;
   std::atomic<Duration> slice_width_{1s};
   /// Up to this slice there are so many failures that a success may be the call that reaches min_requests.
-  std::atomic<std::uint64_t> wary_until_ = 0;
+  std::atomic<std::uint64_t> near_trip_until_ = 0;
   Sharded<Window> successes_;
 
   std::mutex mutex_;

@@ -15,9 +15,9 @@ class StateStore {
  public:
   struct Item {
     std::shared_ptr<void> state;
-    /// Set if the state has `attend(Resolver&)`. That starts its background work on the calling worker, and
-    /// gives an object whose end ends the work.
-    std::function<std::shared_ptr<void>(net::Resolver&)> attend;
+    /// Set if the state has `start_background_task(Resolver&)`. That starts its background work on the
+    /// calling worker, and gives an object whose end ends the work.
+    std::function<std::shared_ptr<void>(net::Resolver&)> start_background_task;
   };
 
   explicit StateStore(std::map<std::string, Item> inherited = {}) : inherited_(std::move(inherited)) {}
@@ -29,8 +29,10 @@ class StateStore {
     if (const auto old = inherited_.find(name); !item.state && old != inherited_.end()) item = old->second;
     if (!item.state) {
       auto state = std::make_shared<T>(std::forward<Arguments>(arguments)...);
-      if constexpr (requires(net::Resolver & resolver) { state->attend(resolver); })
-        item.attend = [state](net::Resolver& resolver) { return state->attend(resolver); };
+      if constexpr (requires(net::Resolver & resolver) { state->start_background_task(resolver); })
+        item.start_background_task = [state](net::Resolver& resolver) {
+          return state->start_background_task(resolver);
+        };
       item.state = std::move(state);
     }
     return std::static_pointer_cast<T>(item.state);

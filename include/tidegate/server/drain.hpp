@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tidegate/net/lifeline.hpp"
-#include "tidegate/server/workforce.hpp"
+#include "tidegate/net/lifetime.hpp"
+#include "tidegate/server/worker_pool.hpp"
 
 namespace tidegate::server {
 
@@ -10,7 +10,7 @@ class Drain final : net::Job {
  public:
   using CurrentOptions = std::function<const ServerOptions&()>;
 
-  Drain(CurrentOptions options, Workforce& workforce, std::vector<Binding>& bindings,
+  Drain(CurrentOptions options, WorkerPool& workers, std::vector<Binding>& bindings,
         std::function<void()> done);
 
   bool closed_listeners() const { return give_up_at_ != never; }
@@ -20,12 +20,12 @@ class Drain final : net::Job {
 
   /// The config can still change during the delay.
   const CurrentOptions options_;
-  Workforce& workforce_;
+  WorkerPool& workers_;
   std::vector<Binding>& bindings_;
   const std::function<void()> done_;
   Time give_up_at_ = never;
   net::Timer timer_{*this};
-  net::Lifeline lifeline_;
+  net::Lifetime lifetime_;
 };
 
 }  // namespace tidegate::server

@@ -16,8 +16,8 @@ namespace tidegate::upstream {
 class Health {
  public:
   /// Endpoints in the gateway's zone, or all if it has none; and the others.
-  static constexpr std::size_t near = 0;
-  static constexpr std::size_t far = 1;
+  static constexpr std::size_t local_zone = 0;
+  static constexpr std::size_t other_zones = 1;
 
   struct Listing {
     std::shared_ptr<Endpoint> endpoint;
@@ -37,8 +37,8 @@ class Health {
                  Time now);
 
   /// The weight of a group's endpoints that have this standing.
-  std::int64_t weight(std::size_t group, balance::Standing standing) const {
-    return weights_[group][static_cast<std::size_t>(standing)].load(std::memory_order_relaxed);
+  std::int64_t weight(std::size_t group, balance::Availability availability) const {
+    return weights_[group][static_cast<std::size_t>(availability)].load(std::memory_order_relaxed);
   }
 
   enum class Fault { connect, error, cut };

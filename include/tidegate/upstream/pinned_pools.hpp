@@ -16,7 +16,7 @@ class PinnedPools {
  public:
   /// Null until the client's connection has sent such a credential.
   static PinnedPools* of(const http::Exchange& exchange) {
-    std::shared_ptr<void>* slot = exchange.facts.pinned_pools;
+    std::shared_ptr<void>* slot = exchange.info.pinned_pools;
     if (slot == nullptr) return nullptr;
     if (!*slot && exchange.request.headers.has(http::Field::authorization) && signs_in(exchange.request))
       *slot = std::make_shared<PinnedPools>();
@@ -26,16 +26,16 @@ class PinnedPools {
   bool has(const Upstream& upstream) const { return pins_.contains(&upstream); }
 
   /// The position in the plan of the endpoint that the client signed in at, unless that is out of service.
-  std::optional<std::size_t> position_in(const Upstream& upstream, const Plan& plan) const;
+  std::optional<std::size_t> position_in(const Upstream& upstream, const UpstreamSettings& settings) const;
 
   /// Null if the request may use the pools that all clients share.
-  http::Pool* pool(const Upstream& upstream, const Plan& plan, std::size_t position,
+  http::Pool* pool(const Upstream& upstream, const UpstreamSettings& settings, std::size_t position,
                    const http::Request& request);
 
  private:
   struct Pin {
     std::shared_ptr<Endpoint> endpoint;
-    std::weak_ptr<const Target> target;
+    std::weak_ptr<const EndpointConnector> target;
     /// The usual pool, and the one for WebSockets.
     std::array<std::unique_ptr<http::Pool>, 2> pools;
   };

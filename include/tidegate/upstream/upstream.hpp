@@ -7,7 +7,7 @@
 #include "tidegate/http/exchange.hpp"
 #include "tidegate/metrics/cells.hpp"
 #include "tidegate/resilience/retry_budget.hpp"
-#include "tidegate/upstream/plan.hpp"
+#include "tidegate/upstream/upstream_settings.hpp"
 
 namespace tidegate::upstream {
 
@@ -16,8 +16,8 @@ class Upstream {
  public:
   explicit Upstream(std::string upstream_name);
 
-  std::shared_ptr<const Plan> plan() const;
-  void publish(std::shared_ptr<const Plan> plan);
+  std::shared_ptr<const UpstreamSettings> settings() const;
+  void publish(std::shared_ptr<const UpstreamSettings> settings);
   /// Tells the workers that the config no longer has it.
   void retire() { retired_ = true; }
 
@@ -42,7 +42,7 @@ class Upstream {
   alignas(cache_line) std::atomic<std::uint64_t> version_ = 0;
   std::atomic<bool> retired_ = false;
   mutable std::mutex mutex_;
-  std::shared_ptr<const Plan> plan_;
+  std::shared_ptr<const UpstreamSettings> settings_;
 };
 
 /// An upstream as one route calls it.

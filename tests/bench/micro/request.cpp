@@ -7,7 +7,7 @@
 #include "support/tokens.hpp"
 #include "tidegate/base/random.hpp"
 #include "tidegate/net/worker.hpp"
-#include "tidegate/proxy/dry_exchange.hpp"
+#include "tidegate/proxy/simulated_exchange.hpp"
 
 namespace tidegate::test {
 
@@ -25,7 +25,7 @@ void serve(benchmark::State& state, const gateway::Snapshot& snapshot,
            const std::function<void(http::Request&)>& dress) {
   net::Worker("bench").call([&] {
     for ([[maybe_unused]] auto turn : state) {
-      const proxy::DryExchange exchange;
+      const proxy::SimulatedExchange exchange;
       exchange->request.method = "GET";
       exchange->request.host = "api.example.com";
       exchange->request.target = "/";

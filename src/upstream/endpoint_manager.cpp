@@ -1,4 +1,4 @@
-#include "tidegate/upstream/keeper.hpp"
+#include "tidegate/upstream/endpoint_manager.hpp"
 
 #include <algorithm>
 
@@ -7,28 +7,28 @@
 
 namespace tidegate::upstream {
 
-struct Keeper::Kept {
+struct EndpointManager::ManagedEndpoint {
   std::shared_ptr<Endpoint> endpoint = std::make_shared<Endpoint>();
-  std::shared_ptr<const Target> target;
+  std::shared_ptr<const EndpointConnector> target;
   /// What the target was made from.
   std::string recipe;
   std::optional<net::Ip> ip;
   std::unique_ptr<Probe> probe;
 };
 
-Keeper::Keeper(std::shared_ptr<Upstream> upstream, net::Resolver& resolver)
+EndpointManager::EndpointManager(std::shared_ptr<Upstream> upstream, net::Resolver& resolver)
     : upstream_(std::move(upstream)),
       resolver_(resolver),
       readmitting_(std::make_shared<net::Callback>(
           [this] { readmission_.set(upstream_->health.end_ejections(net::now())); })) {}
 
-Keeper::~Keeper() {
+EndpointManager::~EndpointManager() {
   upstream_->retire();
 }
 
-void Keeper::configure(std::shared_ptr<const Options> options, Surroundings surroundings) {
+void EndpointManager::configure(std::shared_ptr<const Options> options, ServerSettings server) {
   options_ = std::move(options);
-  surroundings_ = std::move(surroundings);
+  server_ = std::move(server);
   upstream_->breaker.configure(options_->breaker, net::now());
   upstream_->bulkhead.configure(options_->bulkhead);
   const std::size_t threads = options_->bulkhead ? options_->bulkhead->threads : 0;
@@ -41,10 +41,10 @@ void Keeper::configure(std::shared_ptr<const Options> options, Surroundings surr
     }
   }
   follow_names();
-  replan();
+  rebuild_settings();
 }
 
-void Keeper::follow_names() {
+void EndpointManager::follow_names() {
   std::erase_if(drained_names_, [&](const std::string& name) {
     return std::ranges::none_of(options_->endpoints, [&](const EndpointOptions& written) {
       return written.address.place.text() == name;
@@ -58,43 +58,43 @@ void Keeper::follow_names() {
       names[host]->set_refresh(options_->dns_refresh);
     } else {
       names[host] = std::make_unique<net::NameWatch>(resolver_, host, options_->dns_refresh,
-                                                     [this] { replanning_.wake_next_turn(); });
+                                                     [this] { rebuild_.wake_next_turn(); });
     }
   }
   names_ = std::move(names);
 }
 
-void Keeper::replan() {
-  auto plan = std::make_shared<Plan>();
-  plan->options = options_;
-  plan->pool_settings = options_->pool;
-  plan->pool_settings.max_header_size = surroundings_.max_header_size;
-  plan->failure_statuses = options_->breaker.value_or(resilience::BreakerOptions{}).failure_statuses;
-  plan->hashes = options_->balancer.kind().hashes;
-  plan->watches_load = options_->balancer.kind().watches_load || options_->balancer.tuning.max_load;
+void EndpointManager::rebuild_settings() {
+  auto settings = std::make_shared<UpstreamSettings>();
+  settings->options = options_;
+  settings->pool_settings = options_->pool;
+  settings->pool_settings.max_header_size = server_.max_header_size;
+  settings->failure_statuses = options_->breaker.value_or(resilience::BreakerOptions{}).failure_statuses;
+  settings->hashes = options_->balancer.kind().hashes;
+  settings->watches_load = options_->balancer.kind().watches_load || options_->balancer.tuning.max_load;
 
-  TextMap<std::unique_ptr<Kept>> listed;
+  TextMap<std::unique_ptr<ManagedEndpoint>> listed;
   for (const EndpointOptions& written : options_->endpoints) {
     if (!written.address.is_name()) {
-      list(written, net::Ip::from(written.address.place.host), *plan, listed);
+      list(written, net::Ip::from(written.address.place.host), *settings, listed);
       continue;
     }
     const net::NameWatch& name = *names_.at(written.address.place.host);
-    plan->resolving |= !name.looked_up();
-    for (const net::Ip& ip : name.addresses()) list(written, ip, *plan, listed);
+    settings->resolving |= !name.looked_up();
+    for (const net::Ip& ip : name.addresses()) list(written, ip, *settings, listed);
   }
   endpoints_ = std::move(listed);
 
   std::vector<Health::Listing> listings;
-  for (const Plan::Entry& entry : plan->entries) {
-    const bool is_near = surroundings_.zone.empty() || entry.written->zone == surroundings_.zone;
-    const Health::Listing& listing = listings.emplace_back(
-        Health::Listing{entry.endpoint, entry.written->weight, is_near ? Health::near : Health::far});
+  for (const UpstreamSettings::Entry& entry : settings->entries) {
+    const bool is_near = server_.zone.empty() || entry.written->zone == server_.zone;
+    const Health::Listing& listing = listings.emplace_back(Health::Listing{
+        entry.endpoint, entry.written->weight, is_near ? Health::local_zone : Health::other_zones});
     if (listing.weight > 0)
-      plan->groups[listing.group].members.push_back({entry.endpoint.get(), listing.weight});
-    plan->groups[listing.group].weight += listing.weight;
+      settings->groups[listing.group].members.push_back({entry.endpoint.get(), listing.weight});
+    settings->groups[listing.group].weight += listing.weight;
   }
-  make_balancers(*plan);
+  make_balancers(*settings);
   const auto on_ejection = [mailbox = net::Worker::current().mailbox(), weak = std::weak_ptr(readmitting_)] {
     mailbox->post([weak] {
       if (const auto job = weak.lock()) job->wake();
@@ -113,21 +113,21 @@ void Keeper::replan() {
     if (!kept->probe) kept->probe = std::make_unique<Probe>(upstream_->health, kept->endpoint);
     kept->probe->configure(options_, std::move(destination));
   }
-  upstream_->publish(std::move(plan));
+  upstream_->publish(std::move(settings));
 }
 
-void Keeper::list(const EndpointOptions& written, const std::optional<net::Ip>& ip, Plan& plan,
-                  TextMap<std::unique_ptr<Kept>>& listed) {
+void EndpointManager::list(const EndpointOptions& written, const std::optional<net::Ip>& ip,
+                           UpstreamSettings& settings, TextMap<std::unique_ptr<ManagedEndpoint>>& listed) {
   const EndpointAddress& address = written.address;
   const std::string id = ip ? net::HostPort{ip->text(), address.place.port}.text() : address.text();
   if (listed.contains(id)) return;
   if (!listed.insert(endpoints_.extract(id)).inserted) {
-    listed[id] = std::make_unique<Kept>();
+    listed[id] = std::make_unique<ManagedEndpoint>();
     listed[id]->endpoint->id = id;
     listed[id]->endpoint->drained = address.is_name() && drained_names_.contains(address.place.text());
     listed[id]->ip = ip;
   }
-  Kept& kept = *listed[id];
+  ManagedEndpoint& kept = *listed[id];
   const bool tls = options_->uses_tls(address);
   const net::TlsClientOptions tls_options = tls && options_->tls ? *options_->tls : net::TlsClientOptions{};
   std::string recipe = fmt::format("{} {} {} {}", address.place.host, tls ? tls_options.fingerprint() | 1 : 0,
@@ -136,22 +136,22 @@ void Keeper::list(const EndpointOptions& written, const std::optional<net::Ip>& 
     kept.recipe = std::move(recipe);
     std::string authority = ip ? address.place.text() : address.place.host;
     if (ip && address.place.port == (tls ? 443 : 80)) authority.resize(authority.rfind(':'));
-    kept.target = std::make_shared<Target>(
+    kept.target = std::make_shared<EndpointConnector>(
         http::Destination{ip ? net::SocketAddress(*ip, address.place.port) : net::SocketAddress(address.path),
                           tls ? std::make_shared<net::TlsClient>(tls_options, address.place.host) : nullptr,
                           std::move(authority)},
         options_->protocol, threads_);
   }
-  plan.positions[kept.endpoint.get()] = plan.entries.size();
-  plan.entries.push_back({kept.endpoint, kept.target, &written});
+  settings.positions[kept.endpoint.get()] = settings.entries.size();
+  settings.entries.push_back({kept.endpoint, kept.target, &written});
 }
 
-void Keeper::make_balancers(Plan& plan) const {
+void EndpointManager::make_balancers(UpstreamSettings& settings) const {
   const BalancerOptions& wanted = options_->balancer;
-  const std::shared_ptr<const Plan> previous = upstream_->plan();
+  const std::shared_ptr<const UpstreamSettings> previous = upstream_->settings();
   const bool same_kind = previous && config::to_json(previous->options->balancer) == config::to_json(wanted);
-  for (std::size_t i = 0; i < plan.groups.size(); ++i) {
-    Plan::Group& group = plan.groups[i];
+  for (std::size_t i = 0; i < settings.groups.size(); ++i) {
+    UpstreamSettings::Group& group = settings.groups[i];
     if (same_kind && previous->groups[i].members == group.members) {
       group.balancer = previous->groups[i].balancer;
     } else if (!group.members.empty()) {
@@ -160,15 +160,15 @@ void Keeper::make_balancers(Plan& plan) const {
   }
 }
 
-bool Keeper::drain(std::string_view address, bool drained) {
+bool EndpointManager::drain(std::string_view address, bool drained) {
   const bool is_name = std::ranges::any_of(options_->endpoints, [&](const EndpointOptions& written) {
     return written.address.is_name() && written.address.place.text() == address;
   });
   if (is_name && drained) drained_names_.emplace(address);
   if (!drained) drained_names_.erase(std::string(address));
   bool found = is_name;
-  const std::shared_ptr<const Plan> plan = upstream_->plan();
-  for (const Plan::Entry& entry : plan->entries) {
+  const std::shared_ptr<const UpstreamSettings> settings = upstream_->settings();
+  for (const UpstreamSettings::Entry& entry : settings->entries) {
     if (entry.endpoint->id != address && entry.written->address.place.text() != address) continue;
     upstream_->health.set_drained(*entry.endpoint, drained, net::now());
     found = true;

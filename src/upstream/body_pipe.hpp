@@ -10,11 +10,11 @@
 namespace tidegate::upstream {
 
 /// A body that crosses from one thread to another, with back-pressure.
-class Pipe final : public http::Body {
+class BodyPipe final : public http::Body {
  public:
   /// Each function tells the other thread that it has something to do. An eager pipe fills before it is read.
-  Pipe(std::function<void()> ring_writer, std::function<void()> ring_reader, bool eager)
-      : ring_writer_(std::move(ring_writer)), ring_reader_(std::move(ring_reader)), wanted_(eager) {}
+  BodyPipe(std::function<void()> notify_writer, std::function<void()> notify_reader, bool eager)
+      : notify_writer_(std::move(notify_writer)), notify_reader_(std::move(notify_reader)), wanted_(eager) {}
 
   /// For the writing thread: moves what `source` has at hand. Returns whether it has ended.
   bool fill(http::Body& source, net::Job& writer);
@@ -33,8 +33,8 @@ class Pipe final : public http::Body {
 
   static constexpr std::size_t capacity = 64 * 1024;
 
-  const std::function<void()> ring_writer_;
-  const std::function<void()> ring_reader_;
+  const std::function<void()> notify_writer_;
+  const std::function<void()> notify_reader_;
 
   std::mutex mutex_;
   std::string queued_;

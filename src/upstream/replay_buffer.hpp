@@ -8,7 +8,7 @@ namespace tidegate::upstream {
 
 /// A request's body as its attempts read it. It keeps a bounded copy for sending again, and knows how much
 /// time it took.
-class Upload final : public http::Body {
+class ReplayBuffer final : public http::Body {
  public:
   void open(http::Body& source, std::uint64_t max_copy) {
     source_ = &source;
@@ -31,11 +31,11 @@ class Upload final : public http::Body {
   }
 
   /// Whether it waits for the client.
-  bool starved() const { return starved_; }
+  bool is_waiting() const { return is_waiting_; }
 
   /// How long this attempt's upload has been moving, or waiting for the client.
   Duration time_taken() const {
-    return began_ == never ? Duration{} : (starved_ ? net::now() : last_moved_) - began_;
+    return began_ == never ? Duration{} : (is_waiting_ ? net::now() : last_moved_) - began_;
   }
 
   http::Piece peek(net::Job& reader) override {
@@ -45,9 +45,9 @@ class Upload final : public http::Body {
       const std::string_view rest = std::string_view(copy_).substr(position_);
       return {rest, source_ended_ ? State::last : State::more};
     }
-    at_hand_ = source_->peek(reader);
-    if (std::exchange(starved_, at_hand_.waiting())) last_moved_ = net::now();
-    return at_hand_;
+    last_peeked_ = source_->peek(reader);
+    if (std::exchange(is_waiting_, last_peeked_.waiting())) last_moved_ = net::now();
+    return last_peeked_;
   }
 
   void consume(std::size_t count) override {
@@ -60,10 +60,10 @@ class Upload final : public http::Body {
       lost_ = true;
       copy_ = std::string();
     }
-    if (!lost_) copy_ += at_hand_.bytes.substr(0, count);
+    if (!lost_) copy_ += last_peeked_.bytes.substr(0, count);
     position_ = copy_.size();
-    at_hand_.bytes.remove_prefix(count);
-    source_ended_ = at_hand_.is_last() && at_hand_.bytes.empty();
+    last_peeked_.bytes.remove_prefix(count);
+    source_ended_ = last_peeked_.is_last() && last_peeked_.bytes.empty();
     source_->consume(count);
   }
 
@@ -74,11 +74,11 @@ class Upload final : public http::Body {
  private:
   void restart_clock() {
     began_ = never;
-    starved_ = false;
+    is_waiting_ = false;
   }
 
   http::Body* source_ = nullptr;
-  http::Piece at_hand_;
+  http::Piece last_peeked_;
   std::string copy_;
   std::size_t position_ = 0;
   std::uint64_t max_copy_ = 0;
@@ -86,7 +86,7 @@ class Upload final : public http::Body {
   Time last_moved_;
   bool lost_ = false;
   bool source_ended_ = false;
-  bool starved_ = false;
+  bool is_waiting_ = false;
 };
 
 }  // namespace tidegate::upstream

@@ -5,15 +5,15 @@
 #include <unordered_map>
 #include <vector>
 
-#include "tidegate/upstream/crossing.hpp"
 #include "tidegate/upstream/health.hpp"
 #include "tidegate/upstream/options.hpp"
+#include "tidegate/upstream/thread_pool_call.hpp"
 
 namespace tidegate::upstream {
 
 /// How to reach one endpoint. Idle connections last for as long as it does.
-struct Target {
-  Target(http::Destination to, Protocol speaks, std::shared_ptr<ThreadPool> on_threads);
+struct EndpointConnector {
+  EndpointConnector(http::Destination to, Protocol speaks, std::shared_ptr<ThreadPool> on_threads);
 
   /// A pool that shares its connections with no other, also on a bulkhead's threads.
   std::unique_ptr<http::Pool> make_private_pool(bool tunnels) const;
@@ -29,10 +29,10 @@ struct Target {
 std::unique_ptr<http::Pool> make_pool(Protocol protocol, http::Destination destination);
 
 /// An upstream's settings and endpoints at one moment. It never changes, and requests in flight keep it.
-struct Plan {
+struct UpstreamSettings {
   struct Entry {
     std::shared_ptr<Endpoint> endpoint;
-    std::shared_ptr<const Target> target;
+    std::shared_ptr<const EndpointConnector> target;
     /// As the config has it.
     const EndpointOptions* written;
   };

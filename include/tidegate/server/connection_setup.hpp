@@ -6,7 +6,7 @@
 namespace tidegate::server {
 
 /// How a listener's connections begin.
-struct Entrance {
+struct ListenerConfig {
   std::shared_ptr<const ListenerOptions> options;
   std::vector<net::Cidr> trusted_proxies;
   /// Answers those who send plain HTTP to a TLS port.
@@ -14,7 +14,7 @@ struct Entrance {
 };
 
 /// Takes a new connection through the PROXY header and TLS, and then serves it in the version that it speaks.
-void open_connection(std::shared_ptr<const Entrance> entrance, std::shared_ptr<http::Server> server,
-                     Descriptor socket, const net::Ip& peer);
+void open_connection(std::shared_ptr<const ListenerConfig> listener_config,
+                     std::shared_ptr<http::Server> server, Descriptor socket, const net::Ip& peer);
 
 }  // namespace tidegate::server

@@ -7,23 +7,23 @@
 namespace tidegate::http {
 
 /// Watches a client's exchange for silence, and knows whose it is.
-class SilenceWatch {
+class IdleTimeout {
  public:
   void begin(const Request& request) {
-    starved_ = false;
+    is_waiting_ = false;
     owes_continue_ = request.body && request.headers.lists(Field::expect, "100-continue");
     continue_at_ = never;
   }
 
   /// The request's body was asked for, and the client has sent no more.
-  void starve(Exchange& exchange) {
-    if (std::exchange(starved_, true)) return;
+  void wait_for_client(Exchange& exchange) {
+    if (std::exchange(is_waiting_, true)) return;
     exchange.touch();
     if (owes_continue_) continue_at_ = net::now() + continue_delay;
   }
 
-  void feed() {
-    starved_ = false;
+  void client_sent() {
+    is_waiting_ = false;
     continued();
   }
 
@@ -38,14 +38,14 @@ class SilenceWatch {
 
   /// Until the response has begun, an upstream's silence is for its own timeouts to end.
   Time deadline(const Exchange& exchange, bool responding) const {
-    const bool watching = responding || (starved_ && !exchange.stopped());
+    const bool watching = responding || (is_waiting_ && !exchange.stopped());
     return continue_at_ != never ? continue_at_ : watching ? exchange.idle_deadline() : never;
   }
 
-  Failure blame(const Exchange& exchange, bool client_is_not_reading) const {
+  Failure cause(const Exchange& exchange, bool client_is_not_reading) const {
     const std::string span = format_duration(exchange.idle_limit);
     if (client_is_not_reading) return {Reason::client_timeout, "the client read nothing for " + span};
-    if (starved_) return {Reason::client_timeout, "the client sent nothing for " + span};
+    if (is_waiting_) return {Reason::client_timeout, "the client sent nothing for " + span};
     return {Reason::upstream_timeout, "the upstream sent nothing for " + span};
   }
 
@@ -54,7 +54,7 @@ class SilenceWatch {
   static constexpr Duration continue_delay = 1s;
 
   Time continue_at_ = never;
-  bool starved_ = false;
+  bool is_waiting_ = false;
   bool owes_continue_ = false;
 };
 

@@ -1,4 +1,4 @@
-#include "tidegate/server/opening.hpp"
+#include "tidegate/server/connection_setup.hpp"
 
 #include "tidegate/base/log.hpp"
 #include "tidegate/http1/http1.hpp"
@@ -9,20 +9,20 @@ namespace tidegate::server {
 
 namespace {
 
-class Opening final : public http::Connection {
+class ConnectionSetup final : public http::Connection {
  public:
-  Opening(std::shared_ptr<const Entrance> entrance, std::shared_ptr<http::Server> server, Descriptor socket,
-          const net::Ip& peer)
+  ConnectionSetup(std::shared_ptr<const ListenerConfig> listener_config, std::shared_ptr<http::Server> server,
+                  Descriptor socket, const net::Ip& peer)
       : Connection({std::move(server), nullptr, peer}),
-        entrance_(std::move(entrance)),
-        awaits_proxy_header_(entrance_->options->proxy_protocol) {
+        listener_config_(std::move(listener_config)),
+        awaits_proxy_header_(listener_config_->options->proxy_protocol) {
     stream_ = std::make_unique<net::Stream>(std::move(socket), *this);
     timer_.set(deadline_);
     if (server_->draining) wake();
   }
 
   void run() override {
-    if (server_->draining && !std::exchange(hurried_, true))
+    if (server_->draining && !std::exchange(deadline_shortened_, true))
       timer_.set(std::min(deadline_, net::now() + drain_grace));
     Step step = Step::wait;
     while (step == Step::wait && !stream_->is_tls()) {
@@ -33,7 +33,8 @@ class Opening final : public http::Connection {
     if (step == Step::wait && stream_->is_tls()) step = shake_hands();
     if (step == Step::http1) http1::serve(hand_over(), deadline_);
     if (step == Step::http2) http2::serve(hand_over());
-    if (step == Step::needs_tls) http1::serve({entrance_->without_tls, std::move(stream_), peer_}, deadline_);
+    if (step == Step::needs_tls)
+      http1::serve({listener_config_->without_tls, std::move(stream_), peer_}, deadline_);
     if (step != Step::wait || timer_.expired()) delete this;
   }
 
@@ -44,7 +45,7 @@ class Opening final : public http::Connection {
     if (awaits_proxy_header_ && !take_proxy_header()) return Step::close;
     const std::string_view start = stream_->in.view();
     if (awaits_proxy_header_ || start.empty()) return Step::wait;
-    if (const auto& tls = entrance_->options->tls) {
+    if (const auto& tls = listener_config_->options->tls) {
       constexpr char handshake_record = 0x16;
       if (start.front() != handshake_record) return Step::needs_tls;
       stream_->start_tls(tls->accept());
@@ -57,7 +58,7 @@ class Opening final : public http::Connection {
   /// Returns false if the connection is refused.
   bool take_proxy_header() {
     using State = net::ProxyHeader::State;
-    const bool trusted = net::any_contains(entrance_->trusted_proxies, peer_);
+    const bool trusted = net::any_contains(listener_config_->trusted_proxies, peer_);
     const net::ProxyHeader header = net::ProxyHeader::parse(stream_->in.view());
     if (!trusted || header.state == State::invalid) {
       static log::Throttle throttle;
@@ -76,25 +77,25 @@ class Opening final : public http::Connection {
   }
 
   Step shake_hands() {
-    const net::Stream::Opening state = stream_->open();
-    if (state == net::Stream::Opening::pending) return Step::wait;
-    if (state == net::Stream::Opening::open) return stream_->protocol() == "h2" ? Step::http2 : Step::http1;
+    const net::Stream::OpenState state = stream_->open();
+    if (state == net::Stream::OpenState::pending) return Step::wait;
+    if (state == net::Stream::OpenState::open) return stream_->protocol() == "h2" ? Step::http2 : Step::http1;
     log::debug("the TLS handshake with {} failed: {}", peer_.text(), stream_->error());
     return Step::close;
   }
 
-  std::shared_ptr<const Entrance> entrance_;
+  std::shared_ptr<const ListenerConfig> listener_config_;
   bool awaits_proxy_header_;
-  bool hurried_ = false;
+  bool deadline_shortened_ = false;
   const Time deadline_ = net::now() + server_->settings.header_timeout;
   net::Timer timer_{*this};
 };
 
 }  // namespace
 
-void open_connection(std::shared_ptr<const Entrance> entrance, std::shared_ptr<http::Server> server,
-                     Descriptor socket, const net::Ip& peer) {
-  new Opening(std::move(entrance), std::move(server), std::move(socket), peer);
+void open_connection(std::shared_ptr<const ListenerConfig> listener_config,
+                     std::shared_ptr<http::Server> server, Descriptor socket, const net::Ip& peer) {
+  new ConnectionSetup(std::move(listener_config), std::move(server), std::move(socket), peer);
 }
 
 }  // namespace tidegate::server

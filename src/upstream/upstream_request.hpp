@@ -3,17 +3,17 @@
 #include <vector>
 
 #include "guards.hpp"
-#include "lane.hpp"
+#include "replay_buffer.hpp"
 #include "tidegate/http/grpc.hpp"
 #include "tidegate/upstream/pinned_pools.hpp"
-#include "upload.hpp"
+#include "worker_upstream.hpp"
 
 namespace tidegate::upstream {
 
 /// An exchange's call to an upstream, with its attempts. Once the head has come, it is the response's body.
-class Flight final : public http::Exchange::Attachment, http::Body, net::Job {
+class UpstreamRequest final : public http::Exchange::Attachment, http::Body, net::Job {
  public:
-  Task<> fly(http::Exchange& exchange, const Caller& caller);
+  Task<> send(http::Exchange& exchange, const Caller& caller);
 
   bool can_resend() const { return (!delivered_ || repeatable_) && upload_.can_rewind(); }
 
@@ -29,7 +29,7 @@ class Flight final : public http::Exchange::Attachment, http::Body, net::Job {
     bool is_grpc = false;
     bool has_length = false;
     /// Whether it waits for the upstream, and not for its reader.
-    bool starved = false;
+    bool is_waiting = false;
     /// Whether a trial, and an adaptive limit, have stopped waiting for its end.
     bool is_long = false;
     Time began;
@@ -37,7 +37,7 @@ class Flight final : public http::Exchange::Attachment, http::Body, net::Job {
     /// How long its reader has held it up, and how much of that the reader has not caught up on.
     Duration held_up{};
     Duration lag{};
-    http::Piece at_hand;
+    http::Piece last_peeked;
     http::GrpcFraming framing;
     /// For an adaptive limit, unless the call turns out to fail.
     std::optional<Duration> latency;
@@ -47,7 +47,7 @@ class Flight final : public http::Exchange::Attachment, http::Body, net::Job {
   std::uint64_t key_hash();
   bool choose_endpoint();
   bool pass_on_client_deadline();
-  void send(bool fresh);
+  void start_attempt(bool fresh);
   Time deadline() const;
   Time next_check();
   http::Failure timeout() const;
@@ -88,16 +88,16 @@ class Flight final : public http::Exchange::Attachment, http::Body, net::Job {
   bool end_with(const http::Failure& cause) override;
   void release() override;
 
-  const Plan& plan() const { return *lane_->plan; }
-  Upstream& upstream() const { return *lane_->upstream; }
+  const UpstreamSettings& settings() const { return *local_->settings; }
+  Upstream& upstream() const { return *local_->upstream; }
 
   http::Exchange* exchange_ = nullptr;
   const Policy* policy_ = nullptr;
-  std::shared_ptr<Lane> lane_;
+  std::shared_ptr<WorkerUpstream> local_;
   /// Null unless the client's connection has signed in somewhere.
   PinnedPools* pinned_ = nullptr;
   Guards guards_;
-  Upload upload_;
+  ReplayBuffer upload_;
   http::CallPtr call_;
   /// Set while an attempt is under way.
   Endpoint* endpoint_ = nullptr;

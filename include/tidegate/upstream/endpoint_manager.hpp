@@ -12,18 +12,18 @@ namespace tidegate::upstream {
 class Probe;
 
 /// Looks after one upstream, away from the traffic: it follows names, probes endpoints and publishes plans.
-class Keeper {
+class EndpointManager {
  public:
   /// What the rest of the config says.
-  struct Surroundings {
+  struct ServerSettings {
     std::string zone;
     std::uint64_t max_header_size;
   };
 
-  Keeper(std::shared_ptr<Upstream> upstream, net::Resolver& resolver);
-  ~Keeper();
+  EndpointManager(std::shared_ptr<Upstream> upstream, net::Resolver& resolver);
+  ~EndpointManager();
 
-  void configure(std::shared_ptr<const Options> options, Surroundings surroundings);
+  void configure(std::shared_ptr<const Options> options, ServerSettings server);
 
   const std::shared_ptr<Upstream>& upstream() const { return upstream_; }
   const std::map<std::string, std::unique_ptr<net::NameWatch>>& names() const { return names_; }
@@ -33,25 +33,25 @@ class Keeper {
   bool drain(std::string_view address, bool drained);
 
  private:
-  struct Kept;
+  struct ManagedEndpoint;
 
   void follow_names();
-  void replan();
-  void list(const EndpointOptions& written, const std::optional<net::Ip>& ip, Plan& plan,
-            TextMap<std::unique_ptr<Kept>>& listed);
-  void make_balancers(Plan& plan) const;
+  void rebuild_settings();
+  void list(const EndpointOptions& written, const std::optional<net::Ip>& ip, UpstreamSettings& settings,
+            TextMap<std::unique_ptr<ManagedEndpoint>>& listed);
+  void make_balancers(UpstreamSettings& settings) const;
 
   std::shared_ptr<Upstream> upstream_;
   net::Resolver& resolver_;
   std::shared_ptr<const Options> options_;
-  Surroundings surroundings_{};
+  ServerSettings server_{};
   std::shared_ptr<ThreadPool> threads_;
   std::map<std::string, std::unique_ptr<net::NameWatch>> names_;
-  TextMap<std::unique_ptr<Kept>> endpoints_;
+  TextMap<std::unique_ptr<ManagedEndpoint>> endpoints_;
   /// As host:port. Each address that such a name gains starts drained.
   std::set<std::string> drained_names_;
   /// One plan takes in all the answers that arrive together.
-  net::Callback replanning_{[this] { replan(); }};
+  net::Callback rebuild_{[this] { rebuild_settings(); }};
   std::shared_ptr<net::Callback> readmitting_;
   net::Timer readmission_{*readmitting_};
 };

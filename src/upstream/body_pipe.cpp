@@ -1,8 +1,8 @@
-#include "pipe.hpp"
+#include "body_pipe.hpp"
 
 namespace tidegate::upstream {
 
-bool Pipe::fill(http::Body& source, net::Job& writer) {
+bool BodyPipe::fill(http::Body& source, net::Job& writer) {
   bool moved = false;
   std::unique_lock lock(mutex_);
   while (wanted_ && state_ == State::more) {
@@ -23,11 +23,11 @@ bool Pipe::fill(http::Body& source, net::Job& writer) {
   }
   const bool ended = state_ != State::more;
   lock.unlock();
-  if (moved) ring_reader_();
+  if (moved) notify_reader_();
   return ended;
 }
 
-http::Piece Pipe::peek(net::Job& reader) {
+http::Piece BodyPipe::peek(net::Job& reader) {
   if (rest_.empty() && state_after_taken_ == State::more) {
     taken_.clear();
     std::unique_lock lock(mutex_);
@@ -36,7 +36,7 @@ http::Piece Pipe::peek(net::Job& reader) {
     const bool was_wanted = std::exchange(wanted_, true);
     lock.unlock();
     rest_ = taken_;
-    if (!was_wanted) ring_writer_();
+    if (!was_wanted) notify_writer_();
   }
   // Bytes that came before a failure are still delivered.
   const http::Piece piece{

@@ -7,27 +7,28 @@
 namespace tidegate::upstream {
 
 /// A call that a filter makes about a request, through an upstream's own guards.
-class SideCall final : http::Handler {
+class Subrequest final : http::Handler {
  public:
   /// Starts as a copy of the request's head, and of what a balancer may hash.
-  SideCall(Caller caller, const http::Exchange& original) : caller_(std::move(caller)) {
+  Subrequest(Caller caller, const http::Exchange& original) : caller_(std::move(caller)) {
     http::Exchange& copy = fetch.exchange();
     copy.request.copy_head(original.request);
     copy.request.headers.remove_any(http::set_of(http::Field::expect));
-    copy.facts.client = original.facts.client;
-    for (const auto text : {&http::Facts::client_text, &http::Facts::host, &http::Facts::target,
-                            &http::Facts::path, &http::Facts::consumer})
-      copy.facts.*text = copy.keep(original.facts.*text);
+    copy.info.client = original.info.client;
+    for (const auto text :
+         {&http::RequestInfo::client_text, &http::RequestInfo::host, &http::RequestInfo::target,
+          &http::RequestInfo::path, &http::RequestInfo::consumer})
+      copy.info.*text = copy.keep(original.info.*text);
     const auto keep = [&](const http::Pairs& pairs, http::Pairs& kept) {
       for (const auto& [name, value] : pairs) kept.emplace_back(copy.keep(name), copy.keep(value));
     };
     keep(original.params, copy.params);
     keep(original.withheld, copy.withheld);
-    if (original.facts.claims != nullptr) keep(*original.facts.claims, claims_);
-    copy.facts.claims = &claims_;
+    if (original.info.claims != nullptr) keep(*original.info.claims, claims_);
+    copy.info.claims = &claims_;
     // The copy carries the client's credential, so it signs in the client's own connections.
-    if (PinnedPools::of(original) != nullptr) pinned_pools_ = *original.facts.pinned_pools;
-    copy.facts.pinned_pools = &pinned_pools_;
+    if (PinnedPools::of(original) != nullptr) pinned_pools_ = *original.info.pinned_pools;
+    copy.info.pinned_pools = &pinned_pools_;
   }
 
   /// Keeps 64 KiB of the reply's body at most. With `truncate`, a longer one is no failure.

@@ -23,7 +23,8 @@ using PoolMaker = std::function<std::unique_ptr<http::Pool>()>;
 /// Where a pool's calls run. On one thread, each finds the connection that the last one left.
 enum class Spread { all_threads, one_thread };
 
-/// Makes pools whose calls run on `threads`, over connections from `make_far_pool`. What crosses is a copy.
-PoolMaker crossing_pools(std::shared_ptr<ThreadPool> threads, PoolMaker make_far_pool, Spread spread);
+/// Makes pools whose calls run on `threads`, over connections from `make_remote_pool`. What crosses is a
+/// copy.
+PoolMaker pools_on_threads(std::shared_ptr<ThreadPool> threads, PoolMaker make_remote_pool, Spread spread);
 
 }  // namespace tidegate::upstream

@@ -7,12 +7,12 @@ namespace tidegate::net {
 
 /// Runs work that blocks on threads that exist only while there is some. Nothing waits for them, not even
 /// the destructor, so the work must own all that it uses.
-class Offload {
+class BlockingPool {
  public:
-  Offload(const char* thread_name, std::size_t max_threads, std::size_t max_queued);
-  Offload(const Offload&) = delete;
-  Offload& operator=(const Offload&) = delete;
-  ~Offload();
+  BlockingPool(const char* thread_name, std::size_t max_threads, std::size_t max_queued);
+  BlockingPool(const BlockingPool&) = delete;
+  BlockingPool& operator=(const BlockingPool&) = delete;
+  ~BlockingPool();
 
   /// Returns false if the queue is full.
   bool submit(std::function<void()> work);

@@ -2,22 +2,22 @@
 
 #include <deque>
 
-#include "tidegate/proxy/front.hpp"
+#include "tidegate/proxy/proxy_handler.hpp"
 #include "tidegate/server/acceptor.hpp"
 #include "tidegate/server/bindings.hpp"
-#include "tidegate/server/opening.hpp"
+#include "tidegate/server/connection_setup.hpp"
 
 namespace tidegate::server {
 
-class Station;
+class ConnectionHandler;
 
 /// What the workers know of each other, so that they share the connections.
-struct Crew {
+struct ConnectionBalancer {
   struct Member {
     std::shared_ptr<net::Mailbox> mailbox;
     std::shared_ptr<std::atomic<std::size_t>> connections;
     /// For the member's own thread.
-    Station* station = nullptr;
+    ConnectionHandler* handler = nullptr;
   };
 
   std::size_t connections() const;
@@ -27,24 +27,24 @@ struct Crew {
 };
 
 /// One worker's listeners and connections. It lives on that worker.
-class Station final : net::Job, net::IdleHolder {
+class ConnectionHandler final : net::Job, net::IdleConnectionOwner {
  public:
-  Station(Crew& crew, std::size_t position, LineWriter& access_writer);
+  ConnectionHandler(ConnectionBalancer& balancer, std::size_t position, LineWriter& access_writer);
   /// Closes every connection.
-  ~Station() override;
+  ~ConnectionHandler() override;
 
   /// Listeners that are not among the bindings drain.
   void apply(std::shared_ptr<const proxy::RouteTable> table, const ServerOptions& options,
              const std::vector<Binding>& bindings);
   void drain() { retire_all_but({}); }
-  void flush_log() { desk_.access_log.flush(); }
+  void flush_log() { worker_state_.access_log.flush(); }
 
  private:
   struct Listener {
     enum Purpose { serving, overloaded, without_tls };
 
     std::array<std::shared_ptr<http::Server>, 3> servers;
-    std::shared_ptr<const Entrance> entrance;
+    std::shared_ptr<const ListenerConfig> listener_config;
     /// Null once it drains.
     std::unique_ptr<Acceptor> acceptor;
     Time close_at = never;
@@ -58,10 +58,10 @@ class Station final : net::Job, net::IdleHolder {
   void hand_to(std::size_t member, std::uint64_t id, std::shared_ptr<Descriptor> socket, const net::Ip& peer,
                bool may_return);
 
-  Crew& crew_;
+  ConnectionBalancer& balancer_;
   const std::size_t position_;
   std::size_t compared_with_ = 0;
-  proxy::Desk desk_;
+  proxy::WorkerState worker_state_;
   Duration drain_timeout_{};
   std::map<std::uint64_t, Listener> listeners_;
   net::Timer timer_{*this};

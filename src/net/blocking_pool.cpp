@@ -1,4 +1,4 @@
-#include "tidegate/net/offload.hpp"
+#include "tidegate/net/blocking_pool.hpp"
 
 #include <deque>
 #include <mutex>
@@ -9,7 +9,7 @@
 
 namespace tidegate::net {
 
-struct Offload::Queue {
+struct BlockingPool::Queue {
   std::function<void()> take() {
     const std::lock_guard lock(mutex);
     if (waiting.empty()) {
@@ -29,19 +29,19 @@ struct Offload::Queue {
   std::size_t threads = 0;
 };
 
-Offload::Offload(const char* thread_name, std::size_t max_threads, std::size_t max_queued)
+BlockingPool::BlockingPool(const char* thread_name, std::size_t max_threads, std::size_t max_queued)
     : queue_(std::make_shared<Queue>()) {
   queue_->thread_name = thread_name;
   queue_->max_threads = max_threads;
   queue_->max_queued = max_queued;
 }
 
-Offload::~Offload() {
+BlockingPool::~BlockingPool() {
   const std::lock_guard lock(queue_->mutex);
   queue_->waiting.clear();
 }
 
-bool Offload::submit(std::function<void()> work) {
+bool BlockingPool::submit(std::function<void()> work) {
   const std::lock_guard lock(queue_->mutex);
   if (queue_->waiting.size() >= queue_->max_queued) return false;
   if (queue_->threads < queue_->max_threads) {

@@ -1,4 +1,4 @@
-#include "flight.hpp"
+#include "upstream_request.hpp"
 
 namespace tidegate::upstream {
 
@@ -18,7 +18,7 @@ constexpr Duration client_lag = 100ms;
 
 }  // namespace
 
-void Flight::begin_body() {
+void UpstreamRequest::begin_body() {
   http::Response& response = exchange_->response;
   response.body.reset(this);
   download_.clocked_until = net::now();
@@ -32,14 +32,14 @@ void Flight::begin_body() {
 
 // The call wakes this and not the reader, which may be in no state to look, so that the wait is clocked
 // rightly.
-void Flight::run() {
+void UpstreamRequest::run() {
   clock_body();
-  download_.starved = false;
+  download_.is_waiting = false;
   reader_.wake();
   if (timer_.expired()) net::now() >= total_deadline_ ? end_total() : note_long_body();
 }
 
-void Flight::note_long_body() {
+void UpstreamRequest::note_long_body() {
   timer_.set(total_deadline_);
   download_.is_long = true;
   sample_latency();
@@ -47,13 +47,13 @@ void Flight::note_long_body() {
   if (!download_.has_length && trial_may_pass_early()) guards_.succeed_for_now();
 }
 
-bool Flight::trial_may_pass_early() const {
+bool UpstreamRequest::trial_may_pass_early() const {
   return guards_.is_trial() && download_.awaits_verdict &&
          (download_.is_grpc || is_event_stream() ||
           (download_.is_long && policy_->total.value_or(Duration::max()) > awaited_total));
 }
 
-void Flight::end_total() {
+void UpstreamRequest::end_total() {
   const Duration total = policy_->total.value();
   const bool is_clients = 2 * (download_.held_up + upload_.time_taken()) > total;
   http::Failure cause{is_clients ? Reason::client_timeout : Reason::upstream_timeout,
@@ -63,28 +63,28 @@ void Flight::end_total() {
   cut(std::move(cause));
 }
 
-bool Flight::is_event_stream() const {
+bool UpstreamRequest::is_event_stream() const {
   return istarts_with(exchange_->response.headers.get(http::Field::content_type), "text/event-stream");
 }
 
-void Flight::clock_body() {
+void UpstreamRequest::clock_body() {
   const Duration span = net::now() - std::exchange(download_.clocked_until, net::now());
-  if (!download_.starved) download_.held_up += span;
-  download_.lag = std::max<Duration>(download_.starved ? download_.lag - span : download_.lag + span, 0s);
+  if (!download_.is_waiting) download_.held_up += span;
+  download_.lag = std::max<Duration>(download_.is_waiting ? download_.lag - span : download_.lag + span, 0s);
 }
 
-Piece Flight::peek(net::Job& reader) {
+Piece UpstreamRequest::peek(net::Job& reader) {
   if (!call_) return last_piece();
   clock_body();
-  download_.at_hand = call_->peek(*this);
-  download_.starved = download_.at_hand.waiting();
-  if (download_.starved) reader_.set(reader);
-  if (!download_.at_hand.failed()) return download_.at_hand;
+  download_.last_peeked = call_->peek(*this);
+  download_.is_waiting = download_.last_peeked.waiting();
+  if (download_.is_waiting) reader_.set(reader);
+  if (!download_.last_peeked.failed()) return download_.last_peeked;
 
   const bool is_clients = exchange_->stopped() || call_->failure().reason == Reason::client_closed ||
                           client_deadline_passed() || download_.lag >= client_lag || client_stalled();
   // One restart cuts all of an endpoint's streams at once, long after the breaker has forgotten their start.
-  const auto& breaker = plan().options->breaker;
+  const auto& breaker = settings().options->breaker;
   const bool is_old_stream =
       !download_.has_length && breaker && net::now() - download_.began >= breaker->window;
   if (!is_clients) judge_cut_body(call_->failure(), !is_old_stream);
@@ -92,9 +92,9 @@ Piece Flight::peek(net::Job& reader) {
   return last_piece();
 }
 
-void Flight::consume(std::size_t count) {
+void UpstreamRequest::consume(std::size_t count) {
   if (!call_) return;
-  Piece& piece = download_.at_hand;
+  Piece& piece = download_.last_peeked;
   if (download_.is_grpc) download_.framing.advance(piece.bytes.substr(0, count));
   piece.bytes.remove_prefix(count);
   call_->consume(count);
@@ -102,22 +102,22 @@ void Flight::consume(std::size_t count) {
   if (count > 0 && trial_may_pass_early()) guards_.succeed_for_now();
 }
 
-std::size_t Flight::splice_into(net::Stream& sink) {
+std::size_t UpstreamRequest::splice_into(net::Stream& sink) {
   // A trial's bytes are to be seen one by one.
   if (!call_ || guards_.is_trial()) return 0;
   clock_body();
   const std::size_t count = call_->splice_into(sink);
-  download_.starved &= count == 0;
+  download_.is_waiting &= count == 0;
   return count;
 }
 
-void Flight::sample_latency() {
+void UpstreamRequest::sample_latency() {
   if (!download_.latency) return;
   upstream().bulkhead.observe(*download_.latency, download_.began);
   download_.latency.reset();
 }
 
-void Flight::judge_whole_body() {
+void UpstreamRequest::judge_whole_body() {
   if (download_.awaits_verdict && download_.is_grpc) {
     const http::Headers* last = call_->trailers();
     judge_status(last != nullptr ? http::status_of_grpc(last->get(http::Field::grpc_status)) : 502, true);
@@ -131,7 +131,7 @@ void Flight::judge_whole_body() {
   guards_.release();
 }
 
-void Flight::judge_cut_body(const http::Failure& cause, bool against_breaker) {
+void UpstreamRequest::judge_cut_body(const http::Failure& cause, bool against_breaker) {
   if (!std::exchange(download_.awaits_verdict, false)) return;
   count_failure();
   blame_endpoint(Health::Fault::cut, cause.detail);
@@ -139,7 +139,7 @@ void Flight::judge_cut_body(const http::Failure& cause, bool against_breaker) {
 }
 
 /// For a body that its reader, or a timeout, has given up on.
-void Flight::judge_unfinished_body() {
+void UpstreamRequest::judge_unfinished_body() {
   const bool owed_bytes = download_.has_length || !download_.framing.between_messages();
   if (owed_bytes && exchange_->failure.reason == Reason::upstream_timeout)
     return judge_cut_body(exchange_->failure);
@@ -149,24 +149,24 @@ void Flight::judge_unfinished_body() {
   sample_latency();
 }
 
-bool Flight::can_end_with_status() const {
+bool UpstreamRequest::can_end_with_status() const {
   return download_.is_grpc && !download_.has_length && download_.framing.between_messages();
 }
 
-bool Flight::end_with(const http::Failure& cause) {
+bool UpstreamRequest::end_with(const http::Failure& cause) {
   if (!call_ || !can_end_with_status()) return false;
   cut(cause);
   return true;
 }
 
-void Flight::cut(http::Failure cause) {
+void UpstreamRequest::cut(http::Failure cause) {
   cut_ = std::move(cause);
   release();
   reader_.wake();
 }
 
 /// A reset would reach a gRPC client as INTERNAL, whatever the cause.
-Piece Flight::last_piece() {
+Piece UpstreamRequest::last_piece() {
   if (!can_end_with_status()) return {{}, Piece::State::failed};
   exchange_->cut(cut_);
   const http::ReasonInfo& about = http::info(exchange_->failure.reason);
@@ -176,7 +176,7 @@ Piece Flight::last_piece() {
   return {{}, Piece::State::last};
 }
 
-void Flight::release() {
+void UpstreamRequest::release() {
   if (download_.awaits_verdict) judge_unfinished_body();
   timer_.clear();
   cancel_wake();

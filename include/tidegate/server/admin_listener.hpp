@@ -4,22 +4,22 @@
 
 #include "tidegate/server/acceptor.hpp"
 #include "tidegate/server/bindings.hpp"
+#include "tidegate/server/connection_setup.hpp"
 #include "tidegate/server/control_socket.hpp"
-#include "tidegate/server/opening.hpp"
 
 namespace tidegate::server {
 
 /// The admin listener and the control socket. They are apart from the workers, so that they answer when those
 /// are overloaded.
-class AdminDoor {
+class AdminListener {
  public:
-  explicit AdminDoor(const std::shared_ptr<http::Handler>& pages) {
+  explicit AdminListener(const std::shared_ptr<http::Handler>& pages) {
     server_->handler = pages;
     control_server_->handler = std::make_shared<ControlHandler>(pages);
     server_->settings.idle_timeout = control_server_->settings.idle_timeout = 2min;
   }
 
-  ~AdminDoor() {
+  ~AdminListener() {
     server_->close_all();
     control_server_->close_all();
   }
@@ -42,7 +42,7 @@ class AdminDoor {
     explicit ControlHandler(std::shared_ptr<http::Handler> admin_pages) : pages(std::move(admin_pages)) {}
 
     Task<> handle(http::Exchange& exchange) override {
-      exchange.facts.listener = ControlSocket::listener_name;
+      exchange.info.listener = ControlSocket::listener_name;
       return pages->handle(exchange);
     }
 
@@ -51,11 +51,12 @@ class AdminDoor {
 
   static std::unique_ptr<Acceptor> accept_for(const std::shared_ptr<http::Server>& server,
                                               std::shared_ptr<Descriptor> listening) {
-    auto entrance = std::make_shared<Entrance>(Entrance{std::make_shared<ListenerOptions>()});
+    auto listener_config =
+        std::make_shared<ListenerConfig>(ListenerConfig{std::make_shared<ListenerOptions>()});
     return std::make_unique<Acceptor>(std::move(listening), net::Reserve::may_use,
-                                      [server, entrance](Descriptor socket, const net::Ip& peer) {
+                                      [server, listener_config](Descriptor socket, const net::Ip& peer) {
                                         if (*server->open < max_connections)
-                                          open_connection(entrance, server, std::move(socket), peer);
+                                          open_connection(listener_config, server, std::move(socket), peer);
                                       });
   }
 

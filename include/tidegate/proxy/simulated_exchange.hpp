@@ -5,7 +5,7 @@
 namespace tidegate::proxy {
 
 /// An exchange that nobody waits for, to take through routes and filters by hand. It needs a worker.
-class DryExchange final : http::Requester {
+class SimulatedExchange final : http::Requester {
  public:
   http::Exchange& operator*() const { return *exchange_; }
   http::Exchange* operator->() const { return exchange_.get(); }

@@ -1,4 +1,4 @@
-#include "tidegate/upstream/plan.hpp"
+#include "tidegate/upstream/upstream_settings.hpp"
 
 #include "tidegate/http1/http1.hpp"
 #include "tidegate/http2/http2.hpp"
@@ -7,20 +7,21 @@ namespace tidegate::upstream {
 
 namespace {
 
-using balance::Standing;
+using balance::Availability;
 
 PoolMaker pool_maker(Protocol protocol, const http::Destination& destination,
                      const std::shared_ptr<ThreadPool>& threads, Spread spread = Spread::all_threads) {
   PoolMaker direct = [protocol, destination] { return make_pool(protocol, destination); };
-  return threads ? crossing_pools(threads, std::move(direct), spread) : direct;
+  return threads ? pools_on_threads(threads, std::move(direct), spread) : direct;
 }
 
 /// Traffic stays near until under 70% of the weight there is usable, and then leaves in proportion.
 std::size_t first_group(const balance::Choice& choice, std::int64_t usable, std::int64_t total) {
-  if (10 * usable >= 7 * total) return Health::near;
+  if (10 * usable >= 7 * total) return Health::local_zone;
   const double share = static_cast<double>(usable) / (0.7 * static_cast<double>(total));
-  return Random(choice.hash != 0 ? ~choice.hash : choice.random.next()).percent(100 * share) ? Health::near
-                                                                                             : Health::far;
+  return Random(choice.hash != 0 ? ~choice.hash : choice.random.next()).percent(100 * share)
+             ? Health::local_zone
+             : Health::other_zones;
 }
 
 }  // namespace
@@ -29,7 +30,8 @@ std::unique_ptr<http::Pool> make_pool(Protocol protocol, http::Destination desti
   return (protocol == Protocol::http2 ? http2::make_pool : http1::make_pool)(std::move(destination));
 }
 
-Target::Target(http::Destination to, Protocol speaks, std::shared_ptr<ThreadPool> on_threads)
+EndpointConnector::EndpointConnector(http::Destination to, Protocol speaks,
+                                     std::shared_ptr<ThreadPool> on_threads)
     : destination(std::move(to)),
       protocol(speaks),
       threads(std::move(on_threads)),
@@ -37,20 +39,22 @@ Target::Target(http::Destination to, Protocol speaks, std::shared_ptr<ThreadPool
   if (speaks != Protocol::http1) make_tunnel_pool = pool_maker(Protocol::http1, destination, threads);
 }
 
-std::unique_ptr<http::Pool> Target::make_private_pool(bool tunnels) const {
+std::unique_ptr<http::Pool> EndpointConnector::make_private_pool(bool tunnels) const {
   return pool_maker(tunnels ? Protocol::http1 : protocol, destination, threads, Spread::one_thread)();
 }
 
-std::optional<std::size_t> Plan::pick(balance::Choice& choice, const Health& health,
-                                      std::uint32_t in_flight) const {
-  for (const Standing standing : {Standing::available, Standing::unprobed, Standing::ejected}) {
-    const std::array<std::int64_t, 2> usable = {health.weight(Health::near, standing),
-                                                health.weight(Health::far, standing)};
-    if (usable[Health::near] + usable[Health::far] <= 0) continue;
-    choice.standing = standing;
-    const std::size_t first = usable[Health::far] > 0
-                                  ? first_group(choice, usable[Health::near], groups[Health::near].weight)
-                                  : Health::near;
+std::optional<std::size_t> UpstreamSettings::pick(balance::Choice& choice, const Health& health,
+                                                  std::uint32_t in_flight) const {
+  for (const Availability availability :
+       {Availability::available, Availability::unprobed, Availability::ejected}) {
+    const std::array<std::int64_t, 2> usable = {health.weight(Health::local_zone, availability),
+                                                health.weight(Health::other_zones, availability)};
+    if (usable[Health::local_zone] + usable[Health::other_zones] <= 0) continue;
+    choice.availability = availability;
+    const std::size_t first =
+        usable[Health::other_zones] > 0
+            ? first_group(choice, usable[Health::local_zone], groups[Health::local_zone].weight)
+            : Health::local_zone;
     while (true) {
       for (const std::size_t group : {first, 1 - first}) {
         if (usable[group] <= 0 || !groups[group].balancer) continue;

@@ -6,7 +6,7 @@
 namespace tidegate::net {
 
 /// A member for an object that hands out callbacks which may outlive it.
-class Lifeline {
+class Lifetime {
  public:
   /// Wraps a function so that it does nothing once the owner has gone. It must run on the owner's thread.
   auto guard(auto function) const {

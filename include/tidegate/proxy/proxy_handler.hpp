@@ -9,31 +9,32 @@
 namespace tidegate::proxy {
 
 /// The config as one worker serves it.
-class Desk {
+class WorkerState {
  public:
   /// Lets a worker's requests keep a route without touching a count that other workers share.
-  struct Hold : boost::intrusive_ref_counter<Hold, boost::thread_unsafe_counter> {
+  struct RouteRef : boost::intrusive_ref_counter<RouteRef, boost::thread_unsafe_counter> {
     std::shared_ptr<const Route> route;
   };
 
-  explicit Desk(LineWriter& writer) : access_log(writer) {}
+  explicit WorkerState(LineWriter& writer) : access_log(writer) {}
 
   void replace(std::shared_ptr<const RouteTable> table);
   const RouteTable& table() const { return *table_; }
-  const boost::intrusive_ptr<Hold>& hold(std::size_t route);
+  const boost::intrusive_ptr<RouteRef>& route_ref(std::size_t route);
 
   telemetry::AccessLog access_log;
 
  private:
   std::shared_ptr<const RouteTable> table_;
-  std::vector<boost::intrusive_ptr<Hold>> holds_;
+  std::vector<boost::intrusive_ptr<RouteRef>> route_refs_;
 };
 
 /// Takes a listener's requests through their routes, and accounts for them.
-class Front final : public http::Handler {
+class ProxyHandler final : public http::Handler {
  public:
   /// With a `refusal`, that is every request's answer.
-  explicit Front(Desk& desk, http::Failure refusal = {}) : desk_(desk), refusal_(std::move(refusal)) {}
+  explicit ProxyHandler(WorkerState& worker_state, http::Failure refusal = {})
+      : worker_state_(worker_state), refusal_(std::move(refusal)) {}
 
   Task<> handle(http::Exchange& exchange) override;
   void finished(http::Exchange& exchange) override;
@@ -44,7 +45,7 @@ class Front final : public http::Handler {
   /// Null if the request has its response already.
   const Route* admit(http::Exchange& exchange);
 
-  Desk& desk_;
+  WorkerState& worker_state_;
   http::Failure refusal_;
 };
 

@@ -9,13 +9,13 @@ namespace tidegate::upstream {
 
 /// One worker's hold on an upstream's plan, with its connections. Requests share it without touching another
 /// core's cache.
-class Lane {
+class WorkerUpstream {
  public:
   /// This worker's lane for the upstream's present plan.
-  static const std::shared_ptr<Lane>& of(const std::shared_ptr<Upstream>& upstream);
+  static const std::shared_ptr<WorkerUpstream>& of(const std::shared_ptr<Upstream>& upstream);
 
   /// Takes over the connections of `previous` that still fit.
-  Lane(std::shared_ptr<Upstream> shared, const Lane* previous);
+  WorkerUpstream(std::shared_ptr<Upstream> shared, const WorkerUpstream* previous);
 
   bool outdated() const { return version_ != upstream->version(); }
   http::Pool& pool(std::size_t position, bool tunnels);
@@ -27,10 +27,10 @@ class Lane {
   const std::uint64_t version_ = upstream->version();
 
  public:
-  const std::shared_ptr<const Plan> plan = upstream->plan();
+  const std::shared_ptr<const UpstreamSettings> settings = upstream->settings();
 
  private:
-  friend struct Lanes;
+  friend struct WorkerUpstreams;
 
   /// For each entry, the usual pool and the one for WebSockets.
   std::vector<std::array<std::shared_ptr<http::Pool>, 2>> pools_;

@@ -1,0 +1,236 @@
+#include "tidegate/upstream/thread_pool_call.hpp"
+
+#include <list>
+
+#include "body_pipe.hpp"
+
+namespace tidegate::upstream {
+
+namespace {
+
+/// What the two halves of a call share. The near half is on the client's worker, the far one on the pool.
+struct SharedCall : std::enable_shared_from_this<SharedCall> {
+  struct Side {
+    std::shared_ptr<net::Mailbox> mailbox;
+    /// Only that side's thread touches it.
+    net::Job* job = nullptr;
+    std::atomic<bool> notified = false;
+  };
+
+  static constexpr std::size_t max_interims = 16;
+
+  void notify(Side& side) {
+    if (side.notified.exchange(true)) return;
+    side.mailbox->post([keep = shared_from_this(), &side] {
+      side.notified = false;
+      if (side.job != nullptr) side.job->wake();
+    });
+  }
+
+  Side caller;
+  Side remote;
+  http::Request request;
+  BodyPipe upload{[this] { notify(caller); }, [this] { notify(remote); }, false};
+  BodyPipe download{[this] { notify(remote); }, [this] { notify(caller); }, true};
+  std::atomic<bool> released = false;
+
+  std::mutex mutex;
+  std::list<http::Response> interims;
+
+  /// The rest is written once, before this is set.
+  std::atomic<bool> decided = false;
+  http::Response response;
+  bool has_body = false;
+  http::Failure failure;
+  http::Call::Delivery delivery = http::Call::Delivery::sent;
+};
+
+/// Makes the real call. It deletes itself when that is over.
+class RemoteCall final : public http::Requester, http::Handler {
+ public:
+  RemoteCall(std::shared_ptr<SharedCall> shared, http::Pool& pool, http::SendOptions options, bool tunnels)
+      : shared_(std::move(shared)) {
+    shared_->remote.job = this;
+    exchange_->request.copy_head(shared_->request);
+    if (tunnels) exchange_->request.tunnel = &shared_->upload;
+    if (options.body != nullptr) options.body = &shared_->upload;
+    call_ = pool.send(*exchange_, options);
+    exchange_->start(*this);
+    wake();
+  }
+
+  ~RemoteCall() override {
+    shared_->remote.job = nullptr;
+    exchange_->stop(http::Reason::client_closed);
+    call_.reset();
+    exchange_.reset();
+    shared_->upload.forget_reader();
+  }
+
+  void run() override {
+    shared_->upload.wake_reader();
+    if (shared_->released || (exchange_->answered() && relay())) delete this;
+  }
+
+  void interim(const http::Response& response) override {
+    const std::lock_guard lock(shared_->mutex);
+    if (shared_->interims.size() < SharedCall::max_interims)
+      shared_->interims.emplace_back().copy_head(response);
+    shared_->notify(shared_->caller);
+  }
+
+ private:
+  Task<> handle(http::Exchange& exchange) override {
+    while (!exchange.stopped() && call_->pending()) co_await exchange.wait();
+  }
+
+  /// Returns whether the call is over.
+  bool relay() {
+    const bool has_body = call_->answered() && call_->has_body();
+    const bool over = !has_body || shared_->download.fill(*call_, *this);
+    if (shared_->decided) return over;
+    if (call_->answered()) {
+      shared_->response.copy_head(exchange_->response);
+    } else {
+      shared_->failure = call_->failure();
+    }
+    shared_->has_body = has_body;
+    shared_->delivery = call_->delivery();
+    shared_->decided = true;
+    shared_->notify(shared_->caller);
+    return over;
+  }
+
+  std::shared_ptr<SharedCall> shared_;
+  http::ExchangePtr exchange_ = http::Exchange::create(*this);
+  http::CallPtr call_;
+};
+
+/// One endpoint's connections on each of a pool's threads.
+struct RemotePools {
+  RemotePools(std::shared_ptr<ThreadPool> pool, PoolMaker maker, Spread spread)
+      : threads(std::move(pool)), make(std::move(maker)) {
+    if (spread == Spread::one_thread) only_thread = next_thread();
+    for (std::size_t i = 0; i < threads->workers.size(); ++i)
+      slots.push_back(new std::unique_ptr<http::Pool>);
+  }
+  ~RemotePools() {
+    for (std::size_t i = 0; i < slots.size(); ++i)
+      threads->workers[i]->post([slot = slots[i]] { delete slot; });
+  }
+
+  std::size_t next_thread() const {
+    return only_thread ? *only_thread
+                       : threads->turn.fetch_add(1, std::memory_order_relaxed) % threads->workers.size();
+  }
+
+  std::shared_ptr<ThreadPool> threads;
+  PoolMaker make;
+  std::optional<std::size_t> only_thread;
+  /// Each is used, and deleted, only by its own thread.
+  std::vector<std::unique_ptr<http::Pool>*> slots;
+};
+
+class ThreadPoolCall final : public http::Call, net::Job {
+ public:
+  ThreadPoolCall(std::shared_ptr<RemotePools> pools, const http::PoolSettings& settings,
+                 http::Exchange& exchange, const http::SendOptions& options)
+      : pools_(std::move(pools)),
+        exchange_(exchange),
+        source_(options.body != nullptr ? options.body : exchange.request.tunnel) {
+    // Until the far half says otherwise, it may have been.
+    delivery_ = Delivery::sent;
+    const std::size_t index = pools_->next_thread();
+    shared_->caller.mailbox = net::Worker::current().mailbox();
+    shared_->caller.job = this;
+    shared_->remote.mailbox = pools_->threads->workers[index]->mailbox();
+    shared_->request.copy_head(exchange.request);
+    shared_->remote.mailbox->post([shared = shared_, remote = pools_, index, settings, options,
+                                   tunnels = exchange.request.tunnel != nullptr] {
+      std::unique_ptr<http::Pool>& pool = *remote->slots[index];
+      if (!pool) pool = remote->make();
+      pool->settings = settings;
+      new RemoteCall(shared, *pool, options, tunnels);
+    });
+  }
+
+  void run() override {
+    if (source_ != nullptr && shared_->upload.fill(*source_, *this)) source_ = nullptr;
+    if (pending()) take_head();
+    shared_->download.wake_reader();
+  }
+
+  http::Piece peek(net::Job& reader) override {
+    const http::Piece piece = shared_->download.peek(reader);
+    if (piece.failed()) failure_ = shared_->download.failure();
+    over_ |= piece.state != http::Piece::State::more;
+    return piece;
+  }
+  void consume(std::size_t count) override { shared_->download.consume(count); }
+  const http::Headers* trailers() override { return shared_->download.trailers(); }
+
+  void release() override {
+    shared_->caller.job = nullptr;
+    shared_->download.forget_reader();
+    shared_->released = true;
+    if (!over_) shared_->notify(shared_->remote);
+    delete this;
+  }
+
+ private:
+  void take_head() {
+    const bool decided = shared_->decided;
+    std::list<http::Response> interims;
+    {
+      const std::lock_guard lock(shared_->mutex);
+      interims.swap(shared_->interims);
+    }
+    for (const http::Response& interim : interims) exchange_.interim(interim);
+    if (!decided) return;
+    failure_ = shared_->failure;
+    delivery_ = shared_->delivery;
+    has_body_ = shared_->has_body;
+    over_ = !has_body_;
+    answered_ = !failure_;
+    if (answered_) exchange_.response.copy_head(shared_->response);
+    exchange_.touch();
+    exchange_.wake();
+  }
+
+  std::shared_ptr<RemotePools> pools_;
+  std::shared_ptr<SharedCall> shared_ = std::make_shared<SharedCall>();
+  http::Exchange& exchange_;
+  http::Body* source_;
+  bool over_ = false;
+};
+
+class ThreadPoolProxy final : public http::Pool {
+ public:
+  explicit ThreadPoolProxy(std::shared_ptr<RemotePools> pools) : pools_(std::move(pools)) {}
+
+  http::CallPtr send(http::Exchange& exchange, const http::SendOptions& options) override {
+    return http::CallPtr(new ThreadPoolCall(pools_, settings, exchange, options));
+  }
+
+ private:
+  std::shared_ptr<RemotePools> pools_;
+};
+
+}  // namespace
+
+std::shared_ptr<ThreadPool> ThreadPool::start(const std::string& name, std::size_t size) {
+  const auto retire = [owner = net::Worker::current().mailbox()](ThreadPool* pool) {
+    if (!owner->post([pool] { delete pool; })) delete pool;
+  };
+  std::shared_ptr<ThreadPool> pool(new ThreadPool, retire);
+  for (std::size_t i = 0; i < size; ++i) pool->workers.push_back(std::make_unique<net::Worker>("bh-" + name));
+  return pool;
+}
+
+PoolMaker pools_on_threads(std::shared_ptr<ThreadPool> threads, PoolMaker make_remote_pool, Spread spread) {
+  return [pools = std::make_shared<RemotePools>(std::move(threads), std::move(make_remote_pool), spread)] {
+    return std::make_unique<ThreadPoolProxy>(pools);
+  };
+}
+
+}  // namespace tidegate::upstream
