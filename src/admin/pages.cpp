@@ -7,6 +7,7 @@
 #include "reporter.hpp"
 #include "reports.hpp"
 #include "tidegate/http/target.hpp"
+#include "tidegate/net/lifetime.hpp"
 
 namespace tidegate::admin {
 
@@ -91,22 +92,18 @@ class Pages final : public http::Handler {
   }
 
   Task<> reload(http::Exchange& exchange) const {
-    struct Outcome {
-      std::optional<gateway::ReloadResult> result;
-      net::Waiter waiter;
-    };
-    const auto outcome = std::make_shared<Outcome>();
+    std::optional<gateway::ReloadResult> result;
+    const net::Lifetime lifetime;
     gateway_.reopen_access_log();
-    gateway_.reload([outcome](const gateway::ReloadResult& result) {
-      outcome->result = result;
-      outcome->waiter.wake();
-    });
-    while (!outcome->result) {
+    gateway_.reload(lifetime.guard([&](const gateway::ReloadResult& done) {
+      result = done;
+      exchange.wake();
+    }));
+    while (!result) {
       if (exchange.stopped()) co_return exchange.refuse_as_stopped();
-      outcome->waiter.set(exchange);
       co_await exchange.wait();
     }
-    reply_json(exchange, outcome->result->ok() ? 200 : 400, reload_json(*outcome->result));
+    reply_json(exchange, result->ok() ? 200 : 400, reload_json(*result));
   }
 
   Task<> run_command(std::string_view path, http::Exchange& exchange) const {

@@ -4,7 +4,7 @@
 
 #include "reports.hpp"
 #include "tidegate/base/log.hpp"
-#include "tidegate/net/worker.hpp"
+#include "tidegate/net/event.hpp"
 #include "traffic_sampler.hpp"
 
 namespace tidegate::admin {
@@ -13,7 +13,7 @@ using Kind = Reporter::Report::Kind;
 
 struct Reporter::PendingReport {
   Report report;
-  std::list<net::Waiter> waiters;
+  net::Event written;
   bool done = false;
   /// Null if it could not be written.
   std::shared_ptr<PageStore::Page> page;
@@ -61,12 +61,8 @@ void Reporter::run() {
 
 Task<> Reporter::reply(Report report, http::Exchange& exchange) {
   const std::shared_ptr<PendingReport> mine = enqueue(report);
-  const auto waiter = mine->waiters.emplace(mine->waiters.end());
-  while (!mine->done && !exchange.stopped()) {
-    waiter->set(exchange);
-    co_await exchange.wait();
-  }
-  mine->waiters.erase(waiter);
+  const net::Event::Subscription written(mine->written, exchange);
+  while (!mine->done && !exchange.stopped()) co_await exchange.wait();
   if (exchange.stopped()) co_return exchange.refuse_as_stopped();
   if (!mine->page) co_return exchange.refuse(http::Reason::overloaded);
   PageStore::reply(
@@ -78,8 +74,8 @@ std::shared_ptr<Reporter::PendingReport> Reporter::enqueue(const Report& report)
   for (const std::shared_ptr<PendingReport>& other : waiting_) {
     if (other->report == report) return other;
   }
-  std::shared_ptr<PendingReport> made =
-      waiting_.emplace_back(std::make_shared<PendingReport>(PendingReport{report}));
+  std::shared_ptr<PendingReport> made = waiting_.emplace_back(std::make_shared<PendingReport>());
+  made->report = report;
   start_next();
   return made;
 }
@@ -88,19 +84,18 @@ void Reporter::start_next() {
   if (writing_ || waiting_.empty()) return;
   writing_ = std::move(waiting_.front());
   waiting_.pop_front();
-  const bool submitted =
-      thread_.submit([report = writing_->report, state = GatewayState::of(gateway_), writer = writer_,
-                      weak = std::weak_ptr(self_), mailbox = net::Worker::current().mailbox()]() mutable {
+  // The snapshot comes back too, so that the gateway's own thread is the one to free it.
+  const auto then = lifetime_.guard_and_post(
+      [this](std::optional<std::string> text, const GatewayState& /*state*/) { deliver(std::move(text)); });
+  const bool submitted = thread_.submit(
+      [report = writing_->report, state = GatewayState::of(gateway_), writer = writer_, then]() mutable {
         std::optional<std::string> text;
         try {
           text = writer->write(report, state);
         } catch (const std::exception& error) {
           log::error("cannot write an admin page: {}", error.what());
         }
-        // The snapshot goes back too, so that the gateway's own thread is the one to free it.
-        mailbox->post([weak, text = std::move(text), state = std::move(state)]() mutable {
-          if (const auto self = weak.lock()) (*self)->deliver(std::move(text));
-        });
+        then(std::move(text), std::move(state));
       });
   if (!submitted) deliver(std::nullopt);
 }
@@ -108,8 +103,9 @@ void Reporter::start_next() {
 void Reporter::deliver(std::optional<std::string> text) {
   const std::shared_ptr<PendingReport> finished = std::move(writing_);
   finished->done = true;
-  if (text && !finished->waiters.empty()) finished->page = pages_.add(std::move(*text));
-  for (net::Waiter& waiter : finished->waiters) waiter.wake();
+  const bool is_awaited = finished.use_count() > 1;
+  if (text && is_awaited) finished->page = pages_.add(std::move(*text));
+  finished->written.notify();
   start_next();
 }
 

@@ -6,6 +6,7 @@
 #include "gateway_state.hpp"
 #include "page_store.hpp"
 #include "tidegate/net/blocking_pool.hpp"
+#include "tidegate/net/lifetime.hpp"
 
 namespace tidegate::admin {
 
@@ -47,8 +48,7 @@ class Reporter final : net::Job {
   PageStore pages_;
   net::BlockingPool thread_{"reports", 1, 2};
   net::Timer next_step_{*this};
-  /// Lets a finished page find out whether the reporter is still there.
-  std::shared_ptr<Reporter*> self_ = std::make_shared<Reporter*>(this);
+  net::Lifetime lifetime_;
 };
 
 }  // namespace tidegate::admin

@@ -1,8 +1,8 @@
 #include "tidegate/auth/key_source.hpp"
 
 #include "tidegate/base/log.hpp"
-#include "tidegate/http1/url_fetch.hpp"
-#include "tidegate/net/worker.hpp"
+#include "tidegate/http_client/client.hpp"
+#include "tidegate/net/task_handle.hpp"
 
 namespace tidegate::auth {
 
@@ -10,23 +10,20 @@ class KeySource::Fetcher final : public net::Job {
  public:
   Fetcher(std::shared_ptr<KeySource> source, net::Resolver& resolver)
       : source_(std::move(source)), resolver_(resolver) {
+    source_->fetcher_ = this;
     wake();
   }
+
+  ~Fetcher() override { source_->fetcher_ = nullptr; }
 
   void reschedule() {
     if (timer_.is_set() && !source_->failing_) timer_.set(ended_ + source_->refresh_);
   }
 
   void run() override {
-    if (fetch_) return;
+    if (std::exchange(is_fetching_, true)) return;
     timer_.clear();
-    fetch_ = std::make_unique<http1::UrlFetch>(
-        resolver_,
-        http1::UrlFetch::Request{.url = url(),
-                                 .headers = {{"Accept", "application/jwk-set+json, application/json"}},
-                                 .tls = source_->tls_,
-                                 .limits = {5s, 1024 * 1024}},
-        [this](const http1::UrlFetch::Result& result) { end(take_reply(result)); });
+    fetch_.start(fetch());
   }
 
  private:
@@ -34,8 +31,20 @@ class KeySource::Fetcher final : public net::Job {
 
   const http::Url& url() const { return source_->url_; }
 
-  std::string take_reply(const http1::UrlFetch::Result& result) {
-    if (!result.fault.empty()) return result.fault;
+  Task<> fetch() {
+    http_client::Request request{.url = url(), .tls = source_->tls_, .timeout = 5s, .max_body = 1024 * 1024};
+    request.headers.emplace_back("Accept", "application/jwk-set+json, application/json");
+    std::string fault;
+    try {
+      const http_client::Response response = co_await http_client::fetch(resolver_, std::move(request));
+      fault = take_reply(response);
+    } catch (const std::exception& error) {
+      fault = error.what();
+    }
+    end(fault);
+  }
+
+  std::string take_reply(const http_client::Response& result) {
     if (result.status != 200) return fmt::format("status {}", result.status);
     // An unchanged set keeps its version, and so the cache of tokens.
     if (result.body == last_body_) return {};
@@ -53,7 +62,7 @@ class KeySource::Fetcher final : public net::Job {
   }
 
   void end(const std::string& fault) {
-    fetch_.reset();
+    is_fetching_ = false;
 
     const bool was_failing = source_->failing_.exchange(!fault.empty());
     if (!fault.empty() && !was_failing)
@@ -64,14 +73,17 @@ class KeySource::Fetcher final : public net::Job {
     const std::lock_guard lock(source_->mutex_);
     source_->fetching_ = false;
     ++source_->fetches_;
+    source_->fetched_.notify();
   }
 
   std::shared_ptr<KeySource> source_;
   net::Resolver& resolver_;
-  std::unique_ptr<http1::UrlFetch> fetch_;
+  const net::Event::Subscription demands_{source_->demanded_, *this};
+  bool is_fetching_ = false;
   std::optional<std::string> last_body_;
   Time ended_{};
   net::Timer timer_{*this};
+  net::TaskHandle fetch_;
 };
 
 KeySource::KeySource(KeySet fixed) {
@@ -84,20 +96,12 @@ KeySource::KeySource(http::Url url, net::TlsClientOptions tls)
 }
 
 std::shared_ptr<void> KeySource::start_background_task(net::Resolver& resolver) {
-  auto fetcher = std::make_shared<Fetcher>(shared_from_this(), resolver);
-  fetcher_ = fetcher;
-  const std::lock_guard lock(mutex_);
-  wake_fetcher_ = [weak = fetcher_, mailbox = net::Worker::current().mailbox()] {
-    mailbox->post([weak] {
-      if (const auto alive = weak.lock()) alive->wake();
-    });
-  };
-  return fetcher;
+  return std::make_shared<Fetcher>(shared_from_this(), resolver);
 }
 
 void KeySource::set_refresh(Duration refresh) {
   refresh_ = refresh;
-  if (const auto fetcher = fetcher_.lock()) fetcher->reschedule();
+  if (fetcher_ != nullptr) fetcher_->reschedule();
 }
 
 std::shared_ptr<const KeySet> KeySource::keys() const {
@@ -114,10 +118,10 @@ void KeySource::publish(KeySet keys) {
 
 bool KeySource::fetch_again() {
   const std::lock_guard lock(mutex_);
-  if (!fetching_ && wake_fetcher_ && net::now() >= next_on_demand_) {
+  if (!fetching_ && net::now() >= next_on_demand_) {
     fetching_ = true;
     next_on_demand_ = net::now() + 1s;
-    wake_fetcher_();
+    demanded_.notify();
   }
   return fetching_;
 }

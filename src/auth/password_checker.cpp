@@ -53,24 +53,17 @@ bool PasswordChecker::known_to_match(const std::string& hash, std::string_view p
   return memory_->has(memory_->digest(hash, password));
 }
 
-std::shared_ptr<PasswordChecker::Check> PasswordChecker::start(const std::string& hash,
-                                                               const std::string& password) {
-  auto check = std::make_shared<Check>();
-  const bool queued = threads_.submit([hash, password, memory = memory_, wanted = std::weak_ptr(check),
-                                       mailbox = net::Worker::current().mailbox()] {
+bool PasswordChecker::start(const std::string& hash, const std::string& password, const net::Lifetime& caller,
+                            std::function<void(bool matches)> done) {
+  return threads_.submit([hash, password, memory = memory_, wanted = caller.token(),
+                          then = caller.guard_and_post(std::move(done))] {
     if (wanted.expired()) return;
     ::setpriority(PRIO_PROCESS, static_cast<id_t>(::gettid()), niceness);
     const Digest digest = memory->digest(hash, password);
     const bool matches = memory->has(digest) || hashes_to(hash, password);
     if (matches) memory->add(digest);
-    mailbox->post([wanted, matches] {
-      if (const auto asked = wanted.lock()) {
-        asked->matches = matches;
-        asked->waiter.wake();
-      }
-    });
+    then(matches);
   });
-  return queued ? check : nullptr;
 }
 
 }  // namespace tidegate::auth

@@ -2,6 +2,8 @@
 
 #include <future>
 
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/use_future.hpp>
 #include <fmt/format.h>
 
 #include "tidegate/gateway/snapshot.hpp"
@@ -12,10 +14,8 @@ namespace tidegate::cli {
 
 namespace {
 
-using http1::UrlFetch;
-
 // Under systemd's own 90 s, so that this is the one to say what happened.
-constexpr http::Fetch::Limits limits{80s, 64 * 1024 * 1024};
+constexpr Duration timeout = 80s;
 
 std::optional<server::AdminOptions> admin_of(const std::string& config) {
   const gateway::Loaded loaded = gateway::load(config);
@@ -32,7 +32,7 @@ std::string url_of(const server::ListenAddress& address) {
                          .text();
 }
 
-UrlFetch::Request request_to_gateway(const std::string& config, const std::string& admin_url) {
+http_client::Request request_to_gateway(const std::string& config, const std::string& admin_url) {
   if (const auto socket = admin_url.empty() ? server::ControlSocket::find(config) : std::nullopt)
     return {.url = http::Url::parse("http://localhost"), .unix_socket = *socket};
 
@@ -45,7 +45,7 @@ UrlFetch::Request request_to_gateway(const std::string& config, const std::strin
                     "give the path that it was started with, as its user",
                     config));
 
-  UrlFetch::Request request{http::Url::parse(admin_url.empty() ? url_of(admin->address) : admin_url)};
+  http_client::Request request{http::Url::parse(admin_url.empty() ? url_of(admin->address) : admin_url)};
   const std::string token(trim(variable != nullptr ? variable : admin ? admin->token : ""));
   if (!token.empty())
     request.headers.emplace_back("Authorization", http::checked_header_value("Bearer " + token));
@@ -54,29 +54,25 @@ UrlFetch::Request request_to_gateway(const std::string& config, const std::strin
 
 }  // namespace
 
-UrlFetch::Result ask_gateway(const std::string& config, const std::string& admin_url, std::string_view method,
-                             std::string_view path) {
-  UrlFetch::Request request = request_to_gateway(config, admin_url);
+http_client::Response ask_gateway(const std::string& config, const std::string& admin_url,
+                                  std::string_view method, std::string_view path) {
+  http_client::Request request = request_to_gateway(config, admin_url);
   const std::string place = request.unix_socket.empty() ? request.url.authority : request.unix_socket;
   if (request.url.target.ends_with('/')) request.url.target.pop_back();
   request.url.target += path;
   request.method = method;
-  request.limits = limits;
+  request.timeout = timeout;
+  request.max_body = 64 * 1024 * 1024;
 
-  std::promise<UrlFetch::Result> reply;
   net::Resolver resolver;
-  std::unique_ptr<UrlFetch> fetch;
-  net::Worker worker("admin-client");
-  worker.call([&] {
-    fetch = std::make_unique<UrlFetch>(resolver, std::move(request), [&](const UrlFetch::Result& result) {
-      fetch.reset();
-      reply.set_value(result);
-    });
-  });
-  UrlFetch::Result result = reply.get_future().get();
-  if (!result.fault.empty())
-    throw std::runtime_error(fmt::format("no answer from the gateway at {}: {}", place, result.fault));
-  return result;
+  const net::Worker worker("admin-client");
+  try {
+    return boost::asio::co_spawn(worker.executor(), http_client::fetch(resolver, std::move(request)),
+                                 boost::asio::use_future)
+        .get();
+  } catch (const http_client::Error& error) {
+    throw std::runtime_error(fmt::format("no answer from the gateway at {}: {}", place, error.what()));
+  }
 }
 
 }  // namespace tidegate::cli

@@ -44,7 +44,7 @@ void warn_of_another_file(const json::object& report, const std::string& config)
 }  // namespace
 
 int reload(const std::string& config, const std::string& admin_url, bool as_json) {
-  http1::UrlFetch::Result reply;
+  http_client::Response reply;
   try {
     reply = ask_gateway(config, admin_url, "POST", "/reload");
   } catch (const config::Invalid& invalid) {

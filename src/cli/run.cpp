@@ -1,5 +1,9 @@
 #include <csignal>
 
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/detached.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/signal_set.hpp>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/un.h>
@@ -34,41 +38,52 @@ void fill_standard_streams() {
   ::close(fd);
 }
 
-constexpr int drained_signal = SIGUSR2;
+// The last two would end the process if they were not taken.
+constexpr std::array handled_signals = {SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
 
-void serve(const std::string& config, const sigset_t& signals) {
-  std::atomic<bool> drained = false;
-  Daemon daemon(config);
-  daemon.open_control_socket();
-  log::info("tidegate {} is ready", version());
-  notify_supervisor("READY=1");
-  bool draining = false;
-  for (int signal = 0; !drained && ::sigwait(&signals, &signal) == 0;) {
+void mask_signals(int how) {
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  for (const int signal : handled_signals) ::sigaddset(&signals, signal);
+  ::pthread_sigmask(how, &signals, nullptr);
+}
+
+Task<> handle_signals(boost::asio::signal_set& signals, Daemon& daemon, boost::asio::io_context& context) {
+  for (bool draining = false;;) {
+    const int signal = co_await signals.async_wait(boost::asio::use_awaitable);
     if (signal == SIGHUP) daemon.hang_up();
     if (signal != SIGTERM && signal != SIGINT) continue;
     if (std::exchange(draining, true)) std::_Exit(fine);
     notify_supervisor("STOPPING=1");
-    daemon.drain([&drained] {
-      drained = true;
-      ::kill(::getpid(), drained_signal);
-    });
+    daemon.drain([&context] { context.stop(); });
   }
+}
+
+void serve(const std::string& config) {
+  boost::asio::io_context context;
+  boost::asio::signal_set signals(context);
+  for (const int signal : handled_signals) signals.add(signal);
+  Daemon daemon(config);
+  daemon.open_control_socket();
+  log::info("tidegate {} is ready", version());
+  notify_supervisor("READY=1");
+  boost::asio::co_spawn(context, handle_signals(signals, daemon, context), boost::asio::detached);
+  mask_signals(SIG_UNBLOCK);
+  context.run();
+  mask_signals(SIG_BLOCK);
 }
 
 }  // namespace
 
 int run(const std::string& config) {
   fill_standard_streams();
-  // Every thread inherits the mask, so that only the wait below sees these.
-  sigset_t signals;
-  ::sigemptyset(&signals);
-  for (const int signal : {SIGHUP, SIGINT, SIGTERM, SIGUSR1, drained_signal}) ::sigaddset(&signals, signal);
-  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  // Every other thread inherits the mask, so that no handler interrupts its system calls.
+  mask_signals(SIG_BLOCK);
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
 
   int code = fine;
   try {
-    serve(config, signals);
+    serve(config);
   } catch (const std::exception& error) {
     log::flush();
     for (std::string_view lines = error.what(); !lines.empty();)

@@ -32,16 +32,21 @@ class BasicAuth final : public Filter {
 
   Task<Verdict> on_request_async(http::Exchange& exchange) const override {
     const Login login = read_login(exchange).value();
-    const auto check = checker_->start(*login.hash, login.password);
-    if (!check)
+    std::optional<bool> matches;
+    const net::Lifetime lifetime;
+    const bool started = checker_->start(*login.hash, login.password, lifetime, [&](bool result) {
+      matches = result;
+      exchange.wake();
+    });
+    if (!started)
       co_return refuse(exchange, http::Reason::auth_unavailable,
                        "too many passwords are waiting to be checked");
-    while (!check->matches) {
+    while (!matches) {
       if (exchange.stopped()) co_return give_up(exchange);
-      check->waiter.set(exchange);
+
       co_await exchange.wait();
     }
-    if (!*check->matches || login.user == nullptr)
+    if (!*matches || login.user == nullptr)
       co_return challenge(exchange, challenge_, "a wrong user or password");
     co_return admit(exchange, *login.user);
   }

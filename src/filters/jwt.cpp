@@ -87,10 +87,11 @@ class Jwt final : public Filter {
   Verdict on_request(http::Exchange& exchange) const override { return check_token(exchange, true); }
 
   Task<Verdict> on_request_async(http::Exchange& exchange) const override {
+    const net::Event::Subscription fetched(source_->fetched(), exchange);
     const std::uint64_t fetches = source_->fetches();
     const Time deadline = source_->fetch_again() ? net::now() + max_fetch_wait : net::now();
     while (source_->fetches() == fetches && net::now() < deadline && !exchange.stopped())
-      co_await exchange.wait(net::now() + 5ms);
+      co_await exchange.wait(deadline);
     if (exchange.stopped()) co_return give_up(exchange);
     auth::Token::Verified verified = verify(exchange.request);
     if (verified.key_unknown && (source_->failing() || source_->keys()->keys.empty()))

@@ -28,11 +28,6 @@ struct Charges final : http::Exchange::Attachment {
   std::vector<Entry> entries;
 };
 
-struct Answer {
-  std::optional<redis::Reply> reply;
-  net::Waiter waiter;
-};
-
 }  // namespace
 
 class RateLimit final : public Filter {
@@ -129,20 +124,22 @@ class RateLimit final : public Filter {
   }
 
   Task<> take_through_redis(http::Exchange& exchange, Charge& charge) const {
-    const Time deadline = net::now() + limit_->redis_timeout();
-    while (limit_->redis_starting() && net::now() < deadline && !exchange.stopped())
-      co_await exchange.wait(net::now() + 1ms);
-    if (options_.store == Store::redis_sync) co_return limit_->take_from_lease(charge);
-    const auto answer = std::make_shared<Answer>();
-    limit_->ask_redis(charge, [answer](const redis::Reply& reply) {
-      answer->reply = reply;
-      answer->waiter.wake();
-    });
-    while (!answer->reply && !exchange.stopped()) {
-      answer->waiter.set(exchange);
-      co_await exchange.wait();
+    if (limit_->redis_starting()) {
+      const Time deadline = net::now() + limit_->redis_timeout();
+      const net::Event::Subscription started(limit_->redis_started(), exchange);
+      while (limit_->redis_starting() && net::now() < deadline && !exchange.stopped())
+        co_await exchange.wait(deadline);
     }
-    if (answer->reply) limit_->take_reply(charge, *answer->reply);
+    if (options_.store == Store::redis_sync) co_return limit_->take_from_lease(charge);
+
+    bool answered = false;
+    const net::Lifetime lifetime;
+    limit_->ask_redis(charge, lifetime.guard([&](const redis::Reply& reply) {
+      limit_->take_reply(charge, reply);
+      answered = true;
+      exchange.wake();
+    }));
+    while (!answered && !exchange.stopped()) co_await exchange.wait();
   }
 
   Verdict conclude(http::Exchange& exchange, const Charge& charge) const {

@@ -48,23 +48,22 @@ void Reloader::begin() {
     return end({{file->string() + ": it is still being written"}});
   watch_.mark();
   reading_began_ = wall_clock();
-  auto then =
-      lifetime_.guard([this](const Loaded& loaded, const ReloadResult& result) { take(loaded, result); });
-  const bool submitted =
-      loader_.submit([file = file_, previous = in_force_, then, mailbox = net::Worker::current().mailbox()] {
-        Loaded loaded{.files = {file}};
-        ReloadResult result;
-        try {
-          loaded = load(file, previous.get());
-          result = {loaded.errors, loaded.warnings, loaded.notes};
-          if (loaded.snapshot) list_changes(*previous, *loaded.snapshot, result);
-        } catch (const std::exception& error) {
-          result.errors = {error.what()};
-        }
-        // The parser's tree is many times the size of the config.
-        ::malloc_trim(0);
-        mailbox->post([then = then, loaded = std::move(loaded), result]() mutable { then(loaded, result); });
-      });
+  auto then = lifetime_.guard_and_post(
+      [this](const Loaded& loaded, const ReloadResult& result) { take(loaded, result); });
+  const bool submitted = loader_.submit([file = file_, previous = in_force_, then] {
+    Loaded loaded{.files = {file}};
+    ReloadResult result;
+    try {
+      loaded = load(file, previous.get());
+      result = {loaded.errors, loaded.warnings, loaded.notes};
+      if (loaded.snapshot) list_changes(*previous, *loaded.snapshot, result);
+    } catch (const std::exception& error) {
+      result.errors = {error.what()};
+    }
+    // The parser's tree is many times the size of the config.
+    ::malloc_trim(0);
+    then(std::move(loaded), std::move(result));
+  });
   if (!submitted) end({{"cannot start a thread to read the config"}});
 }
 

@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include <boost/asio/this_coro.hpp>
+
 #include "tidegate/base/json_writer.hpp"
 #include "tidegate/base/log.hpp"
 #include "tidegate/base/random.hpp"
@@ -56,9 +58,10 @@ std::size_t Exchange::next_attachment_index() {
 ExchangePtr Exchange::create(Requester& requester) {
   std::vector<Exchange*>& idle = net::Worker::local<Pool>().idle;
   if (idle.empty()) {
-    auto made = std::make_unique<Exchange>();
+    const auto made = std::make_shared<Exchange>();
+    made->self_ = made;
+    made->task_.start(drive(made));
     idle.push_back(made.get());
-    net::Worker::current().spawn(drive(std::move(made)));
   }
   ExchangePtr exchange(idle.back());
   idle.pop_back();
@@ -67,18 +70,16 @@ ExchangePtr Exchange::create(Requester& requester) {
   return exchange;
 }
 
-Task<> Exchange::drive(std::unique_ptr<Exchange> self) {
+Task<> Exchange::drive(std::shared_ptr<Exchange> self) {  // NOLINT(performance-unnecessary-value-param)
   while (self->stage_ != Stage::retired) {
     if (self->stage_ == Stage::starting) {
       self->stage_ = Stage::handling;
       try {
         co_await self->handler_->handle(*self);
-      } catch (const Stopped&) {
-        self->refuse_as_stopped();
-      } catch (const std::exception& error) {
-        log::error("a request failed: {}", error.what());
-        self->refuse(Reason::internal_error, error.what());
+      } catch (...) {
+        self->refuse_for_exception("the handler");
       }
+      if (std::exchange(self->cancelled_, false)) co_await boost::asio::this_coro::reset_cancellation_state();
       self->stage_ = Stage::answered;
       self->timer_.clear();
       if (!self->inside_start_) self->requester_->wake();
@@ -89,6 +90,7 @@ Task<> Exchange::drive(std::unique_ptr<Exchange> self) {
 
 void Exchange::start(Handler& handler) {
   handler_ = &handler;
+  if (request.body) request.body = client_body_.lend(std::move(request.body));
   stage_ = Stage::starting;
   inside_start_ = true;
   resume_point_.resume();
@@ -96,7 +98,49 @@ void Exchange::start(Handler& handler) {
 }
 
 void Exchange::run() {
-  if (stage_ == Stage::handling) resume_point_.resume();
+  if (stage_ != Stage::handling) return;
+  if (wait_limit_timer_.expired()) [[unlikely]] {
+    wait_limit_timer_.clear();
+    stop(Reason::internal_error, fmt::format("{} was still waiting after {}", wait_limit_.second,
+                                             format_duration(wait_limit_.first.value())));
+  }
+  resume_point_.resume();
+  if (stopped() && stage_ == Stage::handling) [[unlikely]]
+    cancel_handler();
+}
+
+Exchange::WaitLimit::WaitLimit(Exchange& exchange, std::optional<Duration> span, std::string_view who)
+    : exchange_(exchange), outer_(std::exchange(exchange.wait_limit_, {span, who})) {
+  exchange_.restart_wait_limit();
+}
+
+Exchange::WaitLimit::~WaitLimit() {
+  exchange_.wait_limit_ = outer_;
+  exchange_.restart_wait_limit();
+}
+
+void Exchange::restart_wait_limit() {
+  wait_limit_timer_.set(wait_limit_.first ? net::now() + *wait_limit_.first : never);
+}
+
+// The handler awaits something other than the exchange, and so knows nothing of the stop.
+void Exchange::cancel_handler() {
+  // Enough for a cancelled operation to complete, and the handler to unwind.
+  constexpr Duration grace = 100ms;
+  if (!std::exchange(cancelled_, true)) {
+    timer_.set_after(grace);
+    task_.cancel();
+  } else if (timer_.expired()) {
+    abandon_handler();
+    requester_->wake();
+  }
+}
+
+void Exchange::abandon_handler() {
+  task_.abandon();
+  abandoned_ = true;
+  stage_ = Stage::answered;
+  refuse_as_stopped();
 }
 
 void Exchange::stop(Reason reason, std::string_view detail) {
@@ -117,16 +161,23 @@ void Exchange::end() {
   if (stage_ == Stage::handling) {
     stop(Reason::client_closed);
     inside_start_ = true;
-    while (stage_ == Stage::handling) resume_point_.resume();
+    while (stage_ == Stage::handling && resume_point_.is_waiting()) resume_point_.resume();
     inside_start_ = false;
+    if (stage_ == Stage::handling) abandon_handler();
   }
   // The response's source may be reading the request's body.
   response.body.reset();
   request.body.reset();
   if (stage_ == Stage::answered) handler_->finished(*this);
   for (const auto& attachment : attachments_) {
-    if (attachment && std::exchange(attachment->in_use, false)) attachment->reset();
+    if (attachment && std::exchange(attachment->in_use, false))
+      abandoned_ ? attachment->abandon() : attachment->reset();
   }
+  client_body_.release();
+  abandoned_ ? self_.reset() : recycle();
+}
+
+void Exchange::recycle() {
   request.clear();
   response.clear();
   info = {};
@@ -146,6 +197,8 @@ void Exchange::end() {
 
 void Exchange::retire() {
   stage_ = Stage::retired;
+  task_.detach();
+  const auto keep_alive = std::move(self_);
   resume_point_.resume();
 }
 
@@ -163,6 +216,21 @@ void Exchange::reply(int status, std::string_view body, std::string_view content
   if (is_bodiless(status)) return;
   response.length = body.size();
   if (!body.empty() && request.method != "HEAD") response.body = text_body_.lend(body);
+}
+
+void Exchange::refuse_for_exception(std::string_view thrower) {
+  if (stopped()) return refuse_as_stopped();
+  std::string cause = fmt::format("{} threw", thrower);
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    cause.append(": ").append(error.what());
+  } catch (...) {
+    cause += " something that is no std::exception";
+  }
+  static log::Throttle throttle;
+  if (throttle.allows(net::now())) log::error("a request failed: {}", cause);
+  refuse(Reason::internal_error, cause);
 }
 
 void Exchange::refuse(Reason reason, std::string_view detail, int status) {

@@ -56,7 +56,7 @@ Connection::Connection(Parts parts)
       peer_(parts.peer),
       proxied_tls_(parts.proxied_tls) {
   server_->connections.push_back(*this);
-  server_->open->fetch_add(1, std::memory_order_relaxed);
+  server_->open->add();
   if (!stream_) return;
   stream_->set_owner(*this);
   wake();
@@ -64,7 +64,7 @@ Connection::Connection(Parts parts)
 
 Connection::~Connection() {
   net::Link<Connection>::unlink();
-  server_->open->fetch_sub(1, std::memory_order_relaxed);
+  server_->open->remove();
 }
 
 ExchangePtr Connection::new_exchange(Requester& requester) const {

@@ -193,4 +193,18 @@ Url Url::parse(std::string_view text) {
   return url;
 }
 
+Url Url::resolve(std::string_view reference) const {
+  const std::string scheme = tls ? "https:" : "http:";
+  if (reference.starts_with("//")) return Url::parse(scheme + std::string(reference));
+  if (contains(reference.substr(0, reference.find_first_of("/?")), ":")) return Url::parse(reference);
+  std::string path = target.substr(0, target.find('?'));
+  if (!reference.starts_with('?')) path.resize(reference.starts_with('/') ? 0 : path.rfind('/') + 1);
+  Url url = Url::parse(fmt::format("{}//{}{}{}", scheme, authority, path, reference));
+  Arena arena;
+  const std::size_t path_size = std::min(url.target.find('?'), url.target.size());
+  if (const auto normal = normalize_path(std::string_view(url.target).substr(0, path_size), arena))
+    url.target = std::string(normal->forwarded) + url.target.substr(path_size);
+  return url;
+}
+
 }  // namespace tidegate::http

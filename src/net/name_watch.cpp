@@ -15,9 +15,7 @@ void NameWatch::set_refresh(Duration refresh) {
 
 void NameWatch::run() {
   timer_.clear();
-  resolver_.resolve(name_, [weak = std::weak_ptr(self_)](const Resolver::Answer& answer) {
-    if (const auto self = weak.lock()) (*self)->take(answer);
-  });
+  resolver_.resolve(name_, lifetime_.guard([this](const Resolver::Answer& answer) { take(answer); }));
 }
 
 void NameWatch::take(const Resolver::Answer& answer) {

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <netdb.h>
 
 #include "tidegate/base/text.hpp"
+#include "tidegate/net/lifetime.hpp"
 #include "tidegate/net/socket.hpp"
 #include "tidegate/net/worker.hpp"
 
@@ -60,6 +63,22 @@ void Resolver::resolve(const std::string& name, std::function<void(const Answer&
   if (const auto ip = Ip::from(name)) return reply({{*ip}, {}});
   if (!threads_.submit([reply, name, lookup = lookup_] { reply(ask(lookup, name)); }))
     reply({{}, "too many lookups are waiting"});
+}
+
+Task<Resolver::Answer> Resolver::resolve(std::string name) {  // NOLINT(performance-unnecessary-value-param)
+  namespace asio = boost::asio;
+  // The lookup's thread holds no part of the coroutine, which may be destroyed first.
+  asio::steady_timer answered(co_await asio::this_coro::executor, never);
+  std::optional<Answer> result;
+  const Lifetime lifetime;
+  resolve(name, lifetime.guard([&](const Answer& answer) {
+    result = answer;
+    answered.cancel();
+  }));
+  boost::system::error_code cancelled;
+  co_await answered.async_wait(asio::redirect_error(asio::use_awaitable, cancelled));
+  if (!result) throw boost::system::system_error(cancelled);
+  co_return std::move(*result);
 }
 
 }  // namespace tidegate::net

@@ -10,6 +10,12 @@ namespace tidegate::net {
 
 namespace {
 
+/// Where a connection keeps its TlsClient. Asio takes the usual place, the app data, for itself.
+int client_index() {
+  static const int index = SSL_get_ex_new_index(0, nullptr, nullptr, nullptr, nullptr);
+  return index;
+}
+
 X509_STORE* system_authorities() {
   // Loading them takes tens of milliseconds, so all contexts share one store.
   static const Owned<X509_STORE, X509_STORE_free> store = [] {
@@ -30,7 +36,7 @@ std::shared_ptr<SSL_CTX> client_context(const TlsClientOptions& options) {
   SSL_CTX_set_verify(context.get(), options.verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, nullptr);
   SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
   SSL_CTX_sess_set_new_cb(context.get(), [](SSL* ssl, SSL_SESSION* session) {
-    static_cast<TlsClient*>(SSL_get_app_data(ssl))->remember(*ssl, session);
+    static_cast<TlsClient*>(SSL_get_ex_data(ssl, client_index()))->remember(*ssl, session);
     return 0;
   });
   return context;
@@ -85,7 +91,8 @@ int TlsClient::verify_other_names(int passed, X509_STORE_CTX* check) {
                            : X509_check_host(certificate, name.data(), name.size(),
                                              X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS, nullptr)) == 1;
   };
-  if (std::ranges::none_of(static_cast<const TlsClient*>(SSL_get_app_data(ssl))->other_names_, is_for))
+  if (std::ranges::none_of(static_cast<const TlsClient*>(SSL_get_ex_data(ssl, client_index()))->other_names_,
+                           is_for))
     return 0;
   X509_STORE_CTX_set_error(check, X509_V_OK);
   return 1;
@@ -96,7 +103,7 @@ TlsHandle TlsClient::connect(std::string_view protocol) {
   SSL* ssl = handle.ssl.get();
   if (ssl == nullptr) throw std::bad_alloc();
   SSL_set_connect_state(ssl);
-  SSL_set_app_data(ssl, this);
+  SSL_set_ex_data(ssl, client_index(), this);
   if (Ip::from(name_)) {
     X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), name_.c_str());
   } else {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "tidegate/net/worker.hpp"
+#include "tidegate/net/lifetime.hpp"
 #include "tidegate/ratelimit/scripts.hpp"
 
 namespace tidegate::ratelimit {
@@ -21,7 +21,7 @@ std::string redis_key(std::string_view stem, Hash128 key) {
   return fmt::format("{}:{:016x}{:016x}", stem, key.high, key.low);
 }
 
-class Leases::Settler final : public net::Job, public std::enable_shared_from_this<Settler> {
+class Leases::Settler final : public net::Job {
  public:
   explicit Settler(std::shared_ptr<Leases> leases) : leases_(std::move(leases)) {
     timer_.set_after(interval());
@@ -63,9 +63,7 @@ class Leases::Settler final : public net::Job, public std::enable_shared_from_th
     if (arguments.empty()) return;
     ++in_flight_;
     client().run(script, redis_key(leases_->stem_, key), arguments,
-                 [weak = weak_from_this(), key](const redis::Reply& reply) {
-                   if (const auto self = weak.lock()) self->take_grant(key, reply);
-                 });
+                 lifetime_.guard([this, key](const redis::Reply& reply) { take_grant(key, reply); }));
   }
 
   void take_grant(Hash128 key, const redis::Reply& reply) {
@@ -82,6 +80,7 @@ class Leases::Settler final : public net::Job, public std::enable_shared_from_th
   std::size_t in_flight_ = 0;
   Time next_sweep_{};
   net::Timer timer_{*this};
+  net::Lifetime lifetime_;
 };
 
 Leases::Leases(const Rule& rule, std::shared_ptr<redis::Client> redis, std::string stem)

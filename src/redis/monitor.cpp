@@ -171,7 +171,7 @@ void Monitor::rest() {
   if (gateways_seen_ > 0) client_->membership_->gateways = gateways_seen_;
   client_->count_servers_down();
   if ((!client_->up() || std::exchange(seed_failed_, false)) && !awaits_name_) ++seed_turn_;
-  if (client_->up() || client_->outage_) client_->starting_ = false;
+  if ((client_->up() || client_->outage_) && client_->starting_.exchange(false)) client_->started_.notify();
   std::erase_if(connections_,
                 [](const auto& entry) { return net::now() - entry.second.last_used > forget_after; });
   timer_.set_after(client_->starting() ? 2ms : probe_interval);

@@ -15,7 +15,7 @@ constexpr std::size_t max_being_refused = 16;
 
 std::size_t ConnectionBalancer::connections() const {
   std::size_t count = 0;
-  for (const Member& member : members) count += member.connections->load(std::memory_order_relaxed);
+  for (const Member& member : members) count += member.connections->get();
   return count;
 }
 
@@ -116,7 +116,7 @@ void ConnectionHandler::accept(std::uint64_t id, Descriptor socket, const net::I
       log::warn("refusing connections: server.max_connections ({}) is reached",
                 balancer_.max_connections.load());
     const auto& server = listener.servers[Listener::overloaded];
-    if (*server->open < max_being_refused)
+    if (server->open->get() < max_being_refused)
       open_connection(listener.listener_config, server, std::move(socket), peer);
     return;
   }
@@ -124,8 +124,8 @@ void ConnectionHandler::accept(std::uint64_t id, Descriptor socket, const net::I
   // ones a crossing.
   const std::size_t count = balancer_.members.size();
   const std::size_t other = count == 1 ? position_ : (position_ + 1 + compared_with_++ % (count - 1)) % count;
-  const std::size_t mine = *balancer_.members[position_].connections;
-  if (listener.close_at == never && mine - mine / 8 > *balancer_.members[other].connections)
+  const std::size_t mine = balancer_.members[position_].connections->get();
+  if (listener.close_at == never && mine - mine / 8 > balancer_.members[other].connections->get())
     return hand_to(other, id, std::make_shared<Descriptor>(std::move(socket)), peer, true);
   open_connection(listener.listener_config, listener.servers[Listener::serving], std::move(socket), peer);
 }
@@ -133,7 +133,7 @@ void ConnectionHandler::accept(std::uint64_t id, Descriptor socket, const net::I
 void ConnectionHandler::hand_to(std::size_t member, std::uint64_t id, std::shared_ptr<Descriptor> socket,
                                 const net::Ip& peer, bool may_return) {
   const ConnectionBalancer::Member& to = balancer_.members[member];
-  ++*to.connections;
+  to.connections->add();
   to.mailbox->post([&to, from = position_, id, socket = std::move(socket), peer, may_return] {
     if (to.handler == nullptr) return;
     if (const auto found = to.handler->listeners_.find(id); found != to.handler->listeners_.end()) {
@@ -143,7 +143,7 @@ void ConnectionHandler::hand_to(std::size_t member, std::uint64_t id, std::share
       // The reload that added the listener has not reached this worker yet.
       to.handler->hand_to(from, id, socket, peer, false);
     }
-    --*to.connections;
+    to.connections->remove();
   });
 }
 

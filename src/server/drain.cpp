@@ -18,11 +18,17 @@ void Drain::run() {
     for (Binding& binding : bindings_) {
       if (!binding.is_admin) binding.socket.reset();
     }
-    return workers_.post_to_all(&ConnectionHandler::drain, lifetime_.guard([this] { wake(); }));
+    return workers_.post_to_all(&ConnectionHandler::drain, lifetime_.guard([this] {
+      for (const auto& member : workers_.balancer().members)
+        last_closes_.emplace_back(member.connections->reached_zero(), static_cast<net::Job&>(*this));
+      wake();
+    }));
   }
   const std::size_t left = workers_.balancer().connections();
-  if (left > 0 && net::now() < give_up_at_) return timer_.set_after(10ms);
+  if (left > 0 && net::now() < give_up_at_) return timer_.set(give_up_at_);
   if (left > 0) log::warn("the drain's time is up, with {} connections left", left);
+  last_closes_.clear();
+  cancel_wake();
   done_();
 }
 

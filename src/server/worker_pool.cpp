@@ -3,14 +3,10 @@
 namespace tidegate::server {
 
 WorkerPool::WorkerPool(std::size_t size, LineWriter& access_writer) : handlers_(size) {
-  // A line of its own for each count.
-  struct alignas(cache_line) Count {
-    std::atomic<std::size_t> value = 0;
-  };
   for (std::size_t i = 0; i < size; ++i) {
     workers_.push_back(std::make_unique<net::Worker>(fmt::format("worker-{}", i)));
-    const auto count = std::make_shared<Count>();
-    balancer_.members.push_back({workers_.back()->mailbox(), {count, &count->value}});
+
+    balancer_.members.push_back({workers_.back()->mailbox(), std::make_shared<http::ConnectionCount>()});
   }
   for (std::size_t i = 0; i < size; ++i)
     workers_[i]->call(

@@ -17,10 +17,7 @@ struct EndpointManager::ManagedEndpoint {
 };
 
 EndpointManager::EndpointManager(std::shared_ptr<Upstream> upstream, net::Resolver& resolver)
-    : upstream_(std::move(upstream)),
-      resolver_(resolver),
-      readmitting_(std::make_shared<net::Callback>(
-          [this] { readmission_.set(upstream_->health.end_ejections(net::now())); })) {}
+    : upstream_(std::move(upstream)), resolver_(resolver) {}
 
 EndpointManager::~EndpointManager() {
   upstream_->retire();
@@ -95,12 +92,7 @@ void EndpointManager::rebuild_settings() {
     settings->groups[listing.group].weight += listing.weight;
   }
   make_balancers(*settings);
-  const auto on_ejection = [mailbox = net::Worker::current().mailbox(), weak = std::weak_ptr(readmitting_)] {
-    mailbox->post([weak] {
-      if (const auto job = weak.lock()) job->wake();
-    });
-  };
-  upstream_->health.configure(std::move(listings), *options_, on_ejection, net::now());
+  upstream_->health.configure(std::move(listings), *options_, net::now());
 
   for (const auto& [id, kept] : endpoints_) {
     if (!options_->health_check) {

@@ -1,5 +1,7 @@
 #include "guards.hpp"
 
+#include "tidegate/net/event.hpp"
+
 namespace tidegate::upstream {
 
 using http::Reason;
@@ -20,19 +22,17 @@ Task<bool> Guards::queue_for_slot(http::Exchange& exchange, const Options& optio
   const Time give_up = std::min(deadline, net::now() + options.bulkhead->queue_timeout);
   bool queued = false;
   if (options.bulkhead->queue > 0) {
-    // The wake may arrive after this call has gone.
-    const auto sleeper = std::make_shared<http::Exchange*>(&exchange);
+    net::Event granted;
+    const net::Event::Subscription subscription(granted, exchange);
     resilience::Bulkhead::Place place;
-    place.on_granted = [sleeper, mailbox = net::Worker::current().mailbox()] {
-      mailbox->post([sleeper] {
-        if (*sleeper != nullptr) (*sleeper)->wake();
-      });
-    };
+    place.on_granted = [&granted] { granted.notify(); };
     queued = bulkhead.enqueue(place);
+    // Also if the coroutine is cancelled.
+    const auto leave = [&](resilience::Bulkhead::Place* left) { has_slot_ = bulkhead.leave(*left); };
+    const std::unique_ptr<resilience::Bulkhead::Place, decltype(leave)> in_queue(queued ? &place : nullptr,
+                                                                                 leave);
     while (queued && !place.granted && !exchange.stopped() && net::now() < give_up)
       co_await exchange.wait(give_up);
-    *sleeper = nullptr;
-    has_slot_ = queued && bulkhead.leave(place);
   }
   if (exchange.stopped()) {
     exchange.refuse_as_stopped();

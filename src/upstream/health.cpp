@@ -24,11 +24,10 @@ std::string_view state_of(const Endpoint& endpoint) {
 
 }  // namespace
 
-void Health::configure(std::vector<Listing> listings, const Options& options,
-                       std::function<void()> on_ejection, Time now) {
+void Health::configure(std::vector<Listing> listings, const Options& options, Time now) {
   const std::lock_guard lock(mutex_);
   ejection_ = options.ejection;
-  on_ejection_ = std::move(on_ejection);
+
   for (const Listing& listing : listings) {
     Endpoint& endpoint = *listing.endpoint;
     if (!options.health_check) endpoint.probed = Probed::passing;
@@ -82,7 +81,7 @@ void Health::failed(Endpoint& endpoint, Fault fault, std::string_view cause, Tim
       fmt::format("for {}, after {} {} in a row ({})", format_duration(endpoint.last_ejection), streak,
                   to_connect ? "connect failures" : "errors", cause);
   settle(endpoint, before, endpoint.ejection_cause, now);
-  on_ejection_();
+  on_ejection_.notify();
 }
 
 void Health::set_probed(Endpoint& endpoint, bool passing, std::string_view cause, Time now) {

@@ -3,35 +3,23 @@
 #include <list>
 
 #include "body_pipe.hpp"
+#include "tidegate/net/event.hpp"
 
 namespace tidegate::upstream {
 
 namespace {
 
-/// What the two halves of a call share. The near half is on the client's worker, the far one on the pool.
-struct SharedCall : std::enable_shared_from_this<SharedCall> {
-  struct Side {
-    std::shared_ptr<net::Mailbox> mailbox;
-    /// Only that side's thread touches it.
-    net::Job* job = nullptr;
-    std::atomic<bool> notified = false;
-  };
-
+/// What the two halves of a call share. The caller is on the client's worker, and the remote half on the
+/// pool.
+struct SharedCall {
   static constexpr std::size_t max_interims = 16;
 
-  void notify(Side& side) {
-    if (side.notified.exchange(true)) return;
-    side.mailbox->post([keep = shared_from_this(), &side] {
-      side.notified = false;
-      if (side.job != nullptr) side.job->wake();
-    });
-  }
-
-  Side caller;
-  Side remote;
+  /// Each wakes that half.
+  net::Event caller;
+  net::Event remote;
   http::Request request;
-  BodyPipe upload{[this] { notify(caller); }, [this] { notify(remote); }, false};
-  BodyPipe download{[this] { notify(remote); }, [this] { notify(caller); }, true};
+  BodyPipe upload{[this] { caller.notify(); }, [this] { remote.notify(); }, false};
+  BodyPipe download{[this] { remote.notify(); }, [this] { caller.notify(); }, true};
   std::atomic<bool> released = false;
 
   std::mutex mutex;
@@ -50,7 +38,6 @@ class RemoteCall final : public http::Requester, http::Handler {
  public:
   RemoteCall(std::shared_ptr<SharedCall> shared, http::Pool& pool, http::SendOptions options, bool tunnels)
       : shared_(std::move(shared)) {
-    shared_->remote.job = this;
     exchange_->request.copy_head(shared_->request);
     if (tunnels) exchange_->request.tunnel = &shared_->upload;
     if (options.body != nullptr) options.body = &shared_->upload;
@@ -60,7 +47,6 @@ class RemoteCall final : public http::Requester, http::Handler {
   }
 
   ~RemoteCall() override {
-    shared_->remote.job = nullptr;
     exchange_->stop(http::Reason::client_closed);
     call_.reset();
     exchange_.reset();
@@ -76,7 +62,7 @@ class RemoteCall final : public http::Requester, http::Handler {
     const std::lock_guard lock(shared_->mutex);
     if (shared_->interims.size() < SharedCall::max_interims)
       shared_->interims.emplace_back().copy_head(response);
-    shared_->notify(shared_->caller);
+    shared_->caller.notify();
   }
 
  private:
@@ -97,11 +83,12 @@ class RemoteCall final : public http::Requester, http::Handler {
     shared_->has_body = has_body;
     shared_->delivery = call_->delivery();
     shared_->decided = true;
-    shared_->notify(shared_->caller);
+    shared_->caller.notify();
     return over;
   }
 
   std::shared_ptr<SharedCall> shared_;
+  const net::Event::Subscription subscription_{shared_->remote, *this};
   http::ExchangePtr exchange_ = http::Exchange::create(*this);
   http::CallPtr call_;
 };
@@ -138,15 +125,13 @@ class ThreadPoolCall final : public http::Call, net::Job {
       : pools_(std::move(pools)),
         exchange_(exchange),
         source_(options.body != nullptr ? options.body : exchange.request.tunnel) {
-    // Until the far half says otherwise, it may have been.
+    // Until the remote half says otherwise, it may have been.
     delivery_ = Delivery::sent;
     const std::size_t index = pools_->next_thread();
-    shared_->caller.mailbox = net::Worker::current().mailbox();
-    shared_->caller.job = this;
-    shared_->remote.mailbox = pools_->threads->workers[index]->mailbox();
+
     shared_->request.copy_head(exchange.request);
-    shared_->remote.mailbox->post([shared = shared_, remote = pools_, index, settings, options,
-                                   tunnels = exchange.request.tunnel != nullptr] {
+    pools_->threads->workers[index]->post([shared = shared_, remote = pools_, index, settings, options,
+                                           tunnels = exchange.request.tunnel != nullptr] {
       std::unique_ptr<http::Pool>& pool = *remote->slots[index];
       if (!pool) pool = remote->make();
       pool->settings = settings;
@@ -170,10 +155,9 @@ class ThreadPoolCall final : public http::Call, net::Job {
   const http::Headers* trailers() override { return shared_->download.trailers(); }
 
   void release() override {
-    shared_->caller.job = nullptr;
     shared_->download.forget_reader();
     shared_->released = true;
-    if (!over_) shared_->notify(shared_->remote);
+    if (!over_) shared_->remote.notify();
     delete this;
   }
 
@@ -199,6 +183,7 @@ class ThreadPoolCall final : public http::Call, net::Job {
 
   std::shared_ptr<RemotePools> pools_;
   std::shared_ptr<SharedCall> shared_ = std::make_shared<SharedCall>();
+  const net::Event::Subscription subscription_{shared_->caller, *this};
   http::Exchange& exchange_;
   http::Body* source_;
   bool over_ = false;

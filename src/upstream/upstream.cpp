@@ -27,6 +27,7 @@ void Upstream::publish(std::shared_ptr<const UpstreamSettings> settings) {
   const std::lock_guard lock(mutex_);
   settings_.swap(settings);
   ++version_;
+  published_.notify();
 }
 
 Task<> Caller::call(http::Exchange& exchange) const {

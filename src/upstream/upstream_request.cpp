@@ -25,11 +25,13 @@ Task<> UpstreamRequest::send(http::Exchange& exchange, const Caller& caller) {
         exchange, *settings().options, std::min(began_ + policy_->response, total_deadline_));
     if (!admitted) co_return guards_.release();
   }
-  const Time lookup_deadline = began_ + std::min(max_first_lookup_wait, policy_->response);
-  while (settings().resolving && settings().entries.empty() && net::now() < lookup_deadline &&
-         !exchange.stopped()) {
-    co_await exchange.wait(net::now() + 2ms);
-    local_ = WorkerUpstream::of(caller.upstream);
+  if (settings().resolving && settings().entries.empty()) {
+    const Time lookup_deadline = began_ + std::min(max_first_lookup_wait, policy_->response);
+    const net::Event::Subscription published(upstream().published(), exchange);
+    for (local_ = WorkerUpstream::of(caller.upstream); settings().resolving && settings().entries.empty() &&
+                                                       net::now() < lookup_deadline && !exchange.stopped();
+         local_ = WorkerUpstream::of(caller.upstream))
+      co_await exchange.wait(lookup_deadline);
   }
   admitted_ = net::now();
   upstream().requests.add();

@@ -5,6 +5,7 @@
 
 #include "tidegate/auth/key_set.hpp"
 #include "tidegate/http/target.hpp"
+#include "tidegate/net/event.hpp"
 #include "tidegate/net/resolver.hpp"
 #include "tidegate/net/tls_context.hpp"
 
@@ -18,7 +19,7 @@ class KeySource : public std::enable_shared_from_this<KeySource> {
   KeySource(http::Url url, net::TlsClientOptions tls);
 
   std::shared_ptr<void> start_background_task(net::Resolver& resolver);
-  /// For the thread that attends it.
+  /// For the thread of its background task.
   void set_refresh(Duration refresh);
 
   /// Empty until the first fetch has passed.
@@ -30,6 +31,8 @@ class KeySource : public std::enable_shared_from_this<KeySource> {
   bool fetch_again();
   /// How many fetches have ended.
   std::uint64_t fetches() const { return fetches_; }
+  /// Fires at the end of each.
+  const net::Event& fetched() const { return fetched_; }
   bool failing() const { return failing_; }
 
  private:
@@ -40,7 +43,8 @@ class KeySource : public std::enable_shared_from_this<KeySource> {
   http::Url url_;
   net::TlsClientOptions tls_;
   Duration refresh_{};
-  std::weak_ptr<Fetcher> fetcher_;
+  /// Null while no background task runs.
+  Fetcher* fetcher_ = nullptr;
   std::atomic<std::uint64_t> version_ = 0;
   std::atomic<std::uint64_t> fetches_ = 0;
   std::atomic<bool> failing_ = false;
@@ -49,7 +53,8 @@ class KeySource : public std::enable_shared_from_this<KeySource> {
   std::shared_ptr<const KeySet> keys_;
   bool fetching_ = false;
   Time next_on_demand_{};
-  std::function<void()> wake_fetcher_;
+  net::Event demanded_;
+  net::Event fetched_;
 };
 
 }  // namespace tidegate::auth

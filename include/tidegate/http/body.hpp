@@ -79,6 +79,28 @@ BodyPtr make_body(Arguments&&... arguments) {
   return BodyPtr(new T(std::forward<Arguments>(arguments)...));
 }
 
+/// Stands for a body whose source may go before its reader does. From then on it fails.
+class DetachableBody final : public Body {
+ public:
+  BodyPtr lend(BodyPtr source) {
+    source_ = std::move(source);
+    return BodyPtr(this);
+  }
+
+  Piece peek(net::Job& reader) override {
+    return source_ ? source_->peek(reader) : Piece{{}, Piece::State::failed};
+  }
+  void consume(std::size_t count) override {
+    if (source_) source_->consume(count);
+  }
+  const Headers* trailers() override { return source_ ? source_->trailers() : nullptr; }
+  Failure failure() const override { return source_ ? source_->failure() : Failure{Reason::client_closed}; }
+  void release() override { source_.reset(); }
+
+ private:
+  BodyPtr source_;
+};
+
 /// Text that outlives the body.
 class TextBody final : public Body {
  public:

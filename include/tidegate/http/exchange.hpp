@@ -8,6 +8,7 @@
 #include "tidegate/http/message.hpp"
 #include "tidegate/net/address.hpp"
 #include "tidegate/net/task.hpp"
+#include "tidegate/net/task_handle.hpp"
 #include "tidegate/net/timer.hpp"
 
 namespace tidegate::http {
@@ -19,7 +20,8 @@ class Handler {
  public:
   virtual ~Handler() = default;
 
-  /// Once the exchange is stopped, this must end without waiting for anything.
+  /// Once the exchange is stopped, this should end at once. If it does not, it is cancelled, and then
+  /// abandoned.
   virtual Task<> handle(Exchange& exchange) = 0;
 
   /// Runs once for the handler that an exchange was started with, however the exchange ends.
@@ -81,7 +83,28 @@ class Exchange final : public net::Job {
   struct Attachment {
     virtual ~Attachment() = default;
     virtual void reset() = 0;
+    /// Runs in place of `reset` if the handler was abandoned, whose frames may still refer to this.
+    virtual void abandon() {}
     bool in_use = false;
+  };
+
+  /// What `wait` throws. It is no std::exception, so that a handler which catches those lets it pass.
+  struct Stopped {};
+
+  /// While it is the newest, the handler has that long to go on, or the exchange is stopped with a 500.
+  class WaitLimit {
+   public:
+    /// Lifts the limit, for a wait that has timeouts of its own.
+    explicit WaitLimit(Exchange& exchange) : WaitLimit(exchange, std::nullopt, {}) {}
+    /// `who` names what is waiting, for the log.
+    WaitLimit(Exchange& exchange, std::optional<Duration> span, std::string_view who);
+    WaitLimit(const WaitLimit&) = delete;
+    WaitLimit& operator=(const WaitLimit&) = delete;
+    ~WaitLimit();
+
+   private:
+    Exchange& exchange_;
+    std::pair<std::optional<Duration>, std::string_view> outer_;
   };
 
   static constexpr Duration default_idle_limit = 60s;
@@ -109,6 +132,8 @@ class Exchange final : public net::Job {
   Task<> wait(Time deadline = never) {
     if (stopped()) [[unlikely]]
       throw Stopped();
+    if (resume_point_.is_waiting()) [[unlikely]]
+      throw std::logic_error("two coroutines wait on one exchange");
     timer_.set(deadline);
     return resume_point_.wait();
   }
@@ -124,6 +149,8 @@ class Exchange final : public net::Job {
   /// Replaces the response by one that names the reason. `status` overrides the reason's own.
   void refuse(Reason reason, std::string_view detail = {}, int status = 0);
   void refuse_as_stopped() { refuse(stop_.reason, stop_.detail); }
+  /// For a catch block: a 500 that names `thrower`, unless the exchange was stopped.
+  void refuse_for_exception(std::string_view thrower);
 
   /// The client's X-Request-Id, or a new one.
   std::string_view request_id();
@@ -154,6 +181,7 @@ class Exchange final : public net::Job {
  private:
   // The response may point at it, so it is destroyed later.
   TextBody text_body_;
+  DetachableBody client_body_;
 
  public:
   Request request;
@@ -171,27 +199,37 @@ class Exchange final : public net::Job {
  private:
   friend EndExchange;
   struct Pool;
-  /// Not a std::exception, so that a handler which catches those lets it pass.
-  struct Stopped {};
+
   enum class Stage { idle, starting, handling, answered, retired };
 
   static std::size_t next_attachment_index();
   template <class T>
   static inline const std::size_t attachment_index = next_attachment_index();
 
-  static Task<> drive(std::unique_ptr<Exchange> self);
+  static Task<> drive(std::shared_ptr<Exchange> self);
   void run() override;
+  void restart_wait_limit();
+  void cancel_handler();
+  void abandon_handler();
   void end();
+  void recycle();
   void retire();
 
   Requester* requester_ = nullptr;
   Handler* handler_ = nullptr;
   Stage stage_ = Stage::idle;
   bool inside_start_ = false;
+  bool cancelled_ = false;
+  bool abandoned_ = false;
+  /// The coroutine shares it, since an abandoned one may outlast the request, or be destroyed before it ends.
+  std::shared_ptr<Exchange> self_;
+  net::TaskHandle task_;
   Failure stop_;
   std::string_view request_id_;
   ResumePoint resume_point_;
   net::Timer timer_{*this};
+  std::pair<std::optional<Duration>, std::string_view> wait_limit_;
+  net::Timer wait_limit_timer_{*this};
   std::vector<std::unique_ptr<Attachment>> attachments_;
 };
 

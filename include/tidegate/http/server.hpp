@@ -4,7 +4,9 @@
 #include <memory>
 #include <string>
 
+#include "tidegate/base/sharded.hpp"
 #include "tidegate/http/exchange.hpp"
+#include "tidegate/net/event.hpp"
 #include "tidegate/net/stream.hpp"
 
 namespace tidegate::http {
@@ -30,6 +32,21 @@ constexpr int status_of_large_head(std::size_t target_size, std::size_t max_head
   return target_size > max_header_size / 2 ? 414 : 431;
 }
 
+/// Counts open connections, for any thread.
+class alignas(cache_line) ConnectionCount {
+ public:
+  void add() { count_.fetch_add(1, std::memory_order_relaxed); }
+  void remove() {
+    if (count_.fetch_sub(1, std::memory_order_relaxed) == 1) reached_zero_.notify();
+  }
+  std::size_t get() const { return count_.load(std::memory_order_relaxed); }
+  const net::Event& reached_zero() const { return reached_zero_; }
+
+ private:
+  std::atomic<std::size_t> count_ = 0;
+  net::Event reached_zero_;
+};
+
 /// One listener's connections on one worker.
 struct Server {
   /// Closes each connection once it has answered what it was asked.
@@ -41,8 +58,8 @@ struct Server {
 
   ServerSettings settings;
   std::shared_ptr<Handler> handler;
-  /// Counts the connections, for other threads to read.
-  std::shared_ptr<std::atomic<std::size_t>> open = std::make_shared<std::atomic<std::size_t>>();
+
+  std::shared_ptr<ConnectionCount> open = std::make_shared<ConnectionCount>();
   net::LinkedList<Connection> connections;
   bool draining = false;
 };

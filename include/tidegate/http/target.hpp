@@ -48,6 +48,8 @@ std::optional<std::string_view> cookie_value(const Headers& headers, std::string
 struct Url {
   /// Throws config::Invalid.
   static Url parse(std::string_view text);
+  /// Where a link or a Location leads from here. Throws config::Invalid.
+  Url resolve(std::string_view reference) const;
   std::string text() const { return (tls ? "https://" : "http://") + authority + target; }
 
   bool tls = false;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "tidegate/net/lifetime.hpp"
 #include "tidegate/net/resolver.hpp"
 #include "tidegate/net/timer.hpp"
 
@@ -35,8 +36,7 @@ class NameWatch final : Job {
   Time last_lookup_{};
   int empty_answers_ = 0;
   Timer timer_{*this};
-  /// Lets an answer find out whether the watch is still there.
-  std::shared_ptr<NameWatch*> self_ = std::make_shared<NameWatch*>(this);
+  Lifetime lifetime_;
 };
 
 }  // namespace tidegate::net

@@ -6,6 +6,7 @@
 
 #include "tidegate/net/address.hpp"
 #include "tidegate/net/blocking_pool.hpp"
+#include "tidegate/net/task.hpp"
 
 namespace tidegate::net {
 
@@ -29,6 +30,8 @@ class Resolver {
 
   /// `done` runs later, on the calling worker.
   void resolve(const std::string& name, std::function<void(const Answer&)> done);
+  /// The same for a coroutine, which may be cancelled.
+  Task<Answer> resolve(std::string name);
 
  private:
   Lookup lookup_;

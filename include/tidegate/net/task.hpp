@@ -4,25 +4,26 @@
 #include <utility>
 
 #include <boost/asio/awaitable.hpp>
-#include <boost/asio/io_context.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
 namespace tidegate {
 
-using Executor = boost::asio::io_context::executor_type;
-
+/// Asio's own coroutine type, so any of Asio's operations can be awaited in it.
 template <class T = void>
-using Task = boost::asio::awaitable<T, Executor>;
+using Task = boost::asio::awaitable<T>;
 
-/// Where one coroutine sleeps until it is told to go on.
+/// Where one coroutine is suspended until it is resumed by hand, with no trip through its executor.
 class ResumePoint {
  public:
   Task<> wait() {
     return boost::asio::async_initiate<const Token&, void()>(
-        [this](Continuation continuation) { continuation_.emplace(std::move(continuation)); }, token);
+        [this](Continuation continuation) { continuation_.emplace(std::move(continuation)); },
+        boost::asio::use_awaitable);
   }
 
-  /// Runs the sleeper, if there is one, until it next sleeps.
+  bool is_waiting() const { return continuation_.has_value(); }
+
+  /// Runs the coroutine, if there is one, until it next suspends.
   void resume() {
     if (!continuation_) return;
     Continuation continuation = std::move(*continuation_);
@@ -31,10 +32,8 @@ class ResumePoint {
   }
 
  private:
-  using Token = boost::asio::use_awaitable_t<Executor>;
+  using Token = boost::asio::use_awaitable_t<>;
   using Continuation = boost::asio::async_result<Token, void()>::handler_type;
-
-  static constexpr Token token{};
 
   std::optional<Continuation> continuation_;
 };

@@ -8,8 +8,11 @@
 #include <thread>
 #include <vector>
 
+#include <boost/asio/any_io_executor.hpp>
+
+#include "tidegate/base/descriptor.hpp"
 #include "tidegate/net/job.hpp"
-#include "tidegate/net/task.hpp"
+#include "tidegate/net/mailbox.hpp"
 #include "tidegate/net/timer.hpp"
 
 namespace tidegate::net {
@@ -23,24 +26,12 @@ class Watcher {
   ~Watcher() = default;
 };
 
-class Worker;
+class AsioReactor;
 
-/// A way to a worker that any thread may keep and use, also after the worker has gone.
-class Mailbox {
- public:
-  explicit Mailbox(Worker& worker) : worker_(&worker) {}
-
-  /// Returns false, and drops the function, if the worker has gone.
-  bool post(std::function<void()> function);
-
- private:
-  friend Worker;
-
-  std::mutex mutex_;
-  Worker* worker_;
-};
-
-/// A thread that runs jobs as their sockets become ready and their timers expire.
+/// A thread that runs jobs as their sockets become ready and their timers expire, and an Asio executor.
+///
+/// Sockets on the request path are watched edge-triggered in one epoll set, and read directly. From the first
+/// Asio I/O object that is made on a worker, Asio waits for both.
 class Worker {
  public:
   explicit Worker(std::string thread_name);
@@ -56,11 +47,13 @@ class Worker {
   void post(std::function<void()> function) { mailbox_->post(std::move(function)); }
   const std::shared_ptr<Mailbox>& mailbox() const { return mailbox_; }
 
+  /// For Asio's timers, sockets and co_spawn. What is made with it must go before the worker does.
+  boost::asio::any_io_executor executor() const;
   /// Runs the function on the worker and waits for it. Never for a thread that serves traffic.
   void call(const std::function<void()>& function);
 
   // The rest is for the worker's own thread.
-  void spawn(Task<> task);
+
   TimerQueue& timers() { return timers_; }
 
   /// Starts or changes the watch on a descriptor. Returns false if the kernel refuses.
@@ -87,11 +80,15 @@ class Worker {
 
  private:
   friend Job;
-  friend Mailbox;
-  struct Loop;
+  friend class WorkerExecutor;
 
   bool control(int operation, int fd, std::uint32_t events, Watcher* watcher);
+  void run();
+  void wait(int timeout_ms);
+  void run_mail();
   void run_jobs();
+  void destroy_locals();
+  void shut_down();
 
   static inline constinit thread_local Worker* current_ = nullptr;
 
@@ -99,7 +96,12 @@ class Worker {
   LinkedList<Job> next_turn_;
   TimerQueue timers_;
   std::vector<std::function<void()>> locals_;
-  std::unique_ptr<Loop> loop_;
+  Descriptor epoll_;
+  /// Null until an Asio I/O object is made. Any thread may set it, under the mailbox's lock.
+  std::unique_ptr<AsioReactor> asio_;
+  bool waits_in_asio_ = false;
+  bool is_waiting_ = false;
+  bool stopping_ = false;
   std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>(*this);
   std::thread thread_;
 };

@@ -52,6 +52,7 @@ class Limit {
   void refund(Charge& charge) const;
 
   bool redis_starting() const { return redis_->starting(); }
+  const net::Event& redis_started() const { return redis_->started(); }
   Duration redis_timeout() const { return redis_->timeout; }
   std::size_t keys() const;
   std::uint64_t evictions() const;

@@ -4,6 +4,7 @@
 
 #include "tidegate/base/random.hpp"
 #include "tidegate/metrics/cells.hpp"
+#include "tidegate/net/event.hpp"
 #include "tidegate/redis/node.hpp"
 #include "tidegate/redis/reply.hpp"
 
@@ -40,6 +41,8 @@ class Client : public std::enable_shared_from_this<Client> {
   std::string key(std::string_view name) const;
   /// Whether the first attempt to reach Redis is still under way.
   bool starting() const { return starting_.load(std::memory_order_relaxed); }
+  /// Fires when that attempt has ended.
+  const net::Event& started() const { return started_; }
   /// Whether every server answers.
   bool up() const { return servers_down_.load(std::memory_order_relaxed) == 0; }
 
@@ -82,6 +85,7 @@ class Client : public std::enable_shared_from_this<Client> {
   mutable std::mutex mutex_;
   std::shared_ptr<const Topology> topology_;
   std::atomic<bool> starting_ = true;
+  net::Event started_;
 
   std::atomic<bool> outage_ = false;
   std::atomic<bool> redirected_ = false;

@@ -55,7 +55,7 @@ class AdminListener {
         std::make_shared<ListenerConfig>(ListenerConfig{std::make_shared<ListenerOptions>()});
     return std::make_unique<Acceptor>(std::move(listening), net::Reserve::may_use,
                                       [server, listener_config](Descriptor socket, const net::Ip& peer) {
-                                        if (*server->open < max_connections)
+                                        if (server->open->get() < max_connections)
                                           open_connection(listener_config, server, std::move(socket), peer);
                                       });
   }

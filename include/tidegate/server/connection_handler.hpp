@@ -15,7 +15,7 @@ class ConnectionHandler;
 struct ConnectionBalancer {
   struct Member {
     std::shared_ptr<net::Mailbox> mailbox;
-    std::shared_ptr<std::atomic<std::size_t>> connections;
+    std::shared_ptr<http::ConnectionCount> connections;
     /// For the member's own thread.
     ConnectionHandler* handler = nullptr;
   };

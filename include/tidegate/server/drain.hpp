@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+
 #include "tidegate/net/lifetime.hpp"
 #include "tidegate/server/worker_pool.hpp"
 
@@ -25,6 +27,8 @@ class Drain final : net::Job {
   const std::function<void()> done_;
   Time give_up_at_ = never;
   net::Timer timer_{*this};
+  /// One for each worker, once all have stopped accepting.
+  std::list<net::Event::Subscription> last_closes_;
   net::Lifetime lifetime_;
 };
 

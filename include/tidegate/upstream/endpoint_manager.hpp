@@ -52,8 +52,9 @@ class EndpointManager {
   std::set<std::string> drained_names_;
   /// One plan takes in all the answers that arrive together.
   net::Callback rebuild_{[this] { rebuild_settings(); }};
-  std::shared_ptr<net::Callback> readmitting_;
-  net::Timer readmission_{*readmitting_};
+  net::Callback readmit_{[this] { readmission_.set(upstream_->health.end_ejections(net::now())); }};
+  net::Timer readmission_{readmit_};
+  net::Event::Subscription ejections_{upstream_->health.on_ejection(), readmit_};
 };
 
 }  // namespace tidegate::upstream

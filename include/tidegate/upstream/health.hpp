@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "tidegate/net/event.hpp"
 #include "tidegate/upstream/endpoint.hpp"
 #include "tidegate/upstream/options.hpp"
 
@@ -32,9 +33,7 @@ class Health {
 
   explicit Health(std::string upstream) : upstream_(std::move(upstream)) {}
 
-  /// `on_ejection` runs on any thread, and must see to it that `end_ejections` is called.
-  void configure(std::vector<Listing> listings, const Options& options, std::function<void()> on_ejection,
-                 Time now);
+  void configure(std::vector<Listing> listings, const Options& options, Time now);
 
   /// The weight of a group's endpoints that have this standing.
   std::int64_t weight(std::size_t group, balance::Availability availability) const {
@@ -58,6 +57,8 @@ class Health {
   void set_probed(Endpoint& endpoint, bool passing, std::string_view cause, Time now);
   void set_drained(Endpoint& endpoint, bool drained, Time now);
 
+  /// Its subscriber must see to it that `end_ejections` is called.
+  const net::Event& on_ejection() const { return on_ejection_; }
   /// Returns when the next one is due.
   Time end_ejections(Time now);
 
@@ -78,7 +79,7 @@ class Health {
   std::size_t weighted_count_ = 0;
   std::vector<Endpoint*> ejected_;
   std::optional<EjectionOptions> ejection_;
-  std::function<void()> on_ejection_;
+  net::Event on_ejection_;
 };
 
 }  // namespace tidegate::upstream

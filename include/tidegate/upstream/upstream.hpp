@@ -23,6 +23,8 @@ class Upstream {
 
   /// Differs for each plan.
   std::uint64_t version() const { return version_.load(std::memory_order_acquire); }
+  /// Fires after each `publish`.
+  const net::Event& published() const { return published_; }
   bool retired() const { return retired_; }
 
   const std::string name;
@@ -41,6 +43,7 @@ class Upstream {
  private:
   alignas(cache_line) std::atomic<std::uint64_t> version_ = 0;
   std::atomic<bool> retired_ = false;
+  net::Event published_;
   mutable std::mutex mutex_;
   std::shared_ptr<const UpstreamSettings> settings_;
 };
