@@ -15,10 +15,10 @@ bool serve_dashboard(std::string_view path, http::Exchange& exchange) {
                                                            : "";
   const auto file = embedded::dashboard_files().find(name);
   if (file == embedded::dashboard_files().end()) return false;
-  exchange.reply(200, file->second,
-                 name.ends_with(".js")    ? "text/javascript; charset=utf-8"
-                 : name.ends_with(".css") ? "text/css; charset=utf-8"
-                                          : "text/html; charset=utf-8");
+  exchange.reply_borrowed(200, file->second,
+                          name.ends_with(".js")    ? "text/javascript; charset=utf-8"
+                          : name.ends_with(".css") ? "text/css; charset=utf-8"
+                                                   : "text/html; charset=utf-8");
   exchange.response.headers.add("Content-Security-Policy",
                                 "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'");
   return true;

@@ -5,9 +5,8 @@
 
 namespace tidegate::admin {
 
-/// Copies the text into the exchange.
 inline void reply_json(http::Exchange& exchange, int status, std::string_view json) {
-  exchange.reply(status, exchange.request.headers.text.join({json, "\n"}), "application/json");
+  exchange.reply_borrowed(status, exchange.request.headers.text.join({json, "\n"}), "application/json");
 }
 
 inline void reply_error(http::Exchange& exchange, int status, std::string_view message) {

@@ -22,8 +22,9 @@ void Replayer::take(const LogEntry& entry) {
   request.method = entry.method;
   request.host = entry.host;
   request.target = entry.target;
-  request.headers.add(http::Field::host, "Host", entry.host);
-  if (!entry.user_agent.empty()) request.headers.add(http::Field::user_agent, "User-Agent", entry.user_agent);
+  request.headers.add_borrowed(http::Field::host, "Host", entry.host);
+  if (!entry.user_agent.empty())
+    request.headers.add_borrowed(http::Field::user_agent, "User-Agent", entry.user_agent);
   exchange->info.listener = entry.listener;
   exchange->info.client = entry.client;
   exchange->info.client_text = entry.client_text;

@@ -4,7 +4,7 @@
 
 namespace tidegate::filters {
 
-/// A 401. The challenge outlives the exchange.
+/// A 401.
 Verdict challenge(http::Exchange& exchange, std::string_view www_authenticate, std::string_view detail);
 
 /// For config values. Throws config::Invalid.

@@ -90,13 +90,13 @@ class Cors final : public Filter {
     // The upstream's own would overrule the filter, or clash with it.
     headers.remove("Access-Control-Allow-Origin");
     headers.remove("Access-Control-Allow-Credentials");
-    if (!any_origin_) headers.add("Vary", "Origin");
+    if (!any_origin_) headers.add_borrowed("Vary", "Origin");
     const auto* allowed = exchange.attached<AllowedOrigin>();
     if (allowed == nullptr) return;
-    headers.add("Access-Control-Allow-Origin", allowed->origin);
-    if (credentials_) headers.add("Access-Control-Allow-Credentials", "true");
+    headers.add_borrowed("Access-Control-Allow-Origin", allowed->origin);
+    if (credentials_) headers.add_borrowed("Access-Control-Allow-Credentials", "true");
     if (!routing::is_preflight(exchange.request))
-      headers.add("Access-Control-Expose-Headers", exposed(headers));
+      headers.add_borrowed("Access-Control-Expose-Headers", exposed(headers));
   }
 
   bool grants(const http::Request& preflight) const override {
@@ -133,17 +133,18 @@ class Cors final : public Filter {
     };
     exchange.reply(204);
     http::Headers& headers = exchange.response.headers;
-    headers.add("Access-Control-Allow-Methods", methods_.empty() || (credentials_ && has_wildcard(methods_))
-                                                    ? asked("Access-Control-Request-Method")
-                                                    : method_list_);
+    headers.add_borrowed("Access-Control-Allow-Methods",
+                         methods_.empty() || (credentials_ && has_wildcard(methods_))
+                             ? asked("Access-Control-Request-Method")
+                             : method_list_);
     // Even without credentials, "*" does not cover Authorization.
     const bool echoes =
         headers_.empty() || (has_wildcard(headers_) &&
                              (credentials_ || routing::asks_to_send(exchange.request, "Authorization")));
     const std::string_view names = echoes ? asked("Access-Control-Request-Headers") : header_list_;
-    if (!names.empty()) headers.add("Access-Control-Allow-Headers", names);
+    if (!names.empty()) headers.add_borrowed("Access-Control-Allow-Headers", names);
     if (max_age_) headers.add_number("Access-Control-Max-Age", seconds_rounded_up(to_micros(*max_age_)));
-    headers.add("Vary", "Access-Control-Request-Method, Access-Control-Request-Headers");
+    headers.add_borrowed("Vary", "Access-Control-Request-Method, Access-Control-Request-Headers");
   }
 
   std::vector<std::string> origins_{"*"};

@@ -71,12 +71,12 @@ class ForwardAuth final : public Filter {
       for (const std::string& name : copy_headers_) {
         exchange.request.headers.remove(name);
         for (const http::Header& header : answer.headers) {
-          if (iequals(header.name, name)) exchange.request.headers.add(name, exchange.keep(header.value));
+          if (iequals(header.name, name)) exchange.request.headers.add(name, header.value);
         }
       }
       return Verdict::pass;
     }
-    exchange.reply(answer.status, exchange.keep(fetch.body()));
+    exchange.reply(answer.status, fetch.body());
     exchange.response.headers = answer.headers;
     if (answer.status == 401 || answer.status == 403) {
       exchange.failure = {answer.status == 401 ? Reason::unauthorized : Reason::forbidden,

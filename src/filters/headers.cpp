@@ -40,7 +40,7 @@ class HeaderEdits : public Filter {
     for (const std::string& name : remove_) remove_with_lookalikes(headers, name);
     for (std::size_t i = 0; i < edits_.size(); ++i) {
       if (edits_[i].replaces || !values[i]) remove_with_lookalikes(headers, edits_[i].name);
-      if (values[i]) headers.add(edits_[i].name, *values[i]);
+      if (values[i]) headers.add_borrowed(edits_[i].name, *values[i]);
     }
   }
 

@@ -5,6 +5,7 @@
 #include "tidegate/filters/make.hpp"
 #include "tidegate/ratelimit/limit_headers.hpp"
 #include "tidegate/telemetry/access_log.hpp"
+#include "tidegate/telemetry/request_record.hpp"
 
 namespace tidegate::filters {
 
@@ -94,7 +95,7 @@ class RateLimit final : public Filter {
     if (charge.decision.allowed ||
         wait <= parse_number<std::int64_t>(headers.find("Retry-After").value_or("")))
       return;
-    headers.set("Retry-After", headers.text.keep(std::to_string(wait)));
+    headers.set("Retry-After", std::to_string(wait));
     charge.booked = Charge::Booked::local;
     exchange.attach<Charges>().entries.push_back({this, charge, options_.headers});
   }
@@ -151,7 +152,7 @@ class RateLimit final : public Filter {
     }
     counts.outcomes.add(options_.dry_run ? Outcome::dry_run : Outcome::limited);
     if (!options_.dry_run) return refuse_over_limit(exchange, charge);
-    exchange.info.dry_run = options_.name;
+    telemetry::RequestRecord::of(exchange).dry_run = options_.name;
     if (counts.dry_run_notice.allows(net::now()))
       log::info("limit {} would have refused {} (dry run)", options_.name, exchange.info.client_text);
     return Verdict::pass;

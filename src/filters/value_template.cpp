@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "tidegate/config/reader.hpp"
+#include "tidegate/telemetry/request_record.hpp"
 
 namespace tidegate::filters {
 
@@ -74,7 +75,8 @@ std::optional<ValueTemplate::Part> ValueTemplate::placeholder(std::string_view n
 std::optional<std::string_view> ValueTemplate::read(const Part& part, http::Exchange& exchange) {
   if (part.kind == Part::Kind::text) return part.text;
   if (part.kind == Part::Kind::request_id) return exchange.request_id();
-  const auto value = part.kind == Part::Kind::route ? exchange.info.route : part.attribute.read(exchange);
+  const auto value = part.kind == Part::Kind::route ? telemetry::RequestRecord::of(exchange).route
+                                                    : part.attribute.read(exchange);
   return value && http::is_field_value(*value) ? value : std::nullopt;
 }
 

@@ -34,8 +34,8 @@ void fill_exchange(const Snapshot& snapshot, const ExplainRequest& question, htt
   request.method = exchange.keep(http::checked_method(question.method));
   request.target = exchange.keep(url.target);
   for (const auto& [name, value] : question.headers)
-    request.headers.add_copy(http::checked_header_name(trim(name)), http::checked_header_value(trim(value)));
-  if (!request.headers.has(http::Field::host)) request.headers.add_copy("Host", url.authority);
+    request.headers.add(http::checked_header_name(trim(name)), http::checked_header_value(trim(value)));
+  if (!request.headers.has(http::Field::host)) request.headers.add("Host", url.authority);
   request.host = request.headers.get(http::Field::host);
   request.length = parse_number<std::uint64_t>(request.headers.get(http::Field::content_length));
   http::RequestInfo& info = exchange.info;

@@ -45,10 +45,10 @@ class Builder {
     make_router();
     snapshot_.unrouted = snapshot_.state.keep<telemetry::RouteStats>("no route");
     snapshot_.trusted_proxies = options_.server.trusted_proxies;
-    snapshot_.logs_access = options_.log.access.has_value();
-    snapshot_.keeps_percentiles = options_.admin.has_value();
+    snapshot_.observed.logs_access = options_.log.access.has_value();
+    snapshot_.observed.keeps_percentiles = options_.admin.has_value();
     snapshot_.limits = std::move(context_.limits);
-    snapshot_.secret_parameters = std::move(context_.secret_parameters);
+    snapshot_.observed.secret_parameters = std::move(context_.secret_parameters);
     snapshot_.secrets = std::move(reader_.secrets);
     snapshot_.state.seal();
   }

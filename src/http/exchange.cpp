@@ -208,11 +208,11 @@ std::string_view Exchange::request_id() {
   return request_id_;
 }
 
-void Exchange::reply(int status, std::string_view body, std::string_view content_type) {
+void Exchange::reply_borrowed(int status, std::string_view body, std::string_view content_type) {
   response.clear();
   response.status = status;
-  response.headers.add(Field::date, "Date", keep(http_date()));
-  if (!content_type.empty()) response.headers.add(Field::content_type, "Content-Type", content_type);
+  response.headers.add_borrowed(Field::date, "Date", keep(http_date()));
+  if (!content_type.empty()) response.headers.add_borrowed(Field::content_type, "Content-Type", content_type);
   if (is_bodiless(status)) return;
   response.length = body.size();
   if (!body.empty() && request.method != "HEAD") response.body = text_body_.lend(body);
@@ -241,7 +241,7 @@ void Exchange::refuse(Reason reason, std::string_view detail, int status) {
     reply(200, {}, "application/grpc");
     response.length.reset();
     response.headers.add_number("grpc-status", about.grpc_status);
-    response.headers.add("grpc-message", about.name);
+    response.headers.add_borrowed("grpc-message", about.name);
   } else {
     const std::string problem = json_object([&](JsonWriter& json) {
       json.member("status", status);
@@ -251,11 +251,11 @@ void Exchange::refuse(Reason reason, std::string_view detail, int status) {
       // Other causes may tell of what is behind the gateway.
       if (reason == Reason::bad_request && !failure.detail.empty()) json.member("detail", failure.detail);
     });
-    reply(status, request.headers.text.join({problem, "\n"}), "application/problem+json");
+    reply_borrowed(status, request.headers.text.join({problem, "\n"}), "application/problem+json");
   }
-  response.headers.add("Tidegate-Reason", about.name);
-  response.headers.add("Proxy-Status",
-                       response.headers.text.join({"tidegate; error=", proxy_error(failure)}));
+  response.headers.add_borrowed("Tidegate-Reason", about.name);
+  response.headers.add_borrowed("Proxy-Status",
+                                response.headers.text.join({"tidegate; error=", proxy_error(failure)}));
 }
 
 }  // namespace tidegate::http

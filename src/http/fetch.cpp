@@ -9,7 +9,7 @@ class PoolSender final : public Handler {
   PoolSender(std::shared_ptr<Pool> pool, Duration timeout) : pool_(std::move(pool)), timeout_(timeout) {}
 
   Task<> handle(Exchange& exchange) override {
-    CallPtr call = pool_->send(exchange, {exchange.request.body.get(), timeout_});
+    CallPtr call = pool_->send(exchange, {&exchange.response, exchange.request.body.get(), timeout_});
     while (call->pending() && !exchange.stopped()) co_await exchange.wait();
     if (call->answered()) {
       if (call->has_body()) exchange.response.body = std::move(call);

@@ -118,7 +118,8 @@ Field field_of(std::string_view name) {
 Headers& Headers::operator=(const Headers& other) {
   if (this == &other) return *this;
   clear();
-  for (const Header& header : other) add(header.field, text.keep(header.name), text.keep(header.value));
+  for (const Header& header : other)
+    add_borrowed(header.field, text.keep(header.name), text.keep(header.value));
   return *this;
 }
 
@@ -161,13 +162,13 @@ bool Headers::lists(Field field, std::string_view token) const {
 
 void Headers::add_number(std::string_view name, std::int64_t value) {
   const fmt::format_int digits(value);
-  add(name, text.keep({digits.data(), digits.size()}));
+  add(name, {digits.data(), digits.size()});
 }
 
-void Headers::set(std::string_view name, std::string_view value) {
+void Headers::set_borrowed(std::string_view name, std::string_view value) {
   const auto named = [&](const Header& header) { return iequals(header.name, name); };
   const auto first = std::ranges::find_if(list_, named);
-  if (first == list_.end()) return add(name, value);
+  if (first == list_.end()) return add_borrowed(name, value);
   first->value = value;
   repeated_ &= ~set_of(first->field);
   list_.erase(std::remove_if(first + 1, list_.end(), named), list_.end());

@@ -21,8 +21,8 @@ void Request::copy_head(const Request& other) {
 }
 
 void Request::set_host(std::string_view value) {
-  host = value;
-  if (headers.has(Field::host)) headers.set("Host", value);
+  host = headers.text.keep(value);
+  if (headers.has(Field::host)) headers.set_borrowed("Host", host);
 }
 
 bool Request::is_idempotent() const {
@@ -43,6 +43,14 @@ void Response::clear() {
   phrase = {};
   headers.clear();
   length.reset();
+}
+
+void Response::take_head(Response& other) {
+  clear();
+  headers.swap(other.headers);
+  status = std::exchange(other.status, 0);
+  phrase = std::exchange(other.phrase, {});
+  length = std::exchange(other.length, std::nullopt);
 }
 
 void Response::copy_head(const Response& other) {

@@ -50,6 +50,7 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
 
   void begin(http::Exchange& exchange, const http::SendOptions& options) {
     exchange_ = &exchange;
+    response_ = options.response;
     answered_ = has_body_ = heard_ = uploaded_ = ends_with_close_ = false;
     max_header_size_ = pool_->settings.max_header_size;
     write_request(stream_->out, exchange.request, pool_->destination.authority, options.body != nullptr);
@@ -167,7 +168,7 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
   }
 
   bool take_head() {
-    http::Response& response = exchange_->response;
+    http::Response& response = *response_;
     const http::Request& request = exchange_->request;
     response.clear();
     const std::size_t size = scanner_.take();
@@ -203,7 +204,7 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
   void upgrade(http::Body& tunnel) {
     upgraded_ = true;
     uploaded_ = framing_.keep_alive = false;
-    exchange_->response.length.reset();
+    response_->length.reset();
     reader_.start(Delimit::close);
     writer_.start(&tunnel, Delimit::close);
     wake();
@@ -223,6 +224,7 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
   ConnectionPool* pool_;
   std::unique_ptr<net::Stream> stream_;
   http::Exchange* exchange_ = nullptr;
+  http::Response* response_ = nullptr;
   net::Timer timer_{*this};
   net::Waiter body_reader_;
   BodyReader reader_;

@@ -47,7 +47,7 @@ std::string_view parse_fields(std::string_view section, Folding folding, http::H
       value = unfold(*value, rest, headers.text);
     }
     if (!value) return "a header holds a control character";
-    headers.add(name, *value);
+    headers.add_borrowed(name, *value);
     if (headers.size() > http::max_header_count) return "too many headers";
   }
   return {};

@@ -20,7 +20,7 @@ bool Channel::add_header(std::string_view name, std::string_view value) {
     pseudo_header(name, value);
   } else {
     if (head_done_ && !trailers_) trailers_ = std::make_unique<http::Headers>();
-    (head_done_ ? *trailers_ : head()).add_copy(name, trim(value));
+    (head_done_ ? *trailers_ : head()).add(name, trim(value));
   }
   return true;
 }

@@ -80,14 +80,14 @@ class ClientConnection final : public net::Job, public net::Link<ClientConnectio
 class ClientChannel final : public http::Call, public Channel, public net::Job {
  public:
   ClientChannel(ClientConnection& connection, http::Exchange& exchange, const http::SendOptions& options)
-      : Channel(connection.session), connection_(&connection), exchange_(exchange), sending_(options) {
+      : Channel(connection.session), connection_(&connection), exchange_(exchange), options_(options) {
     join();
   }
 
   bool is_waiting() const { return id_ == 0; }
 
   void move_within(ConnectionPool& pool) {
-    connection_ = &pool.with_room(sending_);
+    connection_ = &pool.with_room(options_);
     attach(connection_->session);
     join();
   }
@@ -106,8 +106,8 @@ class ClientChannel final : public http::Call, public Channel, public net::Job {
     list.add(":path", request.target);
     list.add(request.headers);
     if (request.accepts_trailers) list.add("te", "trailers");
-    exchange_.response.clear();
-    id_ = nghttp2_submit_request(session_->get(), nullptr, list.data(), list.size(), provide(sending_.body),
+    options_.response->clear();
+    id_ = nghttp2_submit_request(session_->get(), nullptr, list.data(), list.size(), provide(options_.body),
                                  static_cast<Channel*>(this));
     session_->schedule_send();
     if (id_ < 0) fail({Reason::upstream_reset, nghttp2_strerror(id_)});
@@ -117,7 +117,7 @@ class ClientChannel final : public http::Call, public Channel, public net::Job {
 
   void frame_sent(const nghttp2_frame& frame) override {
     if (frame.hd.type == NGHTTP2_RST_STREAM)
-      misbehaved_ = frame.rst_stream.error_code != NGHTTP2_INTERNAL_ERROR;
+      broke_protocol_ = frame.rst_stream.error_code != NGHTTP2_INTERNAL_ERROR;
     if (frame.hd.type != NGHTTP2_HEADERS || delivery_ != Delivery::unsent) return;
     delivery_ = Delivery::sent;
     reads_when_sent_ = session_->reads();
@@ -130,7 +130,7 @@ class ClientChannel final : public http::Call, public Channel, public net::Job {
     if (!ended_ && error_code == NGHTTP2_CANCEL && exchange_.request.has_grpc_deadline())
       fail({Reason::upstream_timeout, "the client's grpc-timeout passed"});
     if (!ended_)
-      fail({misbehaved_ ? Reason::upstream_protocol : Reason::upstream_reset,
+      fail({broke_protocol_ ? Reason::upstream_protocol : Reason::upstream_reset,
             fmt::format("the stream ended with {}", nghttp2_http2_strerror(error_code))});
   }
 
@@ -172,14 +172,14 @@ class ClientChannel final : public http::Call, public Channel, public net::Job {
     if (++connection_->calls == 1 || session_->stream_limit()) submit();
   }
 
-  http::Headers& head() override { return exchange_.response.headers; }
+  http::Headers& head() override { return options_.response->headers; }
   net::Job& job() override { return *this; }
   void pseudo_header(std::string_view /*name*/, std::string_view value) override {
-    exchange_.response.status = parse_number<int>(value).value_or(0);
+    options_.response->status = parse_number<int>(value).value_or(0);
   }
 
   bool head_arrived() override {
-    http::Response& response = exchange_.response;
+    http::Response& response = *options_.response;
     exchange_.touch();
     if (oversized_) fail({Reason::upstream_protocol, "the head is over max_header_size"});
     if (response.status < 100) fail({Reason::upstream_protocol, "a status under 100"});
@@ -212,12 +212,12 @@ class ClientChannel final : public http::Call, public Channel, public net::Job {
   /// Only for as long as there is a session.
   ClientConnection* connection_;
   http::Exchange& exchange_;
-  const http::SendOptions sending_;
+  const http::SendOptions options_;
   Time began_ = net::now();
   std::uint64_t reads_when_sent_ = 0;
   /// Of the length that the head announced.
   std::optional<std::uint64_t> unread_;
-  bool misbehaved_ = false;
+  bool broke_protocol_ = false;
 };
 
 void ClientConnection::run() {

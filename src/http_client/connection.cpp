@@ -115,7 +115,7 @@ Task<> Connection::send(const Request& request) {
     io.check();
   } while (io.parser->get().result_int() < 200);
   head.status = static_cast<int>(io.parser->get().result_int());
-  for (const auto& field : io.parser->get()) head.headers.add_copy(field.name_string(), field.value());
+  for (const auto& field : io.parser->get()) head.headers.add(field.name_string(), field.value());
 }
 
 Task<std::string_view> Connection::read_some() {

@@ -41,18 +41,18 @@ void identify_client(http::Exchange& exchange, std::span<const net::Cidr> truste
     follow_chain(exchange, chain, trusted_proxies);
     headers.remove_any(trusted ? http::set_of(Field::x_forwarded_for) : forwarded);
   }
-  headers.add(Field::x_forwarded_for, "X-Forwarded-For",
-              chain.empty() ? info.peer_text : headers.text.join({chain, ", ", info.peer_text}));
+  headers.add_borrowed(Field::x_forwarded_for, "X-Forwarded-For",
+                       chain.empty() ? info.peer_text : headers.text.join({chain, ", ", info.peer_text}));
   if (!headers.has(Field::x_forwarded_proto))
-    headers.add(Field::x_forwarded_proto, "X-Forwarded-Proto", info.tls ? "https" : "http");
+    headers.add_borrowed(Field::x_forwarded_proto, "X-Forwarded-Proto", info.tls ? "https" : "http");
   if (!headers.has(Field::x_forwarded_host) && !exchange.request.host.empty())
-    headers.add(Field::x_forwarded_host, "X-Forwarded-Host", exchange.request.host);
+    headers.add_borrowed(Field::x_forwarded_host, "X-Forwarded-Host", exchange.request.host);
 
   const std::string_view id = exchange.request_id();
   if (!headers.has(Field::x_request_id)) {
-    headers.add(Field::x_request_id, "X-Request-Id", id);
+    headers.add_borrowed(Field::x_request_id, "X-Request-Id", id);
   } else {
-    headers.set("X-Request-Id", id);
+    headers.set_borrowed("X-Request-Id", id);
   }
 }
 
@@ -62,7 +62,7 @@ bool apply_max_forwards(http::Exchange& exchange) {
   const auto hops = parse_number<std::uint64_t>(request.headers.find("Max-Forwards").value_or(""));
   if (!hops) return true;
   if (*hops > 0) {
-    request.headers.set("Max-Forwards", exchange.keep(std::to_string(*hops - 1)));
+    request.headers.set("Max-Forwards", std::to_string(*hops - 1));
     return true;
   }
   // An echo of the request would show what filters have added for the backend.

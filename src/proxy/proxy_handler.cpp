@@ -13,16 +13,15 @@ struct ActiveRequest final : http::Exchange::Attachment {
   void reset() override { route_ref.reset(); }
 
   boost::intrusive_ptr<WorkerState::RouteRef> route_ref;
-  /// As it came, whatever a filter does to it.
-  std::string_view user_agent;
+
   int status = 0;
 };
 
 void stamp_response(http::Exchange& exchange) {
   http::Headers& headers = exchange.response.headers;
-  if (!headers.has(Field::date)) headers.add(Field::date, "Date", exchange.keep(http_date()));
+  if (!headers.has(Field::date)) headers.add_borrowed(Field::date, "Date", exchange.keep(http_date()));
   headers.remove_any(http::set_of(Field::x_request_id));
-  headers.add(Field::x_request_id, "X-Request-Id", exchange.request_id());
+  headers.add_borrowed(Field::x_request_id, "X-Request-Id", exchange.request_id());
   // A gRPC client is refused with a 200, which would hide the refusal in the log and the metrics.
   const bool masked = exchange.failure && exchange.response.status == 200;
   exchange.attach<ActiveRequest>().status =
@@ -33,7 +32,10 @@ void stamp_response(http::Exchange& exchange) {
 
 void WorkerState::replace(std::shared_ptr<const RouteTable> table) {
   table_ = std::move(table);
-  for (const std::string& name : table_->secret_parameters) access_log.mask(name);
+  observers_.clear();
+  for (const auto& observer : all_observers_) {
+    if (observer->configure(table_->observed)) observers_.push_back(observer.get());
+  }
   route_refs_.assign(table_->routes.size(), nullptr);
 }
 
@@ -75,7 +77,7 @@ const Route* ProxyHandler::admit(http::Exchange& exchange) {
   const RouteTable& table = worker_state_.table();
   auto& active = exchange.attach<ActiveRequest>();
   active.status = 0;
-  active.user_agent = table.logs_access ? exchange.request.headers.get(Field::user_agent) : "";
+  for (telemetry::Observer* observer : worker_state_.observers()) observer->on_arrival(exchange);
   exchange.info.listener = exchange.keep(listener);
   identify_client(exchange, table.trusted_proxies);
   if (refusal_) exchange.refuse(refusal_.reason, refusal_.detail);
@@ -96,11 +98,11 @@ void ProxyHandler::finished(http::Exchange& exchange) {
   telemetry::RouteStats& stats = active.route_ref ? *active.route_ref->route->stats : *table.unrouted;
   // A handler that threw has left a refusal, and no status.
   const int status = active.status != 0 ? active.status : http::info(exchange.failure.reason).status;
-  stats.statuses.add(status);
-  stats.duration.observe(net::now() - exchange.info.arrived);
-  if (table.keeps_percentiles) stats.fine_duration.observe(net::now() - exchange.info.arrived);
-  if (exchange.failure) stats.errors.add(exchange.failure.reason);
-  if (table.logs_access) worker_state_.access_log.add(exchange, status, active.user_agent);
+  const telemetry::RequestRecord& record = telemetry::RequestRecord::of(exchange);
+  const resilience::Outcome outcome{record.verdict, status, exchange.failure};
+  const telemetry::FinishedRequest request{exchange, record, outcome, stats,
+                                           net::now() - exchange.info.arrived};
+  for (telemetry::Observer* observer : worker_state_.observers()) observer->on_finished(request);
 }
 
 }  // namespace tidegate::proxy

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tidegate/base/random.hpp"
+#include "tidegate/telemetry/request_record.hpp"
 #include "tidegate/upstream/pinned_pools.hpp"
 
 namespace tidegate::proxy {
@@ -26,7 +27,7 @@ std::string_view fallback_cause(const FallbackOptions& fallback, const http::Exc
 }  // namespace
 
 bool Route::enter(http::Exchange& exchange) const {
-  exchange.info.route = options->name;
+  telemetry::RequestRecord::of(exchange).route = options->name;
   if (has_parameters) options->match.capture(exchange.info.path, exchange.params);
   if (!options->rewrite || options->rewrite->apply(options->match, exchange)) return true;
   exchange.refuse(Reason::bad_request, "a path parameter would make a dot segment");
@@ -58,8 +59,8 @@ Task<> Route::fall_back(http::Exchange& exchange, const upstream::Caller& tried)
   if (cause.empty() ||
       (fallback_caller && (fallback_caller->upstream == tried.upstream || !upstream::can_resend(exchange))))
     co_return;
-  stats->fallbacks.add();
-  exchange.info.fallback = cause;
+
+  telemetry::RequestRecord::of(exchange).fallback = cause;
   exchange.failure.reason = Reason::none;
   exchange.response.clear();
   if (fallback_caller) {

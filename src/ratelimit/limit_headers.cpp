@@ -59,8 +59,8 @@ void add_limit_headers(http::Headers& headers, std::span<const Limit::Charge* co
   }
   const bool upstream_has_own = std::ranges::any_of(
       headers, [](const http::Header& header) { return istarts_with(header.name, "X-RateLimit-"); });
-  headers.add(http::Field::other, "RateLimit-Policy", policies.text());
-  headers.add(http::Field::other, "RateLimit", states.text());
+  headers.add_borrowed(http::Field::other, "RateLimit-Policy", policies.text());
+  headers.add_borrowed(http::Field::other, "RateLimit", states.text());
   // A client that trusted a looser figure would run into the upstream's own limit.
   if (upstream_has_own &&
       parse_number<std::int64_t>(headers.find("X-RateLimit-Remaining").value_or("")).value_or(INT64_MAX) <
@@ -68,7 +68,7 @@ void add_limit_headers(http::Headers& headers, std::span<const Limit::Charge* co
     return;
   const auto set = [&](std::string_view name, std::int64_t number) {
     if (upstream_has_own) headers.remove(name);
-    headers.add(http::Field::other, name, (Value(headers.text, Value::max_digits) << number).text());
+    headers.add_borrowed(http::Field::other, name, (Value(headers.text, Value::max_digits) << number).text());
   };
   set("X-RateLimit-Limit", tightest->rule.limit);
   set("X-RateLimit-Remaining", tightest->decision.remaining);

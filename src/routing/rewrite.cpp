@@ -138,8 +138,8 @@ void FixedReply::describe(config::Fields& fields) {
 }
 
 void FixedReply::reply(http::Exchange& exchange) const {
-  exchange.reply(status, body, body.empty() ? "" : "text/plain; charset=utf-8");
-  for (const auto& [name, value] : headers) exchange.response.headers.set(name, value);
+  exchange.reply_borrowed(status, body, body.empty() ? "" : "text/plain; charset=utf-8");
+  for (const auto& [name, value] : headers) exchange.response.headers.set_borrowed(name, value);
 }
 
 }  // namespace tidegate::routing

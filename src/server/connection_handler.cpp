@@ -33,12 +33,10 @@ ConnectionHandler::~ConnectionHandler() {
   for (auto& [id, listener] : listeners_) {
     for (const auto& server : listener.servers) server->close_all();
   }
-  flush_log();
 }
 
 void ConnectionHandler::apply(std::shared_ptr<const proxy::RouteTable> table, const ServerOptions& options,
                               const std::vector<Binding>& bindings) {
-  flush_log();
   worker_state_.replace(std::move(table));
   drain_timeout_ = options.drain_timeout;
   retire_all_but(bindings);

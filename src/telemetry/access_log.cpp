@@ -59,7 +59,19 @@ class Line {
 
 }  // namespace
 
-void AccessLog::add(http::Exchange& exchange, int status, std::string_view user_agent) {
+bool AccessLog::configure(const Settings& settings) {
+  flush();
+  masked_.insert(settings.secret_parameters.begin(), settings.secret_parameters.end());
+  return settings.logs_access;
+}
+
+void AccessLog::on_arrival(http::Exchange& exchange) {
+  RequestRecord::of(exchange).user_agent = exchange.request.headers.get(http::Field::user_agent);
+}
+
+void AccessLog::on_finished(const FinishedRequest& request) {
+  http::Exchange& exchange = request.exchange;
+  const RequestRecord& record = request.record;
   if (batch_.empty()) {
     batch_.prepare(Buffer::large_block);
     timer_.set_after(batch_age);
@@ -76,24 +88,24 @@ void AccessLog::add(http::Exchange& exchange, int status, std::string_view user_
   line.text(R"(,"listener":)", info.listener);
   line.text(R"(,"client":)", info.client_text);
   line.text(R"(,"method":)", exchange.request.method);
-  line.text(R"(,"host":)", info.route.empty() ? without_login(info.host) : info.host);
+  line.text(R"(,"host":)", record.route.empty() ? without_login(info.host) : info.host);
   line.text(R"(,"target":)", target);
   line.text(R"(,"protocol":)", info.protocol);
-  line.number(R"(,"status":)", static_cast<std::uint64_t>(status));
+  line.number(R"(,"status":)", static_cast<std::uint64_t>(request.outcome.status));
   line.number(R"(,"bytes_in":)", info.bytes_in);
   line.number(R"(,"bytes_out":)", info.bytes_out);
-  line.milliseconds(R"(,"duration_ms":)", net::now() - info.arrived);
-  line.text(R"(,"route":)", info.route);
-  line.text(R"(,"upstream":)", info.upstream);
-  line.text(R"(,"endpoint":)", info.endpoint);
-  line.milliseconds(R"(,"upstream_ms":)", info.upstream_time);
-  line.number(R"(,"attempts":)", static_cast<std::uint64_t>(info.attempts));
-  line.text(R"(,"reason":)", http::info(exchange.failure.reason).name);
-  line.text(R"(,"error":)", exchange.failure.detail);
+  line.milliseconds(R"(,"duration_ms":)", request.duration);
+  line.text(R"(,"route":)", record.route);
+  line.text(R"(,"upstream":)", record.upstream);
+  line.text(R"(,"endpoint":)", record.endpoint);
+  line.milliseconds(R"(,"upstream_ms":)", record.upstream_time);
+  line.number(R"(,"attempts":)", static_cast<std::uint64_t>(record.attempts));
+  line.text(R"(,"reason":)", http::info(request.outcome.failure.reason).name);
+  line.text(R"(,"error":)", request.outcome.failure.detail);
   line.text(R"(,"consumer":)", info.consumer);
-  line.text(R"(,"user_agent":)", user_agent);
-  if (!info.fallback.empty()) line.text(R"(,"fallback":)", info.fallback);
-  if (!info.dry_run.empty()) line.text(R"(,"dry_run":)", info.dry_run);
+  line.text(R"(,"user_agent":)", record.user_agent);
+  if (!record.fallback.empty()) line.text(R"(,"fallback":)", record.fallback);
+  if (!record.dry_run.empty()) line.text(R"(,"dry_run":)", record.dry_run);
   batch_.append("}\n");
   if (batch_.size() >= batch_size) flush();
 }

@@ -23,4 +23,18 @@ std::map<int, std::uint64_t> StatusCounts::totals() const {
   return all;
 }
 
+bool RouteCounter::configure(const Settings& settings) {
+  keeps_percentiles_ = settings.keeps_percentiles;
+  return true;
+}
+
+void RouteCounter::on_finished(const FinishedRequest& request) {
+  RouteStats& stats = request.stats;
+  if (!request.record.fallback.empty()) stats.fallbacks.add();
+  stats.statuses.add(request.outcome.status);
+  stats.duration.observe(request.duration);
+  if (keeps_percentiles_) stats.fine_duration.observe(request.duration);
+  if (request.outcome.failure) stats.errors.add(request.outcome.failure.reason);
+}
+
 }  // namespace tidegate::telemetry

@@ -47,4 +47,23 @@ Task<bool> Guards::queue_for_slot(http::Exchange& exchange, const Options& optio
   co_return false;
 }
 
+void Guards::record(const resilience::Outcome& outcome) {
+  using Kind = resilience::Outcome::Kind;
+  if (!outcome.shows_capacity()) latency_.reset();
+  if (outcome.kind == Kind::started) return;
+  submit_latency();
+  if (outcome.kind == Kind::success || outcome.kind == Kind::abandoned) return judge(false, {});
+  if (!outcome.blames_endpoint() || outcome.kind == Kind::old_stream_cut) return;
+  if (provisional_) {
+    upstream_->breaker.retract(*provisional_, succeeded_at_, net::now());
+    ticket_ = std::exchange(provisional_, std::nullopt);
+  }
+  fail(outcome.failure.detail);
+}
+
+void Guards::submit_latency() {
+  if (latency_) upstream_->bulkhead.observe(*latency_, latency_at_);
+  latency_.reset();
+}
+
 }  // namespace tidegate::upstream

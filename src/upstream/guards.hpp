@@ -6,7 +6,7 @@
 
 namespace tidegate::upstream {
 
-/// One call's leave from the breaker and its slot in the bulkhead. Each goes back exactly once.
+/// One call's ticket from the breaker and its slot in the bulkhead. Each goes back exactly once.
 class Guards {
  public:
   /// Refuses the exchange if the breaker is open.
@@ -19,27 +19,32 @@ class Guards {
   /// Waits in the queue, if there is room. Refuses the exchange unless it gets a slot by the deadline.
   Task<bool> queue_for_slot(http::Exchange& exchange, const Options& options, Time deadline);
 
-  /// Only the first verdict counts.
-  void succeed() { judge(false, {}); }
+  /// Tells the breaker and an adaptive limit. Only the first verdict counts.
+  void record(const resilience::Outcome& outcome);
   void fail(std::string_view cause) { judge(true, cause); }
 
   /// A success that stands unless the reply is cut later, for a stream that may outlast the breaker's window.
   void succeed_for_now() {
     provisional_ = ticket_;
     succeeded_at_ = net::now();
-    succeed();
+    judge(false, {});
   }
 
-  void fail_after_all(std::string_view cause) {
-    if (provisional_) upstream_->breaker.retract(*provisional_, succeeded_at_, net::now());
-    if (provisional_) ticket_ = std::exchange(provisional_, std::nullopt);
-    fail(cause);
+  /// For an adaptive limit, which gets it once the outcome allows.
+  void note_latency(const Options& options, Duration latency) {
+    if (!options.bulkhead || !options.bulkhead->adaptive) return;
+    latency_ = latency;
+    latency_at_ = net::now();
   }
+  bool has_latency() const { return latency_.has_value(); }
+  void submit_latency();
+
   bool is_trial() const { return ticket_ && ticket_->trial != 0; }
   bool judged() const { return !ticket_; }
 
   void release() {
     provisional_.reset();
+    latency_.reset();
     if (ticket_) upstream_->breaker.abandon(*std::exchange(ticket_, std::nullopt));
     if (std::exchange(has_slot_, false)) upstream_->bulkhead.release();
   }
@@ -53,6 +58,8 @@ class Guards {
   std::optional<resilience::Breaker::Ticket> ticket_;
   std::optional<resilience::Breaker::Ticket> provisional_;
   Time succeeded_at_;
+  std::optional<Duration> latency_;
+  Time latency_at_;
   bool has_slot_ = false;
 };
 

@@ -55,14 +55,16 @@ void Health::configure(std::vector<Listing> listings, const Options& options, Ti
     std::ranges::copy(sums[group], weights_[group].begin());
 }
 
-void Health::failed(Endpoint& endpoint, Fault fault, std::string_view cause, Time now) {
-  const bool to_connect = fault == Fault::connect;
+void Health::count_fault(Endpoint& endpoint, const resilience::Outcome& outcome, Time now) {
+  using Kind = resilience::Outcome::Kind;
+  const bool to_connect = outcome.kind == Kind::connect_failure;
+  const bool is_cut = outcome.kind == Kind::body_cut || outcome.kind == Kind::old_stream_cut;
   const std::lock_guard lock(mutex_);
   if (!ejection_ || !endpoint.listed || endpoint.ejected) return;
   if (!to_connect) endpoint.connect_failures_in_a_row = 0;
-  ++(to_connect            ? endpoint.connect_failures_in_a_row
-     : fault == Fault::cut ? endpoint.cuts_in_a_row
-                           : endpoint.errors_in_a_row);
+  ++(to_connect ? endpoint.connect_failures_in_a_row
+     : is_cut   ? endpoint.cuts_in_a_row
+                : endpoint.errors_in_a_row);
   const std::uint32_t streak = to_connect ? endpoint.connect_failures_in_a_row.load()
                                           : endpoint.errors_in_a_row + endpoint.cuts_in_a_row;
   if (streak < (to_connect ? ejection_->connect_failures : ejection_->errors)) return;
@@ -79,7 +81,7 @@ void Health::failed(Endpoint& endpoint, Fault fault, std::string_view cause, Tim
   ejected_.push_back(&endpoint);
   endpoint.ejection_cause =
       fmt::format("for {}, after {} {} in a row ({})", format_duration(endpoint.last_ejection), streak,
-                  to_connect ? "connect failures" : "errors", cause);
+                  to_connect ? "connect failures" : "errors", outcome.failure.detail);
   settle(endpoint, before, endpoint.ejection_cause, now);
   on_ejection_.notify();
 }
@@ -109,7 +111,7 @@ Time Health::end_ejections(Time now) {
     }
     const std::string_view before = state_of(*endpoint);
     endpoint->ejected = false;
-    succeeded(*endpoint);
+    clear_streaks(*endpoint, true);
     settle(*endpoint, before, "its ejection ended", now);
     return true;
   });

@@ -47,7 +47,7 @@ void Probe::begin_request() {
   http::Exchange& exchange = fetch_->exchange();
   http::Request& request = exchange.request;
   request.host = exchange.keep(check().host);
-  request.headers.add("User-Agent", request.headers.text.join({"tidegate/", version()}));
+  request.headers.add("User-Agent", fmt::format("tidegate/{}", version()));
   if (check().type == Type::grpc) {
     request.method = "POST";
     request.target = "/grpc.health.v1.Health/Check";

@@ -2,91 +2,64 @@
 
 #include <string>
 
-#include "tidegate/http/body.hpp"
+#include "tidegate/http/exchange.hpp"
 
 namespace tidegate::upstream {
 
-/// A request's body as its attempts read it. It keeps a bounded copy for sending again, and knows how much
-/// time it took.
-class ReplayBuffer final : public http::Body {
+/// A request's body, with a bounded copy of what has been read, so that it can be sent again.
+class ReplayBuffer {
  public:
-  void open(http::Body& source, std::uint64_t max_copy) {
-    source_ = &source;
-    max_copy_ = max_copy;
-  }
-  bool is_open() const { return source_ != nullptr; }
-
-  void close() {
-    source_ = nullptr;
-    copy_ = std::string();
-    position_ = 0;
-    lost_ = source_ended_ = false;
-    restart_clock();
-  }
-
-  bool can_rewind() const { return !lost_; }
-  void rewind() {
-    position_ = 0;
-    restart_clock();
-  }
-
-  /// Whether it waits for the client.
-  bool is_waiting() const { return is_waiting_; }
-
-  /// How long this attempt's upload has been moving, or waiting for the client.
-  Duration time_taken() const {
-    return began_ == never ? Duration{} : (is_waiting_ ? net::now() : last_moved_) - began_;
-  }
-
-  http::Piece peek(net::Job& reader) override {
-    if (began_ == never) began_ = last_moved_ = net::now();
-    using State = http::Piece::State;
-    if (position_ < copy_.size() || source_ended_) {
-      const std::string_view rest = std::string_view(copy_).substr(position_);
-      return {rest, source_ended_ ? State::last : State::more};
+  /// Reads the body from its start, and knows how much time that took.
+  class Reader final : public http::Body {
+   public:
+    /// Null stands for a request with no body.
+    void open(ReplayBuffer* buffer) {
+      buffer_ = buffer;
+      position_ = 0;
+      began_ = never;
+      is_waiting_ = false;
     }
-    last_peeked_ = source_->peek(reader);
-    if (std::exchange(is_waiting_, last_peeked_.waiting())) last_moved_ = net::now();
-    return last_peeked_;
-  }
-
-  void consume(std::size_t count) override {
-    last_moved_ = net::now();
-    if (position_ < copy_.size() || source_ended_) {
-      position_ += count;
-      return;
+    /// Whether it waits for the client.
+    bool is_waiting() const { return is_waiting_; }
+    /// How long the upload has been moving, or waiting for the client.
+    Duration time_taken() const {
+      return began_ == never ? Duration{} : (is_waiting_ ? net::now() : last_moved_) - began_;
     }
-    if (!lost_ && copy_.size() + count > max_copy_) {
-      lost_ = true;
-      copy_ = std::string();
-    }
-    if (!lost_) copy_ += last_peeked_.bytes.substr(0, count);
-    position_ = copy_.size();
-    last_peeked_.bytes.remove_prefix(count);
-    source_ended_ = last_peeked_.is_last() && last_peeked_.bytes.empty();
-    source_->consume(count);
-  }
 
-  const http::Headers* trailers() override { return source_->trailers(); }
-  http::Failure failure() const override { return source_->failure(); }
-  void release() override {}
+    http::Piece peek(net::Job& reader) override;
+    void consume(std::size_t count) override;
+    const http::Headers* trailers() override { return buffer_->source_->trailers(); }
+    http::Failure failure() const override { return buffer_->source_->failure(); }
+    void release() override {}
+
+   private:
+    ReplayBuffer* buffer_ = nullptr;
+    std::uint64_t position_ = 0;
+    Time began_ = never;
+    Time last_moved_;
+    bool is_waiting_ = false;
+  };
+
+  /// Takes the request's body, and leaves a reader in its place.
+  ReplayBuffer(http::Exchange& exchange, std::uint64_t max_copy);
+  ReplayBuffer(const ReplayBuffer&) = delete;
+  ReplayBuffer& operator=(const ReplayBuffer&) = delete;
+
+  /// False once a filter has given the request another body.
+  bool is_in(const http::Request& request) const { return request.body.get() == &in_request_; }
+  bool can_rewind() const { return copy_.size() == consumed_; }
 
  private:
-  void restart_clock() {
-    began_ = never;
-    is_waiting_ = false;
-  }
-
-  http::Body* source_ = nullptr;
+  http::Exchange& exchange_;
+  const http::BodyPtr source_;
+  const std::uint64_t max_copy_;
+  Reader in_request_;
   http::Piece last_peeked_;
   std::string copy_;
-  std::size_t position_ = 0;
-  std::uint64_t max_copy_ = 0;
-  Time began_ = never;
-  Time last_moved_;
-  bool lost_ = false;
+  std::uint64_t consumed_ = 0;
   bool source_ended_ = false;
-  bool is_waiting_ = false;
 };
+
+inline constexpr std::string_view body_is_gone = "the request's body was sent before, and no copy was kept";
 
 }  // namespace tidegate::upstream

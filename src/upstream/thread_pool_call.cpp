@@ -41,6 +41,7 @@ class RemoteCall final : public http::Requester, http::Handler {
     exchange_->request.copy_head(shared_->request);
     if (tunnels) exchange_->request.tunnel = &shared_->upload;
     if (options.body != nullptr) options.body = &shared_->upload;
+    options.response = &exchange_->response;
     call_ = pool.send(*exchange_, options);
     exchange_->start(*this);
     wake();
@@ -124,6 +125,7 @@ class ThreadPoolCall final : public http::Call, net::Job {
                  http::Exchange& exchange, const http::SendOptions& options)
       : pools_(std::move(pools)),
         exchange_(exchange),
+        response_(*options.response),
         source_(options.body != nullptr ? options.body : exchange.request.tunnel) {
     // Until the remote half says otherwise, it may have been.
     delivery_ = Delivery::sent;
@@ -176,7 +178,7 @@ class ThreadPoolCall final : public http::Call, net::Job {
     has_body_ = shared_->has_body;
     over_ = !has_body_;
     answered_ = !failure_;
-    if (answered_) exchange_.response.copy_head(shared_->response);
+    if (answered_) response_.take_head(shared_->response);
     exchange_.touch();
     exchange_.wake();
   }
@@ -185,6 +187,7 @@ class ThreadPoolCall final : public http::Call, net::Job {
   std::shared_ptr<SharedCall> shared_ = std::make_shared<SharedCall>();
   const net::Event::Subscription subscription_{shared_->caller, *this};
   http::Exchange& exchange_;
+  http::Response& response_;
   http::Body* source_;
   bool over_ = false;
 };

@@ -31,12 +31,12 @@ void Upstream::publish(std::shared_ptr<const UpstreamSettings> settings) {
 }
 
 Task<> Caller::call(http::Exchange& exchange) const {
-  return exchange.attach<UpstreamRequest>().send(exchange, *this);
+  return exchange.attach<ExchangeCalls>().next_request().send(exchange, *this);
 }
 
 bool can_resend(const http::Exchange& exchange) {
-  const UpstreamRequest* flight = exchange.attached<UpstreamRequest>();
-  return flight == nullptr || flight->can_resend();
+  const ExchangeCalls* calls = exchange.attached<ExchangeCalls>();
+  return calls == nullptr || calls->can_resend();
 }
 
 int effective_status(const http::Response& response) {

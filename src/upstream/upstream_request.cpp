@@ -1,10 +1,9 @@
 #include "upstream_request.hpp"
 
-#include <fmt/format.h>
-
 namespace tidegate::upstream {
 
 using http::Reason;
+using resilience::Outcome;
 using Delivery = http::Call::Delivery;
 
 namespace {
@@ -12,44 +11,43 @@ namespace {
 // How long a request waits for a name that is being looked up for the first time.
 constexpr Duration max_first_lookup_wait = 1s;
 constexpr int max_resends = 3;
-// What least_latency takes a failure for at least, so that failing fast attracts no traffic.
-constexpr Duration failure_latency = 100ms;
 
 }  // namespace
 
 Task<> UpstreamRequest::send(http::Exchange& exchange, const Caller& caller) {
   prepare(exchange, caller);
+  if (request_body_ != nullptr && !request_body_->can_rewind())
+    co_return exchange.refuse(Reason::internal_error, body_is_gone);
   if (!guards_.pass_breaker(upstream(), exchange)) co_return;
+  is_sending_ = true;
   if (!guards_.try_slot(*settings().options)) {
     const bool admitted = co_await guards_.queue_for_slot(
         exchange, *settings().options, std::min(began_ + policy_->response, total_deadline_));
-    if (!admitted) co_return guards_.release();
+    if (!admitted) co_return reset();
   }
-  if (settings().resolving && settings().entries.empty()) {
-    const Time lookup_deadline = began_ + std::min(max_first_lookup_wait, policy_->response);
-    const net::Event::Subscription published(upstream().published(), exchange);
-    for (local_ = WorkerUpstream::of(caller.upstream); settings().resolving && settings().entries.empty() &&
-                                                       net::now() < lookup_deadline && !exchange.stopped();
-         local_ = WorkerUpstream::of(caller.upstream))
-      co_await exchange.wait(lookup_deadline);
-  }
+  if (settings().resolving && settings().entries.empty()) co_await await_first_lookup(caller);
   admitted_ = net::now();
   upstream().requests.add();
+
   for (Next next = Next::retry; next != Next::done;) {
-    // An older lane has given its pools away.
-    const bool moved = std::exchange(local_, WorkerUpstream::of(caller.upstream)) != local_;
+    // An outdated one has given its pools away.
+    const std::shared_ptr<WorkerUpstream>& current = WorkerUpstream::of(caller.upstream);
+    const bool moved = current != local_;
+    if (moved) local_ = current;
     if ((next == Next::retry || moved) && !choose_endpoint()) break;
-    if (client_deadline_ && !pass_on_client_deadline()) break;
+    if (calls_.client_deadline && !pass_on_client_deadline()) break;
     start_attempt(next == Next::resend);
-    while (call_->pending() && !exchange.stopped() && net::now() < deadline())
+    while (attempt_.call().pending() && !exchange.stopped() && net::now() < deadline())
       co_await exchange.wait(next_check());
-    next = call_->answered() ? take_response() : take_failure();
+    next = attempt_.call().answered() ? take_response() : take_failure();
   }
   conclude();
 }
 
 void UpstreamRequest::prepare(http::Exchange& exchange, const Caller& caller) {
+  const http::Request& request = exchange.request;
   exchange_ = &exchange;
+  record_ = &telemetry::RequestRecord::of(exchange);
   policy_ = &caller.policy;
   local_ = WorkerUpstream::of(caller.upstream);
   pinned_ = PinnedPools::of(exchange);
@@ -57,25 +55,32 @@ void UpstreamRequest::prepare(http::Exchange& exchange, const Caller& caller) {
   retries_ = resends_ = 0;
   began_ = net::now();
   total_deadline_ = policy_->total ? began_ + *policy_->total : never;
-  timed_out_ = counted_failure_ = false;
-  download_ = {};
-  cut_.reason = Reason::none;
-  if (!client_deadline_ && exchange.request.is_grpc()) {
-    if (const auto span =
-            http::parse_grpc_timeout(exchange.request.headers.find("grpc-timeout").value_or("")))
-      client_deadline_ = exchange.info.arrived + *span;
+  counted_failure_ = false;
+  if (!calls_.client_deadline && request.is_grpc()) {
+    if (const auto span = http::parse_grpc_timeout(request.headers.find("grpc-timeout").value_or("")))
+      calls_.client_deadline = exchange.info.arrived + *span;
   }
-  exchange.info.upstream = caller.upstream->name;
-  exchange.info.endpoint = new_cookie_ = {};
+  record_->upstream = caller.upstream->name;
+  record_->endpoint = new_cookie_ = {};
+  record_->verdict = Outcome::Kind::inconclusive;
   exchange.idle_limit = policy_->idle.value_or(http::Exchange::default_idle_limit);
-  repeatable_ = exchange.request.is_idempotent() || policy_->non_idempotent;
+  calls_.repeatable = request.is_idempotent() || policy_->non_idempotent;
   // HTTP/2 can refuse a stream whose body has begun to leave.
-  const bool may_rewind = repeatable_ || settings().options->protocol == Protocol::http2;
-  if (exchange.request.body && !upload_.is_open()) {
-    const bool fits = exchange.request.length.value_or(0) <= policy_->max_body;
-    upload_.open(*exchange.request.body, may_rewind && fits ? policy_->max_body : 0);
-  }
+  const bool may_rewind = calls_.repeatable || settings().options->protocol == Protocol::http2;
+  const bool fits = request.length.value_or(0) <= policy_->max_body;
+  request_body_ = calls_.buffer_for(exchange, may_rewind && fits ? policy_->max_body : 0);
   hash_ = settings().hashes ? key_hash() : 0;
+}
+
+Task<> UpstreamRequest::await_first_lookup(const Caller& caller) {
+  const Time give_up = began_ + std::min(max_first_lookup_wait, policy_->response);
+  const net::Event::Subscription published(upstream().published(), *exchange_);
+  while (true) {
+    local_ = WorkerUpstream::of(caller.upstream);
+    if (!settings().resolving || !settings().entries.empty() || net::now() >= give_up || exchange_->stopped())
+      co_return;
+    co_await exchange_->wait(give_up);
+  }
 }
 
 std::uint64_t UpstreamRequest::key_hash() {
@@ -118,39 +123,30 @@ bool UpstreamRequest::choose_endpoint() {
 }
 
 bool UpstreamRequest::pass_on_client_deadline() {
-  const Duration left = client_deadline_.value() - net::now();
+  const Duration left = calls_.client_deadline.value() - net::now();
   if (left <= 0s) {
     exchange_->refuse(Reason::upstream_timeout, "the client's grpc-timeout passed in the gateway");
     return false;
   }
   if (net::now() != exchange_->info.arrived)
-    exchange_->request.headers.set("grpc-timeout", exchange_->keep(http::format_grpc_timeout(left)));
+    exchange_->request.headers.set("grpc-timeout", http::format_grpc_timeout(left));
   return true;
 }
 
 void UpstreamRequest::start_attempt(bool fresh) {
-  endpoint_ = settings().entries[position_].endpoint.get();
-  endpoint_->attempts.add(Endpoint::began);
-  if (settings().watches_load) {
-    endpoint_->in_flight.fetch_add(1, std::memory_order_relaxed);
-    upstream().in_flight.fetch_add(1, std::memory_order_relaxed);
-  }
-  exchange_->info.endpoint = exchange_->keep(endpoint_->id);
-  ++exchange_->info.attempts;
-  exchange_->touch();
-  attempt_began_ = net::now();
-  upload_.rewind();
   const http::Request& request = exchange_->request;
   http::Pool* pool = pinned_ != nullptr ? pinned_->pool(upstream(), settings(), position_, request) : nullptr;
   if (pool == nullptr) pool = &local_->pool(position_, request.tunnel != nullptr);
-  call_ = pool->send(*exchange_, {upload_.is_open() ? &upload_ : nullptr, policy_->connect, fresh});
+  exchange_->touch();
+  attempt_.start(*exchange_, {local_, position_, *pool, fresh}, request_body_, policy_->connect);
+  record_->endpoint = exchange_->keep(attempt_.endpoint().id);
+  ++record_->attempts;
 }
 
 Time UpstreamRequest::deadline() const {
-  Time end = began_ + policy_->response;
-  if (policy_->attempt) end = std::min(end, attempt_began_ + *policy_->attempt);
-  end = std::min(end + upload_.time_taken(), total_deadline_);
-  return policy_->idle && !upload_.is_waiting() ? std::min(end, exchange_->idle_deadline()) : end;
+  Time end = std::min(began_ + policy_->response + upload_time(), total_deadline_);
+  if (policy_->attempt) end = std::min(end, net::now() + *policy_->attempt - attempt_.age());
+  return policy_->idle && !attempt_.upload().is_waiting() ? std::min(end, exchange_->idle_deadline()) : end;
 }
 
 Time UpstreamRequest::next_check() {
@@ -158,7 +154,7 @@ Time UpstreamRequest::next_check() {
   // While the client is waited for, `idle` is not in the deadline, but may be again at any moment.
   const Time end = policy_->idle ? std::min(deadline(), net::now() + *policy_->idle) : deadline();
   if (!breaker || !breaker->slow_call || guards_.judged()) return end;
-  const Time slow_at = admitted_ + *breaker->slow_call + upload_.time_taken();
+  const Time slow_at = admitted_ + *breaker->slow_call + upload_time();
   if (net::now() < slow_at) return std::min(end, slow_at);
   guards_.fail("no response within slow_call");
   return end;
@@ -166,145 +162,107 @@ Time UpstreamRequest::next_check() {
 
 http::Failure UpstreamRequest::timeout() const {
   if (net::now() >= total_deadline_)
-    return {upload_.is_waiting() ? Reason::client_timeout : Reason::upstream_timeout,
+    return {attempt_.upload().is_waiting() ? Reason::client_timeout : Reason::upstream_timeout,
             "no response within the total of " + format_duration(policy_->total.value())};
-  const Time now = net::now() - upload_.time_taken();
-  if (now >= began_ + policy_->response)
+  if (net::now() >= began_ + policy_->response + upload_time())
     return {Reason::upstream_timeout, "no response within " + format_duration(policy_->response)};
-  if (policy_->attempt && now >= attempt_began_ + *policy_->attempt)
+  if (policy_->attempt && attempt_.age() >= *policy_->attempt)
     return {Reason::upstream_timeout,
             "no response to the attempt within " + format_duration(*policy_->attempt)};
   return {Reason::upstream_timeout,
           "the upstream sent nothing for " + format_duration(exchange_->idle_limit)};
 }
 
+/// What the call has taken, less the time in the queue and the upload's.
+Duration UpstreamRequest::upstream_time() const {
+  return net::now() - admitted_ - upload_time();
+}
+
+bool UpstreamRequest::had_too_little_time(Duration reader_delay) const {
+  const Duration taken = upstream_time() - reader_delay;
+  if (net::now() >= total_deadline_) return 2 * taken < policy_->total;
+  return net::now() >= began_ + policy_->response + upload_time() && 2 * taken < policy_->response;
+}
+
 UpstreamRequest::Next UpstreamRequest::take_response() {
-  const http::Response& response = exchange_->response;
-  const int status = effective_status(response);
-  delivered_ = true;
-  endpoint_->attempts.add(Reason::none);
-  if (settings().watches_load) {
-    const Duration least = settings().failure_statuses.contains(status) ? failure_latency : Duration{};
-    endpoint_->latency.observe(std::max(least, net::now() - attempt_began_ - upload_.time_taken()),
-                               net::now());
-  }
-  download_.is_grpc = response.status == 200 && call_->has_body() &&
-                      !response.headers.has(http::Field::grpc_status) && exchange_->request.is_grpc();
-  if (!download_.is_grpc && policy_->retry_on.statuses.contains(status) && spend_retry(true)) {
-    if (settings().failure_statuses.contains(status) && !client_stalled())
-      upstream().health.failed(*endpoint_, Health::Fault::error, fmt::format("status {}", status),
-                               net::now());
+  const http::Response& head = attempt_.response();
+  const int status = effective_status(head);
+  const bool has_body = attempt_.call().has_body();
+  // Its real status is in its trailers.
+  const bool is_grpc = head.status == 200 && has_body && !head.headers.has(http::Field::grpc_status) &&
+                       exchange_->request.is_grpc();
+  const Outcome outcome = is_grpc ? Outcome{Outcome::Kind::started, status}
+                                  : attempt_.classify_status(status, !has_body || status == 101);
+  calls_.delivered = true;
+  attempt_.note_response(status);
+  if (!is_grpc && policy_->retry_on.statuses.contains(status) && spend_retry()) {
+    if (outcome.blames_endpoint()) attempt_.report(outcome);
     end_attempt();
-    exchange_->response.clear();
     return Next::retry;
   }
+
   next_check();
-  const auto& bulkhead = settings().options->bulkhead;
-  if (bulkhead && bulkhead->adaptive) download_.latency = net::now() - admitted_ - upload_.time_taken();
-  download_.began = net::now();
-  download_.awaits_verdict = true;
-  if (!download_.is_grpc) judge_status(status, !call_->has_body() || status == 101);
+  guards_.note_latency(*settings().options, upstream_time());
+  if (!is_grpc) settle(outcome);
+  http::Response& response = exchange_->response;
+  response.take_head(attempt_.response());
+  if (!new_cookie_.empty()) response.headers.add_borrowed("Set-Cookie", new_cookie_);
+  if (has_body) body_.lend_to(response, is_grpc, outcome.kind == Outcome::Kind::started);
   return Next::done;
 }
 
 UpstreamRequest::Next UpstreamRequest::take_failure() {
-  const Delivery delivery = call_->delivery();
-  const bool was_sent = delivery == Delivery::sent || delivery == Delivery::stale;
+  const http::Call& call = attempt_.call();
   const bool stopped = exchange_->stopped();
-  const http::Failure cause = call_->pending() ? timeout() : call_->failure();
   if (stopped) exchange_->refuse_as_stopped();
-  endpoint_->attempts.add(stopped ? exchange_->failure.reason : cause.reason);
+  Outcome outcome = attempt_.classify_failure(stopped          ? exchange_->failure
+                                              : call.pending() ? timeout()
+                                                               : call.failure());
+  attempt_.note_failure(outcome.failure.reason);
+  calls_.delivered |= attempt_.was_sent();
 
-  const bool harmless =
-      delivery == Delivery::refused || (delivery == Delivery::stale && exchange_->request.is_idempotent());
-  const bool resend = !stopped && harmless && upload_.can_rewind() && resends_++ < max_resends;
-  // A backend that gives up on a stalled upload is not at fault.
-  const bool is_ours = stopped || cause.reason == Reason::overloaded || client_deadline_passed();
-  const bool blameless =
-      is_ours || resend || (was_sent && upload_.is_waiting()) || (call_->pending() && had_too_little_time());
-  delivered_ |= was_sent;
-  timed_out_ = !blameless && cause.reason == Reason::upstream_timeout;
-  if (!blameless)
-    blame_endpoint(delivery == Delivery::unsent ? Health::Fault::connect : Health::Fault::error,
-                   cause.detail);
-
-  const RetryOn& on = policy_->retry_on;
-  const bool wanted = cause.reason == Reason::upstream_timeout ? on.timeout || (!was_sent && on.connect)
-                      : was_sent                               ? on.reset
-                                                               : on.connect;
-  const bool retry = !is_ours && !resend && wanted && spend_retry(was_sent);
+  const bool harmless = call.delivery() == Delivery::refused ||
+                        (call.delivery() == Delivery::stale && exchange_->request.is_idempotent());
+  const bool resend = !stopped && harmless && (request_body_ == nullptr || request_body_->can_rewind()) &&
+                      resends_++ < max_resends;
+  if (resend || (call.pending() && had_too_little_time())) outcome.kind = Outcome::Kind::inconclusive;
+  const bool retry = !stopped && !resend && wants_retry(outcome.failure) && spend_retry();
+  if (resend || retry) {
+    attempt_.report(outcome);
+  } else {
+    guards_.note_latency(*settings().options, upstream_time());
+    settle(outcome);
+    if (!stopped) exchange_->refuse(outcome.failure.reason, outcome.failure.detail);
+  }
   end_attempt();
-  if (stopped) return Next::done;
-  exchange_->response.clear();
-  if (resend || retry) return resend ? Next::resend : Next::retry;
-  exchange_->refuse(cause.reason, cause.detail);
-  if (blameless) return Next::done;
-  count_failure();
-  guards_.fail(cause.detail);
-  return Next::done;
+  return resend ? Next::resend : retry ? Next::retry : Next::done;
 }
 
-bool UpstreamRequest::spend_retry(bool was_sent) {
-  if (retries_ >= policy_->max_retries || !can_resend() ||
-      net::now() >= std::min(began_ + policy_->response + upload_.time_taken(), total_deadline_))
+bool UpstreamRequest::wants_retry(const http::Failure& cause) const {
+  if (cause.reason == Reason::overloaded || attempt_.client_deadline_passed()) return false;
+  const RetryOn& on = policy_->retry_on;
+  if (cause.reason == Reason::upstream_timeout && on.timeout) return true;
+  return attempt_.was_sent() ? cause.reason != Reason::upstream_timeout && on.reset : on.connect;
+}
+
+bool UpstreamRequest::spend_retry() {
+  if (retries_ >= policy_->max_retries || !calls_.can_resend() ||
+      net::now() >= std::min(began_ + policy_->response + upload_time(), total_deadline_))
     return false;
-  if (was_sent &&
+  if ((attempt_.call().answered() || attempt_.was_sent()) &&
       !upstream().retry_budget.try_spend(upstream().requests.total(), policy_->budget_percent, net::now()))
     return false;
   ++retries_;
   upstream().retries.add();
-  tried_.push_back(endpoint_);
+  tried_.push_back(&attempt_.endpoint());
   return true;
 }
 
-/// What the call has taken, less the time in the queue and the client's own.
-Duration UpstreamRequest::upstream_time() const {
-  return net::now() - admitted_ - upload_.time_taken() - download_.held_up;
-}
-
-// If the queue or the client took most of a timeout, its end says nothing of the upstream.
-bool UpstreamRequest::had_too_little_time() const {
-  if (net::now() >= total_deadline_) return 2 * upstream_time() < policy_->total;
-  return net::now() >= began_ + policy_->response + upload_.time_taken() &&
-         2 * upstream_time() < policy_->response;
-}
-
-// A backend may give up on a stalled upload with a 503 or 504. A prompt one is its own fault, and so is the
-// end of a gRPC stream, whose client is often silent.
-bool UpstreamRequest::client_stalled() const {
-  return upload_.is_waiting() && net::now() - attempt_began_ >= 100ms && !exchange_->request.is_grpc();
-}
-
-// The gateway's own deadlines leave the call pending, so only the endpoint can have said this.
-bool UpstreamRequest::client_deadline_passed() const {
-  return call_->failure().reason == Reason::upstream_timeout;
-}
-
-void UpstreamRequest::judge_status(int status, bool is_final) {
-  const bool failed = settings().failure_statuses.contains(status);
-  if (status >= 500) count_failure();
-  // A service that sheds load or breaks is quick about it, which says nothing of how long its work takes.
-  if (failed || status >= 500 || status == 429) download_.latency.reset();
-  download_.awaits_verdict = !failed && !is_final;
-  if (download_.awaits_verdict) return Health::answered(*endpoint_);
-  if (!failed) {
-    Health::succeeded(*endpoint_);
-    sample_latency();
-    return guards_.succeed();
-  }
-  // A gRPC client can choose a deadline that no server could meet.
-  if (client_stalled() || (status == 504 && exchange_->request.has_grpc_deadline())) return;
-  const std::string cause = fmt::format("status {}", status);
-  blame_endpoint(Health::Fault::error, cause);
-  guards_.fail_after_all(cause);
-}
-
-void UpstreamRequest::blame_endpoint(Health::Fault fault, std::string_view cause) {
-  upstream().health.failed(*endpoint_, fault, cause, net::now());
-  if (!settings().watches_load) return;
-  const Time ended = download_.began != Time{} ? download_.began : net::now();
-  endpoint_->latency.observe(std::max(failure_latency, ended - attempt_began_ - upload_.time_taken()),
-                             net::now());
+void UpstreamRequest::settle(const Outcome& outcome) {
+  if (outcome.is_failure()) count_failure();
+  attempt_.report(outcome);
+  guards_.record(outcome);
+  record_->verdict = outcome.kind;
 }
 
 void UpstreamRequest::count_failure() {
@@ -312,35 +270,29 @@ void UpstreamRequest::count_failure() {
 }
 
 void UpstreamRequest::end_attempt() {
-  call_.reset();
-  if (endpoint_ == nullptr) return;
-  if (settings().watches_load) {
-    endpoint_->in_flight.fetch_sub(1, std::memory_order_relaxed);
-    upstream().in_flight.fetch_sub(1, std::memory_order_relaxed);
-  }
-  std::exchange(endpoint_, nullptr)->attempts.add(Endpoint::ended);
-  began_ += upload_.time_taken();
-  admitted_ += upload_.time_taken();
+  began_ += upload_time();
+  admitted_ += upload_time();
+  attempt_.end();
 }
 
 void UpstreamRequest::conclude() {
-  http::Response& response = exchange_->response;
   const Duration taken = net::now() - admitted_;
-  exchange_->info.upstream_time += taken;
-  if (!exchange_->info.endpoint.empty()) upstream().duration.observe(taken);
-  if (timed_out_ && !call_) upstream().bulkhead.observe(taken, net::now());
-  if (call_ && !new_cookie_.empty()) response.headers.add("Set-Cookie", new_cookie_);
-  if (!call_ || !call_->has_body()) return release();
-  if (response.status == 101) guards_.release();
-  begin_body();
+  record_->upstream_time += taken;
+  if (!record_->endpoint.empty()) upstream().duration.observe(taken);
+  is_sending_ = false;
+  if (!body_.is_lent()) end();
+}
+
+void UpstreamRequest::end() {
+  if (attempt_.is_active()) attempt_.end();
+  guards_.release();
 }
 
 void UpstreamRequest::reset() {
-  release();
-  if (upload_.is_open()) upload_.close();
+  body_.release();
+  end();
+  is_sending_ = false;
   local_.reset();
-  client_deadline_.reset();
-  delivered_ = false;
 }
 
 }  // namespace tidegate::upstream

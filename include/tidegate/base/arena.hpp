@@ -29,6 +29,13 @@ class Arena {
 
   std::string_view join(std::initializer_list<std::string_view> parts);
 
+  void swap(Arena& other) noexcept {
+    std::swap(next_, other.next_);
+    std::swap(left_, other.left_);
+    first_.swap(other.first_);
+    further_.swap(other.further_);
+  }
+
   /// Forgets the text, and keeps one block for the next use.
   void clear() {
     further_.clear();

@@ -36,7 +36,7 @@ class Requester : public net::Job {
 
 using Pairs = std::vector<std::pair<std::string_view, std::string_view>>;
 
-/// What is known of a request beside its message. The views last as long as the exchange.
+/// Who sent a request and what it asks for, beside its message. The views last as long as the exchange.
 struct RequestInfo {
   /// The other end of the connection, or whom its PROXY header names.
   net::Ip peer;
@@ -53,17 +53,9 @@ struct RequestInfo {
   std::string_view target;
   /// As routes see it.
   std::string_view path;
-  std::string_view route;
+
   std::string_view consumer;
   const Pairs* claims = nullptr;
-  /// A dry-run limit that would have refused the request.
-  std::string_view dry_run;
-  /// What a fallback answered in place of.
-  std::string_view fallback;
-  std::string_view upstream;
-  std::string_view endpoint;
-  int attempts = 0;
-  Duration upstream_time{};
   std::uint64_t bytes_in = 0;
   std::uint64_t bytes_out = 0;
   Time arrived;
@@ -143,8 +135,12 @@ class Exchange final : public net::Job {
 
   void interim(const Response& head) { requester_->interim(head); }
 
-  /// Replaces the response. The body must outlive the exchange, or be kept.
-  void reply(int status, std::string_view body = {}, std::string_view content_type = {});
+  /// Replaces the response.
+  void reply(int status, std::string_view body = {}, std::string_view content_type = {}) {
+    reply_borrowed(status, keep(body), keep(content_type));
+  }
+  /// The text must outlive the exchange.
+  void reply_borrowed(int status, std::string_view body, std::string_view content_type);
 
   /// Replaces the response by one that names the reason. `status` overrides the reason's own.
   void refuse(Reason reason, std::string_view detail = {}, int status = 0);

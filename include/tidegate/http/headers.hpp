@@ -63,7 +63,8 @@ struct Header {
   std::string_view value;
 };
 
-/// Headers in their order and spelling. Text that is added must outlive them, or be kept in `text`.
+/// Headers in their order and spelling. They copy what they are given, but for the functions that say
+/// "borrowed".
 class Headers {
  public:
   Headers() = default;
@@ -89,21 +90,32 @@ class Headers {
   /// Whether one of the field's comma-separated values is the token.
   bool lists(Field field, std::string_view token) const;
 
-  void add(Field field, std::string_view name, std::string_view value) {
+  void add(std::string_view name, std::string_view value) { add_borrowed(text.keep(name), text.keep(value)); }
+  /// The text must outlive the headers, or be kept in `text`.
+  void add_borrowed(Field field, std::string_view name, std::string_view value) {
     repeated_ |= present_ & set_of(field);
     present_ |= set_of(field);
     list_.push_back({field, name, value});
   }
 
-  void add(std::string_view name, std::string_view value) { add(field_of(name), name, value); }
-  void add_copy(std::string_view name, std::string_view value) { add(text.keep(name), text.keep(value)); }
+  void add_borrowed(std::string_view name, std::string_view value) {
+    add_borrowed(field_of(name), name, value);
+  }
   void add_number(std::string_view name, std::int64_t value);
 
   /// Leaves one header of the name, in the place of the first.
-  void set(std::string_view name, std::string_view value);
+  void set(std::string_view name, std::string_view value) { set_borrowed(text.keep(name), text.keep(value)); }
+  void set_borrowed(std::string_view name, std::string_view value);
   void remove(std::string_view name);
   void remove_any(std::uint32_t fields);
 
+  /// Views of the text stay valid.
+  void swap(Headers& other) noexcept {
+    list_.swap(other.list_);
+    std::swap(present_, other.present_);
+    std::swap(repeated_, other.repeated_);
+    text.swap(other.text);
+  }
   void clear() {
     list_.clear();
     present_ = repeated_ = 0;

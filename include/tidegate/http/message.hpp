@@ -39,6 +39,8 @@ struct Request {
 struct Response {
   void clear();
   void copy_head(const Response& other);
+  /// Replaces this one by the other's head, without a copy.
+  void take_head(Response& other);
 
   /// 0 until there is a response.
   int status = 0;

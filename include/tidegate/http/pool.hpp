@@ -14,8 +14,8 @@ class TlsClient;
 
 namespace tidegate::http {
 
-/// One request on its way to one endpoint. When the head arrives, it fills the exchange's response, wakes the
-/// exchange, and from then on is the response's body. It must not outlive the exchange.
+/// One request on its way to one endpoint. When the head arrives, it fills the response that it was given,
+/// wakes the exchange, and from then on is the response's body. It must not outlive the exchange.
 class Call : public Body {
  public:
   /// What a failure means for sending the request again.
@@ -67,6 +67,8 @@ struct PoolSettings {
 };
 
 struct SendOptions {
+  /// Where the head goes. It outlives the call.
+  Response* response = nullptr;
   /// Stands in for the request's own, and outlives the call. Null if there is none.
   Body* body = nullptr;
   Duration connect_timeout = 2s;

@@ -4,7 +4,7 @@
 #include <boost/smart_ptr/intrusive_ref_counter.hpp>
 
 #include "tidegate/proxy/route_table.hpp"
-#include "tidegate/telemetry/access_log.hpp"
+#include "tidegate/telemetry/observer.hpp"
 
 namespace tidegate::proxy {
 
@@ -16,17 +16,21 @@ class WorkerState {
     std::shared_ptr<const Route> route;
   };
 
-  explicit WorkerState(LineWriter& writer) : access_log(writer) {}
+  explicit WorkerState(LineWriter& access_writer)
+      : all_observers_(telemetry::make_observers(access_writer)) {}
 
   void replace(std::shared_ptr<const RouteTable> table);
   const RouteTable& table() const { return *table_; }
   const boost::intrusive_ptr<RouteRef>& route_ref(std::size_t route);
 
-  telemetry::AccessLog access_log;
+  /// Those that the config turns on.
+  const std::vector<telemetry::Observer*>& observers() const { return observers_; }
 
  private:
   std::shared_ptr<const RouteTable> table_;
   std::vector<boost::intrusive_ptr<RouteRef>> route_refs_;
+  const std::vector<std::unique_ptr<telemetry::Observer>> all_observers_;
+  std::vector<telemetry::Observer*> observers_;
 };
 
 /// Takes a listener's requests through their routes, and accounts for them.

@@ -23,10 +23,7 @@ struct RouteTable {
   std::shared_ptr<const filters::Filter> cors;
 
   std::vector<net::Cidr> trusted_proxies;
-  bool logs_access = false;
-  bool keeps_percentiles = false;
-  /// Query parameters that the access log hides.
-  std::vector<std::string> secret_parameters;
+  telemetry::Settings observed;
 };
 
 }  // namespace tidegate::proxy

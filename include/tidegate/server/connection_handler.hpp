@@ -37,7 +37,6 @@ class ConnectionHandler final : net::Job, net::IdleConnectionOwner {
   void apply(std::shared_ptr<const proxy::RouteTable> table, const ServerOptions& options,
              const std::vector<Binding>& bindings);
   void drain() { retire_all_but({}); }
-  void flush_log() { worker_state_.access_log.flush(); }
 
  private:
   struct Listener {

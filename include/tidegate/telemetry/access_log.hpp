@@ -4,7 +4,7 @@
 
 #include "tidegate/base/buffer.hpp"
 #include "tidegate/base/line_writer.hpp"
-#include "tidegate/http/exchange.hpp"
+#include "tidegate/telemetry/observer.hpp"
 
 namespace tidegate::telemetry {
 
@@ -12,19 +12,22 @@ namespace tidegate::telemetry {
 inline constexpr std::string_view masked_value = "***";
 
 /// One worker's access lines, on their way to the writer in batches.
-class AccessLog final : net::Job {
+class AccessLog final : public Observer, net::Job {
  public:
   explicit AccessLog(LineWriter& writer) : writer_(writer) {}
 
-  /// Hides a query parameter's values for good: clients go on sending a key after its filter has gone.
-  void mask(const std::string& parameter) { masked_.insert(parameter); }
-  void add(http::Exchange& exchange, int status, std::string_view user_agent);
-  void flush();
+  ~AccessLog() override { flush(); }
+
+  bool configure(const Settings& settings) override;
+  void on_arrival(http::Exchange& exchange) override;
+  void on_finished(const FinishedRequest& request) override;
 
  private:
   void run() override { flush(); }
+  void flush();
 
   LineWriter& writer_;
+  /// It only grows: clients go on sending a key after its filter has gone.
   std::set<std::string> masked_;
   Buffer batch_;
   /// The wall clock less the steady one, as of this batch.

@@ -5,6 +5,7 @@
 
 #include "tidegate/http/reason.hpp"
 #include "tidegate/metrics/cells.hpp"
+#include "tidegate/telemetry/observer.hpp"
 
 namespace tidegate::telemetry {
 
@@ -33,6 +34,16 @@ struct RouteStats {
   metrics::Histogram duration;
   /// For the dashboard's percentiles, and so filled only while there is an admin listener.
   metrics::FineHistogram fine_duration;
+};
+
+/// Counts each request in its route's stats.
+class RouteCounter final : public Observer {
+ public:
+  bool configure(const Settings& settings) override;
+  void on_finished(const FinishedRequest& request) override;
+
+ private:
+  bool keeps_percentiles_ = false;
 };
 
 }  // namespace tidegate::telemetry

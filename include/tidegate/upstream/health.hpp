@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tidegate/net/event.hpp"
+#include "tidegate/resilience/outcome.hpp"
 #include "tidegate/upstream/endpoint.hpp"
 #include "tidegate/upstream/options.hpp"
 
@@ -40,20 +41,12 @@ class Health {
     return weights_[group][static_cast<std::size_t>(availability)].load(std::memory_order_relaxed);
   }
 
-  enum class Fault { connect, error, cut };
-
-  /// A reply has begun well.
-  static void answered(Endpoint& endpoint) {
-    clear(endpoint.connect_failures_in_a_row);
-    clear(endpoint.errors_in_a_row);
+  void record(Endpoint& endpoint, const resilience::Outcome& outcome, Time now) {
+    using Kind = resilience::Outcome::Kind;
+    if (outcome.blames_endpoint()) return count_fault(endpoint, outcome, now);
+    if (outcome.kind == Kind::started || outcome.kind == Kind::success)
+      clear_streaks(endpoint, outcome.kind == Kind::success);
   }
-
-  static void succeeded(Endpoint& endpoint) {
-    answered(endpoint);
-    clear(endpoint.cuts_in_a_row);
-  }
-
-  void failed(Endpoint& endpoint, Fault fault, std::string_view cause, Time now);
   void set_probed(Endpoint& endpoint, bool passing, std::string_view cause, Time now);
   void set_drained(Endpoint& endpoint, bool drained, Time now);
 
@@ -70,6 +63,12 @@ class Health {
     if (count.load(std::memory_order_relaxed) != 0) count = 0;
   }
 
+  static void clear_streaks(Endpoint& endpoint, bool was_whole) {
+    clear(endpoint.connect_failures_in_a_row);
+    clear(endpoint.errors_in_a_row);
+    if (was_whole) clear(endpoint.cuts_in_a_row);
+  }
+  void count_fault(Endpoint& endpoint, const resilience::Outcome& outcome, Time now);
   void settle(Endpoint& endpoint, std::string_view state_before, std::string_view cause, Time now);
 
   const std::string upstream_;

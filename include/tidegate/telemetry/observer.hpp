@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "tidegate/base/line_writer.hpp"
+#include "tidegate/telemetry/request_record.hpp"
+
+namespace tidegate::telemetry {
+
+struct RouteStats;
+
+/// What a config says to the observers.
+struct Settings {
+  bool logs_access = false;
+  bool keeps_percentiles = false;
+  /// Query parameters whose values are hidden.
+  std::vector<std::string> secret_parameters;
+};
+
+struct FinishedRequest {
+  /// Its bodies have gone.
+  http::Exchange& exchange;
+  const RequestRecord& record;
+  /// The upstream's verdict, with the status that left the last filter, and why the gateway answered or cut
+  /// the reply.
+  const resilience::Outcome& outcome;
+  /// Of its route.
+  RouteStats& stats;
+  Duration duration;
+};
+
+/// Is told of each request on one worker. It changes nothing, and never waits.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  /// Returns whether it wants to be told under this config.
+  virtual bool configure(const Settings& settings) = 0;
+  /// Before the request is routed.
+  virtual void on_arrival(http::Exchange& /*exchange*/) {}
+  /// Once for each request, however it ended.
+  virtual void on_finished(const FinishedRequest& request) = 0;
+};
+
+/// One of each kind, for the calling worker.
+std::vector<std::unique_ptr<Observer>> make_observers(LineWriter& access_writer);
+
+}  // namespace tidegate::telemetry

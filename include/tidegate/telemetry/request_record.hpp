@@ -1,0 +1,35 @@
+#pragma once
+
+#include "tidegate/http/exchange.hpp"
+#include "tidegate/resilience/outcome.hpp"
+
+namespace tidegate::telemetry {
+
+/// What the gateway did with a request. The views last as long as the exchange.
+struct RequestRecord {
+  static RequestRecord& of(http::Exchange& exchange);
+
+  std::string_view route;
+  /// As it came, whatever a filter does to it. Kept only for the access log.
+  std::string_view user_agent;
+  /// A dry-run limit that would have refused the request.
+  std::string_view dry_run;
+  /// What a fallback answered in place of.
+  std::string_view fallback;
+  // Of the last call, but for the sums.
+  std::string_view upstream;
+  std::string_view endpoint;
+  resilience::Outcome::Kind verdict = resilience::Outcome::Kind::inconclusive;
+  int attempts = 0;
+  Duration upstream_time{};
+};
+
+inline RequestRecord& RequestRecord::of(http::Exchange& exchange) {
+  struct Attached final : http::Exchange::Attachment {
+    void reset() override { record = {}; }
+    RequestRecord record;
+  };
+  return exchange.attach<Attached>().record;
+}
+
+}  // namespace tidegate::telemetry

@@ -1,0 +1,91 @@
+#include "attempt.hpp"
+
+namespace tidegate::upstream {
+
+using http::Reason;
+using resilience::Outcome;
+using Delivery = http::Call::Delivery;
+
+namespace {
+
+// What least_latency takes a failure for at least, so that failing fast attracts no traffic.
+constexpr Duration failure_latency = 100ms;
+
+}  // namespace
+
+void Attempt::start(http::Exchange& exchange, Destination to, ReplayBuffer* body, Duration connect_timeout) {
+  exchange_ = &exchange;
+  upstream_ = std::move(to.upstream);
+  endpoint_ = settings().entries[to.position].endpoint.get();
+  endpoint_->attempts.add(Endpoint::began);
+  if (settings().watches_load) {
+    endpoint_->in_flight.fetch_add(1, std::memory_order_relaxed);
+    upstream_->upstream->in_flight.fetch_add(1, std::memory_order_relaxed);
+  }
+  began_ = net::now();
+  latency_.reset();
+  upload_.open(body);
+  call_ =
+      to.pool.send(exchange, {&response_, body != nullptr ? &upload_ : nullptr, connect_timeout, to.fresh});
+}
+
+void Attempt::end() {
+  call_.reset();
+  if (response_.status != 0 || !response_.headers.empty()) response_.clear();
+  if (settings().watches_load) {
+    endpoint_->in_flight.fetch_sub(1, std::memory_order_relaxed);
+    upstream_->upstream->in_flight.fetch_sub(1, std::memory_order_relaxed);
+  }
+  std::exchange(endpoint_, nullptr)->attempts.add(Endpoint::ended);
+  upstream_.reset();
+}
+
+bool Attempt::was_sent() const {
+  return call_->delivery() == Delivery::sent || call_->delivery() == Delivery::stale;
+}
+
+void Attempt::note_response(int status) {
+  endpoint_->attempts.add(Reason::none);
+  if (!settings().watches_load) return;
+  latency_ = age();
+  endpoint_->latency.observe(
+      std::max(settings().failure_statuses.contains(status) ? failure_latency : Duration{}, age()),
+      net::now());
+}
+
+Outcome Attempt::classify_status(int status, bool is_final) const {
+  if (!settings().failure_statuses.contains(status))
+    return {is_final ? Outcome::Kind::success : Outcome::Kind::started, status};
+  // A gRPC client can choose a deadline that no server could meet.
+  if (client_stalled() || (status == 504 && exchange_->request.has_grpc_deadline()))
+    return {Outcome::Kind::inconclusive, status};
+  return {Outcome::Kind::failure_status, status, {Reason::none, fmt::format("status {}", status)}};
+}
+
+Outcome Attempt::classify_failure(http::Failure cause) const {
+  // A backend that gives up on a stalled upload is not at fault.
+  const bool blameless = exchange_->stopped() || cause.reason == Reason::overloaded ||
+                         client_deadline_passed() || (was_sent() && upload_.is_waiting());
+  if (blameless) return {Outcome::Kind::inconclusive, 0, std::move(cause)};
+  return {call_->delivery() == Delivery::unsent ? Outcome::Kind::connect_failure : Outcome::Kind::no_response,
+          0, std::move(cause)};
+}
+
+// A backend may give up on a stalled upload with a 503 or 504. A prompt one is its own fault, and so is the
+// end of a gRPC stream, whose client is often silent.
+bool Attempt::client_stalled() const {
+  return upload_.is_waiting() && net::now() - began_ >= 100ms && !exchange_->request.is_grpc();
+}
+
+// The gateway's own deadlines leave the call pending, so only the endpoint can have said this.
+bool Attempt::client_deadline_passed() const {
+  return call_->failure().reason == Reason::upstream_timeout;
+}
+
+void Attempt::report(const Outcome& outcome) {
+  upstream_->upstream->health.record(*endpoint_, outcome, net::now());
+  if (outcome.blames_endpoint() && settings().watches_load)
+    endpoint_->latency.observe(std::max(failure_latency, latency_.value_or(age())), net::now());
+}
+
+}  // namespace tidegate::upstream

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "replay_buffer.hpp"
+#include "tidegate/resilience/outcome.hpp"
+#include "worker_upstream.hpp"
+
+namespace tidegate::upstream {
+
+/// One try of a request at one endpoint. It owns the endpoint's share of the load, its clock, and the
+/// response.
+class Attempt {
+ public:
+  struct Destination {
+    std::shared_ptr<WorkerUpstream> upstream;
+    /// In the upstream's entries.
+    std::size_t position;
+    http::Pool& pool;
+    /// Rules out the pooled connections.
+    bool fresh;
+  };
+
+  /// The exchange is woken when the attempt is no longer pending. `body` is null if the request has none.
+  void start(http::Exchange& exchange, Destination to, ReplayBuffer* body, Duration connect_timeout);
+  /// Closes or frees its connection. It may then be started again.
+  void end();
+
+  bool is_active() const { return endpoint_ != nullptr; }
+  // The rest is for an active one.
+  const Endpoint& endpoint() const { return *endpoint_; }
+  http::Call& call() const { return *call_; }
+  http::Response& response() { return response_; }
+  const ReplayBuffer::Reader& upload() const { return upload_; }
+  /// How long it has run, less the time that the upload took.
+  Duration age() const { return net::now() - began_ - upload_.time_taken(); }
+  bool was_sent() const;
+
+  /// One of these is called once, when the wait for the head is over.
+  void note_response(int status);
+  void note_failure(http::Reason reason) { endpoint_->attempts.add(reason); }
+
+  /// For the status of the head or, with `is_final`, of the whole reply.
+  resilience::Outcome classify_status(int status, bool is_final) const;
+  /// For a wait that ended with no head.
+  resilience::Outcome classify_failure(http::Failure cause) const;
+  /// Whether a failure may be the client's doing, and not the endpoint's.
+  bool client_stalled() const;
+  bool client_deadline_passed() const;
+  /// Tells the endpoint's ejection and its balancer.
+  void report(const resilience::Outcome& outcome);
+
+ private:
+  const UpstreamSettings& settings() const { return *upstream_->settings; }
+
+  http::Exchange* exchange_ = nullptr;
+  std::shared_ptr<WorkerUpstream> upstream_;
+  Endpoint* endpoint_ = nullptr;
+  Time began_;
+  /// Absent until the head has come.
+  std::optional<Duration> latency_;
+  ReplayBuffer::Reader upload_;
+  http::Response response_;
+  http::CallPtr call_;
+};
+
+}  // namespace tidegate::upstream
