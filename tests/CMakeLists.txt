@@ -2,8 +2,8 @@ find_package(GTest REQUIRED)
 find_package(benchmark REQUIRED)
 include(GoogleTest)
 
-file(GLOB test_sources CONFIGURE_DEPENDS */*.cpp)
-add_executable(tidegate_tests ${test_sources} filters/example/require_header.cpp)
+file(GLOB test_sources CONFIGURE_DEPENDS */*.cpp filters/example/*.cpp)
+add_executable(tidegate_tests ${test_sources} )
 set_source_files_properties(filters/example_test.cpp fuzz/corpus_test.cpp ratelimit/picture_test.cpp
   redis/address_test.cpp PROPERTIES
   COMPILE_DEFINITIONS TIDEGATE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -36,7 +36,8 @@ target_include_directories(tidegate_microbench PRIVATE .)
 target_link_libraries(tidegate_microbench PRIVATE tidegate_cli Boost::json benchmark::benchmark_main)
 
 if(TIDEGATE_SANITIZE MATCHES fuzzer)
-  add_executable(tidegate_fuzz fuzz/entry.cpp fuzz/targets.cpp fuzz/wire.cpp support/files.cpp support/tokens.cpp)
+  add_executable(tidegate_fuzz fuzz/entry.cpp fuzz/targets.cpp fuzz/wire.cpp fuzz/beast_agreement.cpp
+    support/files.cpp support/tokens.cpp)
   target_include_directories(tidegate_fuzz PRIVATE .)
   target_link_libraries(tidegate_fuzz PRIVATE tidegate_cli Boost::json -fsanitize=fuzzer)
 endif()

@@ -99,7 +99,7 @@ void expose_certificates(Exposition& out, const gateway::Options& options) {
 std::string metrics_text(const GatewayState& gateway) {
   const gateway::Snapshot& snapshot = *gateway.snapshot;
   Exposition out;
-  expose_route(out, "", *snapshot.unrouted, false);
+  expose_route(out, "", *snapshot.unrouted->stats, false);
   for (const auto& route : snapshot.routes)
     expose_route(out, route->options->name, *route->stats, route->options->fallback.has_value());
   for (const auto& upstream : snapshot.upstreams) expose_upstream(out, *upstream.second);

@@ -7,6 +7,7 @@
 #include "reporter.hpp"
 #include "reports.hpp"
 #include "tidegate/http/target.hpp"
+#include "tidegate/http/whole_body.hpp"
 #include "tidegate/net/lifetime.hpp"
 
 namespace tidegate::admin {
@@ -15,28 +16,6 @@ namespace {
 
 constexpr std::size_t max_body = 64 * 1024;
 constexpr std::string_view upstreams_path = "/upstreams/";
-
-/// Nothing if the exchange has been refused instead.
-Task<std::optional<std::string>> read_body(http::Exchange& exchange) {
-  std::string text;
-  while (http::Body* body = exchange.request.body.get()) {
-    const http::Piece piece = body->peek(exchange);
-    if (text.size() + piece.bytes.size() > max_body) exchange.stop(http::Reason::body_too_large);
-    if (piece.failed() || exchange.stopped()) {
-      exchange.stop(http::Reason::bad_request);
-      exchange.refuse_as_stopped();
-      co_return std::nullopt;
-    }
-    if (piece.waiting()) {
-      co_await exchange.wait();
-      continue;
-    }
-    text += piece.bytes;
-    body->consume(piece.bytes.size());
-    if (piece.is_last()) break;
-  }
-  co_return text;
-}
 
 class Pages final : public http::Handler {
  public:
@@ -107,7 +86,7 @@ class Pages final : public http::Handler {
   }
 
   Task<> run_command(std::string_view path, http::Exchange& exchange) const {
-    const std::optional<std::string> body = co_await read_body(exchange);
+    const std::optional<std::string> body = co_await http::read_request_body(exchange, max_body);
     if (!body) co_return;
     try {
       path == "/explain" ? explain_request(gateway_, *body, exchange)

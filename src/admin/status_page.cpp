@@ -161,7 +161,7 @@ std::string status_json(const GatewayState& gateway) {
     });
     objects(json, "routes", snapshot.routes,
             [&](const auto& route) { write_route(json, *route, snapshot.secrets); });
-    json.key("unrouted").object([&] { write_counts(json, *snapshot.unrouted); });
+    json.key("unrouted").object([&] { write_counts(json, *snapshot.unrouted->stats); });
     objects(json, "limits", snapshot.limits, [&](const auto& named) { write_limit(json, *named.second); });
     objects(json, "upstreams", snapshot.options.upstreams,
             [&](const auto& named) { write_upstream(json, *snapshot.upstreams.at(named.first), gateway); });

@@ -79,7 +79,7 @@ TrafficHistory::CountsBySubject TrafficSampler::growth(const gateway::Snapshot& 
     // It is read once more after its last request, which may have been half counted.
     if (!std::exchange(last.settled, is_idle) || !is_idle) read(Kind::route, name, stats);
   };
-  read_route("", snapshot.unrouted);
+  read_route("", snapshot.unrouted->stats);
   for (const auto& route : snapshot.routes) read_route(route->options->name, route->stats);
   for (const auto& [name, upstream] : snapshot.upstreams) read(Kind::upstream, name, upstream);
   for (const auto& [name, limit] : snapshot.limits) read(Kind::limit, name, limit->counts);

@@ -49,7 +49,7 @@ bool Replayer::depends_on_headers(const http::Exchange& exchange) const {
            {exchange.info.listener, http::host_name(request.host, arena), exchange.info.path})) {
     const proxy::Route& route = *snapshot_.routes[index];
     const routing::Match& match = route.options->match;
-    if (may_be_preflight && route.answers_preflights()) return true;
+    if (may_be_preflight && route.preflight_filter() != nullptr) return true;
     const auto unmet = snapshot_.router->first_unmet(index, request);
     const auto holds = [&](const auto& condition) {
       return condition.second.holds(http::query_value(request.query(), condition.first, arena));
@@ -71,9 +71,9 @@ void Replayer::run_filters(std::size_t route, const LogEntry& entry, http::Excha
   ++counts.requests;
   if (!snapshot_.routes[route]->enter(exchange)) return;
   bool undecided = false;
-  for (const proxy::Route::Stage& stage : snapshot_.routes[route]->chain) {
+  for (const proxy::Layer& layer : snapshot_.routes[route]->listed_layers()) {
     filters::Simulation simulation{filters::Simulation::Logged{entry.time, entry.reason}};
-    const filters::Verdict verdict = stage.filter->simulate(exchange, simulation);
+    const filters::Verdict verdict = layer.filter->simulate(exchange, simulation);
     undecided |= simulation.undecided;
     if (verdict == filters::Verdict::pass) continue;
     if (exchange.failure.reason != http::Reason::rate_limited) break;

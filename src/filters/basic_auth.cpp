@@ -30,6 +30,8 @@ class BasicAuth final : public Filter {
     return known ? admit(exchange, *login->user) : Verdict::wait;
   }
 
+  bool sets_own_deadline() const override { return true; }
+
   Task<Verdict> on_request_async(http::Exchange& exchange) const override {
     const Login login = read_login(exchange).value();
     std::optional<bool> matches;

@@ -45,8 +45,7 @@ bool has_wildcard(const std::vector<std::string>& names) {
 }
 
 /// The request's origin, if it is allowed. A later filter may remove the header.
-struct AllowedOrigin final : http::Exchange::Attachment {
-  void reset() override {}
+struct AllowedOrigin {
   std::string_view origin;
 };
 
@@ -78,7 +77,7 @@ class Cors final : public Filter {
   Verdict on_request(http::Exchange& exchange) const override {
     const std::string_view origin = exchange.request.headers.get(http::Field::origin);
     const bool allowed = allows(origin);
-    if (allowed) exchange.attach<AllowedOrigin>().origin = any_origin_ ? "*" : origin;
+    if (allowed) state<AllowedOrigin>(exchange).origin = any_origin_ ? "*" : origin;
     if (!routing::is_preflight(exchange.request)) return Verdict::pass;
     if (!allowed) return refuse(exchange, http::Reason::forbidden, "the origin is not allowed");
     answer_preflight(exchange);
@@ -91,13 +90,17 @@ class Cors final : public Filter {
     headers.remove("Access-Control-Allow-Origin");
     headers.remove("Access-Control-Allow-Credentials");
     if (!any_origin_) headers.add_borrowed("Vary", "Origin");
-    const auto* allowed = exchange.attached<AllowedOrigin>();
+    const auto* allowed = exchange.find_state<AllowedOrigin>(this);
     if (allowed == nullptr) return;
     headers.add_borrowed("Access-Control-Allow-Origin", allowed->origin);
     if (credentials_) headers.add_borrowed("Access-Control-Allow-Credentials", "true");
     if (!routing::is_preflight(exchange.request))
       headers.add_borrowed("Access-Control-Expose-Headers", exposed(headers));
   }
+
+  // A page can read a refusal only if it has these headers, and two sets of them would contradict each other.
+  bool is_outermost() const override { return true; }
+  bool answers_preflights() const override { return true; }
 
   bool grants(const http::Request& preflight) const override {
     const auto lists = [](const std::vector<std::string>& names, std::string_view name) {

@@ -19,6 +19,8 @@ class Fault final : public Filter {
     return delay_ ? Verdict::wait : inject(exchange);
   }
 
+  bool sets_own_deadline() const override { return true; }
+
   Task<Verdict> on_request_async(http::Exchange& exchange) const override {
     co_await exchange.sleep_until(net::now() + delay_.value());
     co_return exchange.stopped() ? give_up(exchange) : inject(exchange);

@@ -29,6 +29,8 @@ class ForwardAuth final : public Filter {
     return Verdict::wait;
   }
 
+  bool sets_own_deadline() const override { return true; }
+
   Task<Verdict> on_request_async(http::Exchange& exchange) const override {
     const auto call = std::make_unique<upstream::Subrequest>(caller_.value(), exchange);
     make_auth_request(call->fetch.exchange().request, exchange);

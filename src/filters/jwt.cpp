@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include <boost/container/small_vector.hpp>
+
 #include "auth.hpp"
 #include "tidegate/auth/key_source.hpp"
 #include "tidegate/auth/token.hpp"
@@ -13,11 +15,7 @@ using http::Reason;
 namespace {
 
 /// Keeps every token that the request passed with, since a filter may hold a view of an earlier one's claims.
-struct HeldTokens final : http::Exchange::Attachment {
-  void reset() override { tokens.clear(); }
-
-  std::vector<std::shared_ptr<const auth::Token>> tokens;
-};
+using HeldTokens = boost::container::small_vector<std::shared_ptr<const auth::Token>, 1>;
 
 /// One worker's tokens with a good signature. A new one replaces the one in its place.
 struct TokenCache {
@@ -85,6 +83,8 @@ class Jwt final : public Filter {
   Identity gives() const override { return Identity::claims; }
 
   Verdict on_request(http::Exchange& exchange) const override { return check_token(exchange, true); }
+
+  bool sets_own_deadline() const override { return true; }
 
   Task<Verdict> on_request_async(http::Exchange& exchange) const override {
     const net::Event::Subscription fetched(source_->fetched(), exchange);
@@ -174,7 +174,7 @@ class Jwt final : public Filter {
   Verdict judge(http::Exchange& exchange, auth::Token::Verified verified) const {
     const std::string_view fault = verified.token ? fault_in(*verified.token) : verified.fault;
     if (!fault.empty()) return challenge(exchange, bad_token, fault);
-    const auth::Token& token = *exchange.attach<HeldTokens>().tokens.emplace_back(std::move(verified.token));
+    const auth::Token& token = *state<HeldTokens>(exchange).emplace_back(std::move(verified.token));
     exchange.info.consumer = token.subject;
     exchange.info.claims = &token.claims;
     for (const auto& [claim, value] : required_) {

@@ -3,7 +3,7 @@
 namespace tidegate::filters {
 
 // Each line also declares its class, which its own source file defines.
-constexpr auto all_kinds = std::to_array<Kind>({
+constexpr auto built_in = std::to_array<Kind>({
     {"api_key", make<class ApiKey>},
     {"basic_auth", make<class BasicAuth>},
     {"cors", make<class Cors>},
@@ -18,8 +18,21 @@ constexpr auto all_kinds = std::to_array<Kind>({
     {"response_headers", make<class ResponseHeaders>},
 });
 
+namespace {
+
+std::vector<Kind>& all_kinds() {
+  static std::vector<Kind> all(built_in.begin(), built_in.end());
+  return all;
+}
+
+}  // namespace
+
 std::span<const Kind> kinds() {
-  return all_kinds;
+  return all_kinds();
+}
+
+void add_kind(const Kind& kind) {
+  all_kinds().push_back(kind);
 }
 
 }  // namespace tidegate::filters

@@ -71,6 +71,8 @@ class RateLimit final : public Filter {
     return conclude(exchange, charge);
   }
 
+  bool sets_own_deadline() const override { return true; }
+
   Task<Verdict> on_request_async(http::Exchange& exchange) const override {
     Charge& charge = exchange.attach<Charges>().entries.back().charge;
     if (charge.booked == Charge::Booked::nowhere) {

@@ -133,13 +133,13 @@ void follow(const Snapshot& snapshot, const proxy::Route& route, http::Exchange&
   explanation.action = route.options->action();
   if (!route.enter(exchange)) return;
   // It goes on after a refusal, to show what a request that passes would meet.
-  for (const proxy::Route::Stage& stage : route.chain) {
+  for (const proxy::Layer& layer : route.listed_layers()) {
     filters::Simulation simulation;
-    if (stage.filter->simulate(exchange, simulation) == filters::Verdict::replied &&
+    if (layer.filter->simulate(exchange, simulation) == filters::Verdict::replied &&
         simulation.detail.empty())
       simulation.detail = exchange.failure ? "refuses: " + exchange.failure.detail : "answers";
     explanation.filters.push_back(
-        {stage.type, simulation.detail, std::string(simulation.limit), simulation.key});
+        {layer.type, simulation.detail, std::string(simulation.limit), simulation.key});
     note_answer(exchange, explanation);
   }
   if (route.act(exchange) == nullptr) return;
@@ -162,7 +162,12 @@ Explanation explain(const Snapshot& snapshot, const ExplainRequest& question) {
   const std::optional<std::size_t> winner = snapshot.find_route(*exchange);
   explanation.rivals = rivals_of(snapshot, winner, *exchange);
   if (winner) follow(snapshot, *snapshot.routes[*winner], *exchange, explanation);
-  if (!winner) snapshot.apply_cors(*exchange, nullptr);
+  if (!winner) {
+    for (const proxy::Layer& layer : snapshot.layers_for_early_reply(*exchange, *snapshot.unrouted)) {
+      filters::Simulation simulation;
+      layer.filter->simulate(*exchange, simulation);
+    }
+  }
   note_answer(*exchange, explanation);
   return explanation;
 }

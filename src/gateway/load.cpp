@@ -38,12 +38,9 @@ class Builder {
     context_.caller = [this](const std::string& name) { return caller(name, {}); };
     for (const auto& route : options_.routes) add_parameters(*route);
     prepare(options_.filters);
-    for (const filters::Entry& entry : options_.filters) {
-      if (entry.type == "cors") snapshot_.cors = entry.filter;
-    }
     for (const auto& route : options_.routes) snapshot_.routes.push_back(make_route(route));
     make_router();
-    snapshot_.unrouted = snapshot_.state.keep<telemetry::RouteStats>("no route");
+    snapshot_.unrouted = make_unrouted();
     snapshot_.trusted_proxies = options_.server.trusted_proxies;
     snapshot_.observed.logs_access = options_.log.access.has_value();
     snapshot_.observed.keeps_percentiles = options_.admin.has_value();
@@ -93,20 +90,39 @@ class Builder {
     add_parameters(*options);
     route->has_parameters = !context_.parameters.empty();
     prepare(options->filters);
-    route->chain = make_chain(*options);
+    route->layers = make_layers(*options);
+    route->listed_count = route->layers.size();
+    if (options->fallback) {
+      const std::shared_ptr<Filter> fallback = filters::make_fallback(*options->fallback);
+      fallback->prepare(context_);
+      route->layers.push_back({"fallback", fallback});
+    }
     std::uint64_t weight_so_far = 0;
     for (const auto& [name, weight] : options->upstreams()) {
       route->destinations.push_back({caller(name, options->overrides), weight_so_far += weight});
       const std::string contradiction = route->destinations.back().caller.policy.contradiction();
       if (options->overrides.timeouts && !contradiction.empty()) reader_.warn(options->place, contradiction);
     }
-    if (options->fallback && !options->fallback->upstream.empty())
-      route->fallback_caller = caller(options->fallback->upstream, {});
+    if (!route->destinations.empty()) route->wait_limit = route->destinations.front().caller.policy.response;
     return route;
   }
 
-  std::vector<proxy::Route::Stage> make_chain(const proxy::RouteOptions& route) const {
-    const auto is_cors = [](const auto& entry) { return entry.type == "cors"; };
+  std::shared_ptr<const proxy::Route> make_unrouted() const {
+    auto route = std::make_shared<proxy::Route>(
+        proxy::Route{nullptr, snapshot_.state.keep<telemetry::RouteStats>("no route")});
+    for (const filters::Entry& entry : options_.filters) {
+      if (entry.filter->is_outermost()) add_layer(route->layers, entry);
+    }
+    return route;
+  }
+
+  static void add_layer(std::vector<proxy::Layer>& layers, const filters::Entry& entry) {
+    if (!entry.filter->is_outermost()) return layers.push_back({entry.type, entry.filter});
+    std::erase_if(layers, [&](const proxy::Layer& layer) { return layer.type == entry.type; });
+    layers.insert(layers.begin(), {entry.type, entry.filter});
+  }
+
+  std::vector<proxy::Layer> make_layers(const proxy::RouteOptions& route) const {
     const auto goes_by = [](const filters::Entry& entry, std::string_view name) {
       return iequals(entry.type, name) || entry.filter->name() == name;
     };
@@ -123,7 +139,7 @@ class Builder {
                     fmt::format("no top-level filter is named \"{}\"{}", name, config::suggest(name, known)));
     }
 
-    std::vector<proxy::Route::Stage> chain;
+    std::vector<proxy::Layer> layers;
     Filter::Identity known = Filter::Identity::none;
     const auto add = [&](const filters::Entry& entry) {
       if (entry.filter->needs() > known)
@@ -134,9 +150,7 @@ class Builder {
                                       : "consumer key needs an auth filter (api_key, basic_auth or jwt)",
                                   route.name));
       known = std::max(known, entry.filter->gives());
-      // Two would contradict each other, so the last one, which is the route's own, stands.
-      if (is_cors(entry)) std::erase_if(chain, is_cors);
-      chain.insert(is_cors(entry) ? chain.begin() : chain.end(), {entry.type, entry.filter});
+      add_layer(layers, entry);
     };
     for (const filters::Entry& entry : options_.filters) {
       if (std::ranges::none_of(route.skip_filters,
@@ -150,13 +164,13 @@ class Builder {
                                               "by, so it hashes the client's address",
                                               name));
     }
-    return chain;
+    return layers;
   }
 
   void make_router() {
     std::vector<routing::Router::Entry> entries;
     for (const auto& route : snapshot_.routes)
-      entries.push_back({&route->options->match, route->answers_preflights()});
+      entries.push_back({&route->options->match, route->preflight_filter() != nullptr});
     snapshot_.router = std::make_unique<routing::Router>(std::move(entries));
     for (const auto& [hidden, winner] : snapshot_.router->shadowed())
       reader_.warn(options_.routes[hidden]->place,

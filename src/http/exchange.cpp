@@ -71,6 +71,15 @@ ExchangePtr Exchange::create(Requester& requester) {
 }
 
 Task<> Exchange::drive(std::shared_ptr<Exchange> self) {  // NOLINT(performance-unnecessary-value-param)
+  // Asio destroys a coroutine whose operation drops its completion handler.
+  const auto answer_if_lost = [](Exchange* exchange) {
+    if (exchange->stage_ != Stage::handling) return;
+    exchange->task_.detach();
+    exchange->stop(Reason::internal_error, "the handler awaited an operation that can never complete");
+    exchange->abandon_handler();
+    exchange->requester_->wake();
+  };
+  const std::unique_ptr<Exchange, decltype(answer_if_lost)> on_destruction(self.get(), answer_if_lost);
   while (self->stage_ != Stage::retired) {
     if (self->stage_ == Stage::starting) {
       self->stage_ = Stage::handling;
@@ -90,7 +99,7 @@ Task<> Exchange::drive(std::shared_ptr<Exchange> self) {  // NOLINT(performance-
 
 void Exchange::start(Handler& handler) {
   handler_ = &handler;
-  if (request.body) request.body = client_body_.lend(std::move(request.body));
+  if (request.body) request.body = client_body_.lend(std::move(request.body), request.length);
   stage_ = Stage::starting;
   inside_start_ = true;
   resume_point_.resume();
@@ -169,6 +178,7 @@ void Exchange::end() {
   response.body.reset();
   request.body.reset();
   if (stage_ == Stage::answered) handler_->finished(*this);
+  if (!abandoned_) states_.clear();
   for (const auto& attachment : attachments_) {
     if (attachment && std::exchange(attachment->in_use, false))
       abandoned_ ? attachment->abandon() : attachment->reset();

@@ -37,7 +37,19 @@ bool Request::is_grpc() const {
          (type.size() == grpc.size() || type[grpc.size()] == '+' || type[grpc.size()] == ';');
 }
 
+void SavedHead::restore(Request& request) const {
+  request.method = method_;
+  request.target = target_;
+  request.host = host_;
+  request.headers.remove_any(~set_of(Field::content_length));
+  for (const Header& header : headers_) {
+    if (header.field != Field::content_length)
+      request.headers.add_borrowed(header.field, header.name, header.value);
+  }
+}
+
 void Response::clear() {
+  has_common_headers = needs_body = false;
   body.reset();
   status = 0;
   phrase = {};

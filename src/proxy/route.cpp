@@ -10,22 +10,6 @@ namespace tidegate::proxy {
 
 using http::Reason;
 
-namespace {
-
-/// What the fallback would answer in place of, or empty text.
-std::string_view fallback_cause(const FallbackOptions& fallback, const http::Exchange& exchange) {
-  const Reason reason = exchange.failure.reason;
-  if (exchange.stopped()) return {};
-  if (reason == Reason::none)
-    return fallback.statuses.contains(upstream::effective_status(exchange.response)) ? "upstream_status" : "";
-  const bool covered = reason == Reason::breaker_open || reason == Reason::bulkhead_full ||
-                       reason == Reason::no_healthy_endpoint || reason == Reason::overloaded ||
-                       http::info(reason).name.starts_with("upstream_");
-  return covered ? http::info(reason).name : "";
-}
-
-}  // namespace
-
 bool Route::enter(http::Exchange& exchange) const {
   telemetry::RequestRecord::of(exchange).route = options->name;
   if (has_parameters) options->match.capture(exchange.info.path, exchange.params);
@@ -53,22 +37,16 @@ const upstream::Caller* Route::act(http::Exchange& exchange) const {
   return nullptr;
 }
 
-Task<> Route::fall_back(http::Exchange& exchange, const upstream::Caller& tried) const {
-  const FallbackOptions& fallback = options->fallback.value();
-  const std::string_view cause = fallback_cause(fallback, exchange);
-  if (cause.empty() ||
-      (fallback_caller && (fallback_caller->upstream == tried.upstream || !upstream::can_resend(exchange))))
-    co_return;
+std::span<const Layer> Route::outermost_layers() const {
+  return {layers.begin(),
+          std::ranges::find_if(layers, [](const Layer& layer) { return !layer.filter->is_outermost(); })};
+}
 
-  telemetry::RequestRecord::of(exchange).fallback = cause;
-  exchange.failure.reason = Reason::none;
-  exchange.response.clear();
-  if (fallback_caller) {
-    co_await fallback_caller->call(exchange);
-  } else {
-    fallback.respond.value().reply(exchange);
+const filters::Filter* Route::preflight_filter() const {
+  for (const Layer& layer : outermost_layers()) {
+    if (layer.filter->answers_preflights()) return layer.filter.get();
   }
-  exchange.response.headers.set("Tidegate-Fallback", cause);
+  return nullptr;
 }
 
 }  // namespace tidegate::proxy

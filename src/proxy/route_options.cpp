@@ -6,16 +6,6 @@
 
 namespace tidegate::proxy {
 
-void FallbackOptions::describe(config::Fields& fields) {
-  using namespace config;
-  fields.add("upstream", upstream, Reference("upstream"),
-             "Another upstream, which gets the request where a retry would be safe.");
-  fields.add("respond", respond, Optional{Object<routing::FixedReply>{}}, "A fixed reply.");
-  fields.add("statuses", statuses, resilience::Statuses::Format{},
-             "Upstream statuses, or classes such as 5xx, that it also answers in place of.");
-  if (fields.checking()) fields.exactly_one_of({"upstream", "respond"});
-}
-
 void RouteOptions::describe(config::Fields& fields) {
   using namespace config;
   fields.require("name", name, Name("route"), "Unique. It labels the route's metrics.");
@@ -26,7 +16,7 @@ void RouteOptions::describe(config::Fields& fields) {
   fields.add("skip_filters", skip_filters, List{Text{}},
              "Top-level filters to leave out, by type or limit name.");
   overrides.describe(fields);
-  fields.add("fallback", fallback, Optional{Object<FallbackOptions>{}},
+  fields.add("fallback", fallback, Optional{Object<filters::FallbackOptions>{}},
              "What answers when the upstream cannot.");
   fields.add("upstream", upstream, Reference("upstream"), "Where requests go.");
   fields.add("split", split, Map{Reference("upstream"), Integer{0, 1'000'000}},

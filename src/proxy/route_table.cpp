@@ -16,9 +16,9 @@ std::optional<std::size_t> route_for_preflight(const RouteTable& table,
   std::optional<std::size_t> first;
   for (const std::size_t index : table.router->candidates(address)) {
     if (!table.router->may_follow(index, preflight)) continue;
-    const filters::Filter* cors = table.routes[index]->cors();
-    if (cors == nullptr) return std::nullopt;
-    if (!cors->grants(preflight)) return index;
+    const filters::Filter* filter = table.routes[index]->preflight_filter();
+    if (filter == nullptr) return std::nullopt;
+    if (!filter->grants(preflight)) return index;
     if (!first) first = index;
   }
   return first;
@@ -80,23 +80,23 @@ std::optional<std::size_t> RouteTable::find_route(http::Exchange& exchange) cons
   return found;
 }
 
-void RouteTable::apply_cors(http::Exchange& exchange, const Route* route) const {
-  const filters::Filter* filter = route == nullptr ? cors.get() : route->cors();
-  if (filter == nullptr || !exchange.failure) return;
+std::span<const Layer> RouteTable::layers_for_early_reply(http::Exchange& exchange,
+                                                          const Route& route) const {
+  if (!exchange.failure) return {};
   if (routing::is_preflight(exchange.request)) {
-    if (exchange.failure.reason != Reason::no_route) return;
+    const filters::Filter* filter = route.preflight_filter();
+    if (filter == nullptr || exchange.failure.reason != Reason::no_route) return {};
     // Only a preflight that passes lets the page see the 404. A browser keeps the answer for the whole URL,
     // so it must hold for every route there.
     const routing::Router::Address address{
         exchange.info.listener, http::host_name(exchange.request.host, exchange.request.headers.text),
         exchange.info.path};
     for (const std::size_t index : router->candidates(address)) {
-      if (routes[index]->cors() != filter) return;
+      if (routes[index]->preflight_filter() != filter) return {};
     }
     exchange.failure = {};
   }
-  filter->on_request(exchange);
-  filter->on_response(exchange);
+  return route.outermost_layers();
 }
 
 }  // namespace tidegate::proxy

@@ -5,7 +5,10 @@ namespace tidegate::upstream {
 using State = http::Piece::State;
 
 ReplayBuffer::ReplayBuffer(http::Exchange& exchange, std::uint64_t max_copy)
-    : exchange_(exchange), source_(std::move(exchange.request.body)), max_copy_(max_copy) {
+    : exchange_(exchange),
+      source_(std::move(exchange.request.body)),
+      length_(exchange.request.length),
+      max_copy_(max_copy) {
   in_request_.open(this);
   exchange.request.body.reset(&in_request_);
 }

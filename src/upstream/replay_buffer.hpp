@@ -30,6 +30,9 @@ class ReplayBuffer {
     void consume(std::size_t count) override;
     const http::Headers* trailers() override { return buffer_->source_->trailers(); }
     http::Failure failure() const override { return buffer_->source_->failure(); }
+    bool keeps_to(std::optional<std::uint64_t> length) const override {
+      return position_ == 0 && length == buffer_->length_;
+    }
     void release() override {}
 
    private:
@@ -52,6 +55,7 @@ class ReplayBuffer {
  private:
   http::Exchange& exchange_;
   const http::BodyPtr source_;
+  const std::optional<std::uint64_t> length_;
   const std::uint64_t max_copy_;
   Reader in_request_;
   http::Piece last_peeked_;

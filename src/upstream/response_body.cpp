@@ -28,12 +28,12 @@ void ResponseBody::lend_to(http::Response& response, bool is_grpc, bool awaits_o
   progress_ = {.status = response.status,
                .awaits_outcome = awaits_outcome,
                .is_grpc = is_grpc,
-               .has_length = response.length.has_value(),
+               .length = response.length,
                .began = net::now(),
                .timed_until = net::now()};
   Guards& guards = request_.guards();
   if (response.status == 101) return guards.release();
-  if (awaits_outcome && !progress_.has_length && !is_grpc && !guards.is_trial()) guards.succeed_for_now();
+  if (awaits_outcome && !progress_.length && !is_grpc && !guards.is_trial()) guards.succeed_for_now();
   const Time total = request_.total_deadline();
   // Nothing else asks.
   progress_.is_event_stream =
@@ -56,7 +56,7 @@ void ResponseBody::note_long_body() {
   progress_.is_long = true;
   request_.guards().submit_latency();
   // One of a declared length may have stalled, and passes with its next bytes.
-  if (!progress_.has_length && trial_may_pass_early()) request_.guards().succeed_for_now();
+  if (!progress_.length && trial_may_pass_early()) request_.guards().succeed_for_now();
 }
 
 bool ResponseBody::trial_may_pass_early() const {
@@ -100,6 +100,7 @@ Piece ResponseBody::peek(net::Job& reader) {
 
 void ResponseBody::consume(std::size_t count) {
   if (!request_.attempt().is_active()) return;
+  progress_.is_begun = true;
   Piece& piece = progress_.last_peeked;
   if (progress_.is_grpc) progress_.framing.advance(piece.bytes.substr(0, count));
   piece.bytes.remove_prefix(count);
@@ -146,8 +147,7 @@ Outcome ResponseBody::classify_cut() const {
                           attempt.client_deadline_passed() || progress_.lag >= client_lag ||
                           attempt.client_stalled();
   const auto& breaker = request_.settings().options->breaker;
-  const bool is_old_stream =
-      !progress_.has_length && breaker && net::now() - progress_.began >= breaker->window;
+  const bool is_old_stream = !progress_.length && breaker && net::now() - progress_.began >= breaker->window;
   return {is_clients      ? Outcome::Kind::unfinished
           : is_old_stream ? Outcome::Kind::old_stream_cut
                           : Outcome::Kind::body_cut,
@@ -157,7 +157,7 @@ Outcome ResponseBody::classify_cut() const {
 /// For a body that its reader, or a timeout, has given up on.
 Outcome ResponseBody::classify_unfinished() const {
   const http::Failure& failure = request_.exchange().failure;
-  const bool owed_bytes = progress_.has_length || !progress_.framing.between_messages();
+  const bool owed_bytes = progress_.length || !progress_.framing.between_messages();
   if (owed_bytes && failure.reason == Reason::upstream_timeout)
     return {Outcome::Kind::body_cut, progress_.status, failure};
   // A reply that was on its way out, and may have stalled, shows nothing either way.
@@ -166,7 +166,7 @@ Outcome ResponseBody::classify_unfinished() const {
 }
 
 bool ResponseBody::can_end_with_status() const {
-  return progress_.is_grpc && !progress_.has_length && progress_.framing.between_messages();
+  return progress_.is_grpc && !progress_.length && progress_.framing.between_messages();
 }
 
 bool ResponseBody::end_with(const http::Failure& cause) {

@@ -25,6 +25,9 @@ class ResponseBody final : public http::Body, net::Job {
   const http::Headers* trailers() override;
   http::Failure failure() const override { return cut_; }
   bool end_with(const http::Failure& cause) override;
+  bool keeps_to(std::optional<std::uint64_t> length) const override {
+    return !progress_.is_begun && length == progress_.length;
+  }
   void release() override;
 
  private:
@@ -33,7 +36,9 @@ class ResponseBody final : public http::Body, net::Job {
     bool awaits_outcome = false;
     bool is_grpc = false;
     bool is_event_stream = false;
-    bool has_length = false;
+    std::optional<std::uint64_t> length;
+    /// Whether any of it has been consumed.
+    bool is_begun = false;
     /// Whether it waits for the upstream, and not for its reader.
     bool is_waiting = false;
     /// Whether a trial, and an adaptive limit, have stopped waiting for its end.

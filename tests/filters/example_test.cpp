@@ -29,9 +29,11 @@ TEST(ExampleFilter, RefusesARequestWithoutItsHeader) {
 
 TEST(ExampleFilter, IsWhatTheManualShows) {
   const std::filesystem::path root = TIDEGATE_SOURCE_DIR;
-  const std::string source = read_file(root / "tests/filters/example/require_header.cpp");
-  ASSERT_NE(source, "");
-  EXPECT_THAT(read_file(root / "docs/extending.md"), testing::HasSubstr(source));
+  for (const char* name : {"require_header.cpp", "replace_text.cpp"}) {
+    const std::string source = read_file(root / "tests/filters/example" / name);
+    ASSERT_NE(source, "");
+    EXPECT_THAT(read_file(root / "docs/extending.md"), testing::HasSubstr(source));
+  }
 }
 
 }  // namespace

@@ -105,6 +105,7 @@ void fuzz_access_log(std::string_view input) {
 const std::map<std::string_view, FuzzTarget>& fuzz_targets() {
   static const std::map<std::string_view, FuzzTarget> all = {
       {"access_log", fuzz_access_log},
+      {"beast_agreement", fuzz_beast_agreement},
       {"config", fuzz_config},
       {"forwarded", fuzz_forwarded},
       {"http1_reply", fuzz_http1_reply},

@@ -25,5 +25,8 @@ struct Kind {
 };
 
 std::span<const Kind> kinds();
+/// For a program that links the gateway and has filters of its own, as the tests do. It must come before any
+/// config is read.
+void add_kind(const Kind& kind);
 
 }  // namespace tidegate::filters

@@ -16,6 +16,33 @@ enum class Verdict {
   replied,
   /// The verdict comes from `on_request_async`.
   wait,
+  /// The filter's `handle` takes the place of the rest of the route.
+  wrap,
+};
+
+/// The rest of a route: the filters after this one, and then the upstream or the route's own reply.
+class Next {
+ public:
+  static constexpr int max_calls = 16;
+
+  class Rest {
+   public:
+    virtual Task<> run() = 0;
+    virtual bool can_repeat() const = 0;
+
+   protected:
+    ~Rest() = default;
+  };
+
+  explicit Next(Rest& rest) : rest_(&rest) {}
+
+  /// Replaces the exchange's response, if only by a refusal. Await one call at a time, and within `handle`.
+  Task<> operator()() const { return rest_->run(); }
+  /// Whether another call is safe, by the rules for a retry.
+  bool can_repeat() const { return rest_->can_repeat(); }
+
+ private:
+  Rest* rest_;
 };
 
 /// A pass through a filter for `explain` or `replay`, which contacts nothing.
@@ -64,8 +91,10 @@ class Filter {
   virtual void prepare(Context& /*context*/) {}
 
   virtual Verdict on_request(http::Exchange& /*exchange*/) const { return Verdict::pass; }
-  /// Gives `pass` or `replied`. Once the exchange is stopped, it must end without waiting.
+  /// Gives any verdict but `wait`. Once the exchange is stopped, it must end without waiting.
   virtual Task<Verdict> on_request_async(http::Exchange& /*exchange*/) const { co_return Verdict::pass; }
+  /// Leaves a response: its own, or that of `next`, which it may call more than once.
+  virtual Task<> handle(http::Exchange& /*exchange*/, Next next) const { return next(); }
   /// Runs in place of `on_request` if a filter before this one has replied.
   virtual void on_skipped(http::Exchange& /*exchange*/) const {}
   /// Runs, in reverse order, for each filter that the request reached.
@@ -73,9 +102,17 @@ class Filter {
 
   /// A filter that waits, or acts outside the exchange, overrides this.
   virtual Verdict simulate(http::Exchange& exchange, Simulation& /*simulation*/) const {
-    return on_request(exchange);
+    const Verdict verdict = on_request(exchange);
+    return verdict == Verdict::wrap ? Verdict::pass : verdict;
   }
 
+  /// Otherwise each of its waits, but for `next` and a whole body, ends at the route's response timeout.
+  virtual bool sets_own_deadline() const { return false; }
+  /// Such a filter stands first on its route, where it replaces a top-level one of its type. It also sees
+  /// requests that were refused before any other filter, or that have no route.
+  virtual bool is_outermost() const { return false; }
+  /// For an outermost filter. The router then matches a preflight by the request that it asks about.
+  virtual bool answers_preflights() const { return false; }
   /// For a filter that answers preflights: whether a browser would go on to send the request.
   virtual bool grants(const http::Request& /*preflight*/) const { return false; }
 
@@ -83,6 +120,20 @@ class Filter {
   virtual Identity needs() const { return Identity::none; }
   /// Another name, beside its type, for `skip_filters`.
   virtual std::string_view name() const { return {}; }
+
+ protected:
+  /// This filter's T for this request, made on first use.
+  template <class T>
+  T& state(http::Exchange& exchange) const {
+    return exchange.state_of<T>(this);
+  }
+};
+
+/// A filter whose `handle` runs for every request.
+class WrappingFilter : public Filter {
+ public:
+  Verdict on_request(http::Exchange& /*exchange*/) const override { return Verdict::wrap; }
+  Task<> handle(http::Exchange& exchange, Next next) const override = 0;
 };
 
 /// Refuses the request, for a filter to return.

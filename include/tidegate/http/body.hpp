@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "tidegate/http/headers.hpp"
@@ -46,6 +47,8 @@ class Body {
   /// Its reader has waited too long. Returns whether it can tell of that in its own way, as its last piece.
   virtual bool end_with(const Failure& /*cause*/) { return false; }
 
+  /// Whether it is certain to give just what a head with this length announces, and never to throw.
+  virtual bool keeps_to(std::optional<std::uint64_t> /*length*/) const { return false; }
   /// Its reader is done with it, whether or not it has ended.
   virtual void release() = 0;
 
@@ -70,6 +73,9 @@ class BodyWrapper : public Body {
   Failure failure() const override { return inner_->failure(); }
   void release() override { delete this; }
 
+ protected:
+  Body& inner() const { return *inner_; }
+
  private:
   BodyPtr inner_;
 };
@@ -82,7 +88,8 @@ BodyPtr make_body(Arguments&&... arguments) {
 /// Stands for a body whose source may go before its reader does. From then on it fails.
 class DetachableBody final : public Body {
  public:
-  BodyPtr lend(BodyPtr source) {
+  BodyPtr lend(BodyPtr source, std::optional<std::uint64_t> length) {
+    left_ = length;
     source_ = std::move(source);
     return BodyPtr(this);
   }
@@ -91,18 +98,21 @@ class DetachableBody final : public Body {
     return source_ ? source_->peek(reader) : Piece{{}, Piece::State::failed};
   }
   void consume(std::size_t count) override {
+    if (left_) *left_ -= count;
     if (source_) source_->consume(count);
   }
   const Headers* trailers() override { return source_ ? source_->trailers() : nullptr; }
   Failure failure() const override { return source_ ? source_->failure() : Failure{Reason::client_closed}; }
+  bool keeps_to(std::optional<std::uint64_t> length) const override { return length == left_; }
   void release() override { source_.reset(); }
 
  private:
   BodyPtr source_;
+  std::optional<std::uint64_t> left_;
 };
 
 /// Text that outlives the body.
-class TextBody final : public Body {
+class TextBody : public Body {
  public:
   BodyPtr lend(std::string_view text) {
     rest_ = text;
@@ -115,6 +125,7 @@ class TextBody final : public Body {
   }
 
   void consume(std::size_t count) override { rest_.remove_prefix(count); }
+  bool keeps_to(std::optional<std::uint64_t> length) const override { return length == rest_.size(); }
   void release() override {}
 
  private:

@@ -71,7 +71,7 @@ using ExchangePtr = std::unique_ptr<Exchange, EndExchange>;
 /// One request and its response, whatever the HTTP version. Exchanges are recycled within their worker.
 class Exchange final : public net::Job {
  public:
-  /// State that a handler hangs on an exchange. `reset` runs when the exchange ends.
+  /// State that all who handle an exchange share, one of each type. It is reused, so `reset` must empty it.
   struct Attachment {
     virtual ~Attachment() = default;
     virtual void reset() = 0;
@@ -135,8 +135,9 @@ class Exchange final : public net::Job {
 
   void interim(const Response& head) { requester_->interim(head); }
 
-  /// Replaces the response.
+  /// Replaces the response, even a refusal.
   void reply(int status, std::string_view body = {}, std::string_view content_type = {}) {
+    failure.reason = Reason::none;
     reply_borrowed(status, keep(body), keep(content_type));
   }
   /// The text must outlive the exchange.
@@ -156,6 +157,23 @@ class Exchange final : public net::Job {
   /// Notes that bytes moved, in either direction.
   void touch() { last_activity = net::now(); }
   Time idle_deadline() const { return last_activity + idle_limit; }
+
+  /// The owner's own T, made on first use and destroyed when the exchange ends.
+  template <class T>
+  T& state_of(const void* owner) {
+    if (T* found = find_state<T>(owner)) return *found;
+    const auto made = std::make_shared<T>();
+    states_.push_back({owner, attachment_index<T>, made});
+    return *made;
+  }
+  template <class T>
+  T* find_state(const void* owner) const {
+    for (const OwnedState& state : states_) {
+      if (state.owner == owner && state.type == attachment_index<T>)
+        return static_cast<T*>(state.value.get());
+    }
+    return nullptr;
+  }
 
   template <class T>
   T& attach() {
@@ -195,6 +213,11 @@ class Exchange final : public net::Job {
  private:
   friend EndExchange;
   struct Pool;
+  struct OwnedState {
+    const void* owner;
+    std::size_t type;
+    std::shared_ptr<void> value;
+  };
 
   enum class Stage { idle, starting, handling, answered, retired };
 
@@ -227,6 +250,8 @@ class Exchange final : public net::Job {
   std::pair<std::optional<Duration>, std::string_view> wait_limit_;
   net::Timer wait_limit_timer_{*this};
   std::vector<std::unique_ptr<Attachment>> attachments_;
+  // Last, since a state may refer to its filter, which an attachment keeps.
+  std::vector<OwnedState> states_;
 };
 
 }  // namespace tidegate::http

@@ -36,6 +36,26 @@ struct Request {
   bool accepts_trailers = false;
 };
 
+/// Undoes what the rest of a route does to a request's head, so that the request can be sent through it
+/// again.
+class SavedHead {
+ public:
+  explicit SavedHead(const Request& request)
+      : method_(request.method),
+        target_(request.target),
+        host_(request.host),
+        headers_(request.headers.begin(), request.headers.end()) {}
+
+  /// For the request that it was saved from. The body and its length stay as they are.
+  void restore(Request& request) const;
+
+ private:
+  std::string_view method_;
+  std::string_view target_;
+  std::string_view host_;
+  std::vector<Header> headers_;
+};
+
 struct Response {
   void clear();
   void copy_head(const Response& other);
@@ -49,6 +69,10 @@ struct Response {
   Headers headers;
   BodyPtr body;
   std::optional<std::uint64_t> length;
+  /// Whether it has been given the headers that every response has.
+  bool has_common_headers = false;
+  /// Whether it came with a body, which must not be lost by mistake.
+  bool needs_body = false;
 };
 
 }  // namespace tidegate::http

@@ -1,44 +1,15 @@
 #pragma once
 
-#include <boost/smart_ptr/intrusive_ptr.hpp>
-#include <boost/smart_ptr/intrusive_ref_counter.hpp>
-
-#include "tidegate/proxy/route_table.hpp"
-#include "tidegate/telemetry/observer.hpp"
+#include "tidegate/proxy/worker_state.hpp"
 
 namespace tidegate::proxy {
 
-/// The config as one worker serves it.
-class WorkerState {
- public:
-  /// Lets a worker's requests keep a route without touching a count that other workers share.
-  struct RouteRef : boost::intrusive_ref_counter<RouteRef, boost::thread_unsafe_counter> {
-    std::shared_ptr<const Route> route;
-  };
-
-  explicit WorkerState(LineWriter& access_writer)
-      : all_observers_(telemetry::make_observers(access_writer)) {}
-
-  void replace(std::shared_ptr<const RouteTable> table);
-  const RouteTable& table() const { return *table_; }
-  const boost::intrusive_ptr<RouteRef>& route_ref(std::size_t route);
-
-  /// Those that the config turns on.
-  const std::vector<telemetry::Observer*>& observers() const { return observers_; }
-
- private:
-  std::shared_ptr<const RouteTable> table_;
-  std::vector<boost::intrusive_ptr<RouteRef>> route_refs_;
-  const std::vector<std::unique_ptr<telemetry::Observer>> all_observers_;
-  std::vector<telemetry::Observer*> observers_;
-};
-
-/// Takes a listener's requests through their routes, and accounts for them.
+/// Finds the route of each of a listener's requests, runs its layers, and tells the observers.
 class ProxyHandler final : public http::Handler {
  public:
   /// With a `refusal`, that is every request's answer.
-  explicit ProxyHandler(WorkerState& worker_state, http::Failure refusal = {})
-      : worker_state_(worker_state), refusal_(std::move(refusal)) {}
+  explicit ProxyHandler(WorkerState& worker, http::Failure refusal = {})
+      : worker_(worker), refusal_(std::move(refusal)) {}
 
   Task<> handle(http::Exchange& exchange) override;
   void finished(http::Exchange& exchange) override;
@@ -46,10 +17,10 @@ class ProxyHandler final : public http::Handler {
   std::string listener;
 
  private:
-  /// Null if the request has its response already.
-  const Route* admit(http::Exchange& exchange);
+  /// Nothing if the request has its response already.
+  std::optional<std::size_t> find_route(http::Exchange& exchange) const;
 
-  WorkerState& worker_state_;
+  WorkerState& worker_;
   http::Failure refusal_;
 };
 

@@ -6,12 +6,13 @@
 
 namespace tidegate::proxy {
 
+struct Layer {
+  std::string_view type;
+  std::shared_ptr<const filters::Filter> filter;
+};
+
 /// A route that is ready to serve. It holds all that its requests use, and nothing else of its config.
 struct Route {
-  struct Stage {
-    std::string_view type;
-    std::shared_ptr<const filters::Filter> filter;
-  };
   struct Destination {
     upstream::Caller caller;
     /// Its weight and those before it.
@@ -22,20 +23,22 @@ struct Route {
   bool enter(http::Exchange& exchange) const;
   /// The upstream for one request, or null if the route has answered it itself.
   const upstream::Caller* act(http::Exchange& exchange) const;
-  /// Puts the fallback's reply in place of the response, if that is called for.
-  Task<> fall_back(http::Exchange& exchange, const upstream::Caller& tried) const;
 
-  /// Null if the route has no cors filter.
-  const filters::Filter* cors() const {
-    return !chain.empty() && chain.front().type == "cors" ? chain.front().filter.get() : nullptr;
-  }
-  bool answers_preflights() const { return cors() != nullptr; }
+  std::span<const Layer> listed_layers() const { return std::span(layers).first(listed_count); }
+  std::span<const Layer> outermost_layers() const;
+  /// Null if no layer answers preflights.
+  const filters::Filter* preflight_filter() const;
 
+  /// Null for the route of requests that match none.
   std::shared_ptr<const RouteOptions> options;
   std::shared_ptr<telemetry::RouteStats> stats;
-  std::vector<Stage> chain;
+  /// Outermost first.
+  std::vector<Layer> layers;
+  /// How many of the first come from a `filters` list. Other keys of the route make the rest.
+  std::size_t listed_count = 0;
   std::vector<Destination> destinations;
-  std::optional<upstream::Caller> fallback_caller;
+  /// For a filter that sets no deadline of its own.
+  Duration wait_limit = upstream::Timeouts::defaults().response.value();
   bool has_parameters = false;
 };
 

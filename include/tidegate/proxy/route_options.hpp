@@ -1,18 +1,11 @@
 #pragma once
 
 #include "tidegate/filters/entry.hpp"
+#include "tidegate/filters/fallback.hpp"
 #include "tidegate/routing/rewrite.hpp"
 #include "tidegate/upstream/options.hpp"
 
 namespace tidegate::proxy {
-
-struct FallbackOptions {
-  void describe(config::Fields& fields);
-
-  std::string upstream;
-  std::optional<routing::FixedReply> respond;
-  resilience::Statuses statuses;
-};
 
 struct RouteOptions {
   void describe(config::Fields& fields);
@@ -27,7 +20,7 @@ struct RouteOptions {
   std::vector<filters::Entry> filters;
   std::vector<std::string> skip_filters;
   upstream::Overrides overrides;
-  std::optional<FallbackOptions> fallback;
+  std::optional<filters::FallbackOptions> fallback;
   std::string upstream;
   config::Named<std::uint32_t> split;
   std::optional<routing::FixedReply> respond;

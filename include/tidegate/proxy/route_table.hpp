@@ -12,16 +12,14 @@ struct RouteTable {
   /// The position in `routes`. Nothing if it has answered the request instead.
   std::optional<std::size_t> find_route(http::Exchange& exchange) const;
 
-  /// Lets a page read why its request was refused before any route's filters ran.
-  void apply_cors(http::Exchange& exchange, const Route* route) const;
+  /// The layers that see a request which was answered before it entered `route`. It may withdraw the refusal
+  /// of a preflight that they are to answer.
+  std::span<const Layer> layers_for_early_reply(http::Exchange& exchange, const Route& route) const;
 
   std::vector<std::shared_ptr<const Route>> routes;
   std::unique_ptr<routing::Router> router;
-  /// For requests that found no route.
-  std::shared_ptr<telemetry::RouteStats> unrouted;
-  /// The top-level one. Null if there is none.
-  std::shared_ptr<const filters::Filter> cors;
-
+  /// For requests that match no route. It has only the outermost top-level filters.
+  std::shared_ptr<const Route> unrouted;
   std::vector<net::Cidr> trusted_proxies;
   telemetry::Settings observed;
 };

@@ -30,12 +30,12 @@ void serve(benchmark::State& state, const gateway::Snapshot& snapshot,
       exchange->request.host = "api.example.com";
       exchange->request.target = "/";
       dress(exchange->request);
-      for (const auto& stage : snapshot.routes[snapshot.find_route(*exchange).value()]->chain) {
-        if (stage.filter->on_request(*exchange) != filters::Verdict::pass)
+      for (const auto& layer : snapshot.routes[snapshot.find_route(*exchange).value()]->layers) {
+        if (layer.filter->on_request(*exchange) != filters::Verdict::pass)
           throw std::runtime_error(exchange->failure.detail);
       }
       exchange->reply(200);
-      for (const auto& stage : snapshot.routes.front()->chain) stage.filter->on_response(*exchange);
+      for (const auto& layer : snapshot.routes.front()->layers) layer.filter->on_response(*exchange);
     }
   });
 }
