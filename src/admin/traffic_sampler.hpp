@@ -8,7 +8,7 @@
 
 namespace tidegate::admin {
 
-/// Reads the gateway's running totals, and tells how they have grown.
+/// Reads the gateway's running totals, and returns their deltas.
 class TrafficSampler {
  public:
   /// Since the last call. What was idle is left out.
@@ -19,7 +19,7 @@ class TrafficSampler {
     /// Once it has gone, its address may be another's.
     std::weak_ptr<const void> source;
     TrafficHistory::Counts totals;
-    /// A route's requests. While they stand still, its hundreds of other counts are not read.
+    /// A route's requests. While they are unchanged, its hundreds of other counts are not read.
     std::uint64_t requests = 0;
     bool settled = false;
   };

@@ -7,7 +7,7 @@
 
 namespace tidegate::balance {
 
-// A peak of 100 ms sinks to 1 ms in nine seconds.
+// A peak of 100 ms decays to 1 ms in nine seconds.
 double PeakLatency::kept_share(Time now) const {
   constexpr double time_constant = 2;
   const double age =
@@ -40,7 +40,7 @@ bool Choice::is_warm(const Member& member) const {
   const Time since = member.warming_since.load(std::memory_order_relaxed);
   constexpr double first_share = 0.1;
   const double share = std::max(first_share, to_seconds(now - since) / to_seconds(slow_start));
-  // A key always draws the same lot, so it moves once.
+  // A key always draws the same number, so it moves once.
   return Random(hash != 0 ? hash : random.next()).percent(100 * share);
 }
 

@@ -28,7 +28,7 @@ struct LineWriter::Queue {
   }
 
   void run() {
-    // A reader that has gone costs lines, and not the process.
+    // A closed pipe must drop lines, and not kill the process.
     sigset_t all;
     ::sigfillset(&all);
     ::pthread_sigmask(SIG_BLOCK, &all, nullptr);

@@ -29,7 +29,7 @@ class Replayer {
   PairCounts limited_clients;
 
  private:
-  /// Whether a route that asks about headers stands before all that are sure to fit.
+  /// Whether a route that asks about headers comes before all that are sure to fit.
   bool depends_on_headers(const http::Exchange& exchange) const;
   void run_filters(std::size_t route, const LogEntry& entry, http::Exchange& exchange);
 

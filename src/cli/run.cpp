@@ -17,7 +17,7 @@ namespace tidegate::cli {
 
 namespace {
 
-/// Tells systemd, if it asks to be told.
+/// Notifies systemd, if NOTIFY_SOCKET is set.
 void notify_supervisor(std::string_view state) {
   const char* path = std::getenv("NOTIFY_SOCKET");
   if (path == nullptr || std::strlen(path) > net::SocketAddress::max_path) return;
@@ -38,7 +38,7 @@ void fill_standard_streams() {
   ::close(fd);
 }
 
-// The last two would end the process if they were not taken.
+// The last two would end the process if they were not handled.
 constexpr std::array handled_signals = {SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
 
 void mask_signals(int how) {

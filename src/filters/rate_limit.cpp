@@ -104,7 +104,7 @@ class RateLimit final : public Filter {
 
   void on_response(http::Exchange& exchange) const override {
     const std::vector<Charges::Entry>& entries = exchange.attach<Charges>().entries;
-    // The outermost limit speaks for all.
+    // The outermost limit writes the headers for all.
     if (entries.front().filter != this) return;
     boost::container::small_vector<const Charge*, 4> shown;
     for (const Charges::Entry& entry : entries) {

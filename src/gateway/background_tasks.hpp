@@ -5,7 +5,7 @@
 
 namespace tidegate::gateway {
 
-/// The background work that a config needs: health checks, names, Redis, key sets and sweeps.
+/// The background work that a config needs: health checks, DNS, Redis, key sets and sweeps.
 class BackgroundTasks {
  public:
   explicit BackgroundTasks(net::Resolver::Lookup lookup) : resolver_(std::move(lookup)) {}

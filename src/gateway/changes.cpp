@@ -27,7 +27,7 @@ std::map<std::string, std::uint64_t> fingerprints(const Options& options) {
   return parts;
 }
 
-/// Whether what both lists have stands in another order.
+/// Whether what both lists have is in another order.
 template <class Item, class Name>
 bool reordered(const std::vector<Item>& before, const std::vector<Item>& after, const Name& name_of) {
   const auto shared_names = [&](const std::vector<Item>& of, const std::vector<Item>& with) {

@@ -99,7 +99,7 @@ void ConfigWatch::place_watches() {
   std::set<int> in_use;
   for (const auto& [file, stamp] : files_) {
     std::error_code error;
-    // The file itself is watched too, since one that is mounted on its own tells its directory nothing.
+    // The file itself is watched too, since one that is mounted on its own raises no event on its directory.
     const fs::path written = fs::absolute(file, error);
     const fs::path real = fs::weakly_canonical(written, error);
     for (const auto& [watched, name] : {std::pair(written.parent_path(), written.filename()),

@@ -10,7 +10,7 @@
 
 namespace tidegate::gateway {
 
-/// Tells when a config's files have changed and are whole again.
+/// Reports when a config's files have changed and are completely written.
 class ConfigWatch final : net::Job, net::Watcher {
  public:
   explicit ConfigWatch(std::function<void()> on_change);

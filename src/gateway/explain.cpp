@@ -83,7 +83,7 @@ void note_answer(http::Exchange& exchange, Explanation& explanation) {
   exchange.failure = {};
 }
 
-/// The plan is null in a config that is not being served.
+/// An upstream's settings are null in a config that is not being served.
 bool has_usable_endpoint(const Snapshot& snapshot, const upstream::Upstream& upstream) {
   using balance::Availability;
   using upstream::Health;

@@ -82,7 +82,7 @@ void Reloader::take(const Loaded& loaded, ReloadResult result) {
 
   try {
     if (result.ok()) {
-      // The old snapshot is held until every worker has let go, so that freeing it holds up none of them.
+      // The old snapshot is held until every worker has released it, so that freeing it delays none of them.
       apply_(loaded.snapshot, result, [this, old = in_force_](const ReloadResult& applied) { end(applied); });
       in_force_ = loaded.snapshot;
       ++history_.generation;

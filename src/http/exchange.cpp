@@ -258,7 +258,7 @@ void Exchange::refuse(Reason reason, std::string_view detail, int status) {
       json.member("title", status_text(status));
       json.member("reason", about.name);
       json.member("request_id", request_id());
-      // Other causes may tell of what is behind the gateway.
+      // Other causes may reveal what is behind the gateway.
       if (reason == Reason::bad_request && !failure.detail.empty()) json.member("detail", failure.detail);
     });
     reply_borrowed(status, request.headers.text.join({problem, "\n"}), "application/problem+json");

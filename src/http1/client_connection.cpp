@@ -116,8 +116,7 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
 
  private:
   void close() {
-    // Without its closure alert, a backend takes the end of TLS for a fault, which is right for a call cut
-    // short.
+    // Without close_notify, a backend takes the end of TLS for a fault, which is right for a call cut short.
     if (stream_->is_tls() && uploaded_ && answered_ && !failure_ && reader_.done()) stream_->end_output();
     delete this;
   }

@@ -156,7 +156,7 @@ class ClientChannel final : public http::Call, public Channel, public net::Job {
   const http::Headers* trailers() override { return trailers_.get(); }
 
   void release() override {
-    // A connection that has said nothing for this long may be dead, and must not swallow further calls.
+    // A connection that has received nothing for this long may be dead, and must not swallow further calls.
     if (session_ != nullptr && (unheard() || is_waiting()) && net::now() - began_ >= 1s)
       connection_->retire();
     reset(NGHTTP2_CANCEL);
@@ -167,7 +167,7 @@ class ClientChannel final : public http::Call, public Channel, public net::Job {
  private:
   bool unheard() const { return delivery_ == Delivery::sent && session_->reads() == reads_when_sent_; }
 
-  // A stream past the endpoint's limit would be refused, so all but one wait until it has named that.
+  // A stream past the endpoint's limit would be refused, so all but one wait until its SETTINGS arrive.
   void join() {
     if (++connection_->calls == 1 || session_->stream_limit()) submit();
   }

@@ -150,7 +150,8 @@ int Session::on_frame(const nghttp2_frame& frame) {
 
 void Session::on_frame_sent(const nghttp2_frame& frame) {
   constexpr Duration price = Duration(1s) / chatter_per_second;
-  // Each frame of a response earns one of chatter, such as the ping with which gRPC answers data.
+  // Each frame of a response allows the peer one more control frame, such as the ping with which gRPC answers
+  // data.
   if (frame.hd.type == NGHTTP2_DATA || frame.hd.type == NGHTTP2_HEADERS) control_frames_paid_until_ -= price;
   if (frame.hd.type == NGHTTP2_GOAWAY && frame.goaway.error_code != NGHTTP2_NO_ERROR)
     violation_ = nghttp2_http2_strerror(frame.goaway.error_code);

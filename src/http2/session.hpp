@@ -68,7 +68,7 @@ class Session {
   /// How the peer broke the protocol, if it did.
   const std::string& violation() const { return violation_; }
 
-  /// Grows whenever the peer is heard from.
+  /// Grows with each read from the peer.
   std::uint64_t reads() const { return reads_; }
 
   /// How many streams the peer allows at once. Nothing until it has said so.

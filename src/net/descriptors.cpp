@@ -20,7 +20,7 @@ namespace {
 constexpr std::size_t idle_kinds = 2;
 constexpr std::size_t closed_per_round = 16;
 
-// A round looks at every connection, so a worker that found none idle sits out the next ones.
+// A round looks at every connection, so a worker that found none idle skips the next ones.
 constexpr Duration rest_after_finding_none = 100ms;
 
 std::atomic<std::size_t> first_reserved = 0;
@@ -46,7 +46,7 @@ Workers& workers() {
   return all;
 }
 
-/// One worker's holders.
+/// One worker's owners of idle connections, by kind.
 class IdleConnectionOwners {
  public:
   IdleConnectionOwners() {

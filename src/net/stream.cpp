@@ -165,7 +165,7 @@ std::size_t Stream::splice_from(Stream& source, std::uint64_t most) {
                                   std::min<std::uint64_t>(most, KernelPipe::capacity), SPLICE_F_NONBLOCK);
   if (result > 0) return pipe_->held = static_cast<std::size_t>(result);
   if (result < 0 && errno == EAGAIN) source.readable_ = false;
-  // The socket tells of its error only once, and the next read must know.
+  // The socket reports its error only once, and the next read must know.
   if (result < 0 && errno != EAGAIN) source.error_ = errno;
   pipe_.reset();
   return 0;

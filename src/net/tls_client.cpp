@@ -116,7 +116,7 @@ TlsHandle TlsClient::connect(std::string_view protocol) {
     const std::string list = static_cast<char>(protocol.size()) + std::string(protocol);
     SSL_set_alpn_protos(ssl, unsigned_bytes(list), list.size());
   }
-  // OpenSSL spoils a session once it is used, so each connection gets a copy.
+  // OpenSSL invalidates a session once it is used, so each connection gets a copy.
   const std::lock_guard lock(mutex_);
   if (session_ && wall_clock() / 1'000'000 < session_expires_at_) {
     SSL_set_session(ssl, Owned<SSL_SESSION, SSL_SESSION_free>(SSL_SESSION_dup(session_.get())).get());

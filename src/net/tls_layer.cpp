@@ -88,7 +88,7 @@ Stream::OpenState TlsLayer::handshake() {
 }
 
 Read TlsLayer::read(std::size_t room) {
-  // A failure that came behind data is told now. OpenSSL would call it an orderly end.
+  // A failure that came after data is reported now. OpenSSL would call it an orderly end.
   if (failed_) return Read::failed;
   SSL* ssl = handle_.ssl.get();
   const auto may_have_more = [&] {

@@ -21,7 +21,7 @@ bool Route::enter(http::Exchange& exchange) const {
 const upstream::Caller* Route::act(http::Exchange& exchange) const {
   if (destinations.size() == 1) return &destinations.front().caller;
   if (!destinations.empty()) {
-    // A sign-in takes several requests, which must all reach one side.
+    // An NTLM or Negotiate handshake takes several requests, which must all reach one side of the split.
     if (const upstream::PinnedPools* pinned = upstream::PinnedPools::of(exchange)) {
       std::uint64_t weight_before = 0;
       for (const auto& [caller, weight_so_far] : destinations) {

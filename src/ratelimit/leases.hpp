@@ -29,7 +29,7 @@ class Leases : public std::enable_shared_from_this<Leases> {
   std::shared_ptr<redis::Client> redis_;
   std::string stem_;
   SpinLock lock_;
-  /// The keys that have news for Redis.
+  /// The keys that have usage or demand to report to Redis.
   std::vector<Hash128> unsettled_;
 };
 

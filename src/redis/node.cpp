@@ -7,7 +7,7 @@ namespace tidegate::redis {
 Node::Node(Url server, const net::Ip& at_ip, const Options& options, std::string announced)
     : url(std::move(server)), ip(at_ip), announced_name(std::move(announced)) {
   if (!url.tls && !options.tls) return;
-  // Clusters and sentinels tell of nodes by address, while certificates tend to hold names.
+  // Clusters and sentinels announce nodes by address, while certificates tend to hold names.
   std::vector<std::string> other_names{url.place.host};
   for (const Url& seed : options.seeds()) {
     if (!net::Ip::from(seed.place.host)) other_names.push_back(seed.place.host);

@@ -124,7 +124,7 @@ auto condition_rank(const Match& match) {
   return std::tuple(!match.methods.empty(), match.headers.size(), match.query.size());
 }
 
-/// Whether `first` takes every request that `second` would, given that both are filed in one place.
+/// Whether `first` takes every request that `second` would, given that both are indexed under one key.
 bool covers(const Match& first, const Match& second) {
   const auto allowed = [&](const std::string& method) {
     return std::ranges::find(first.methods, method) != first.methods.end();

@@ -118,8 +118,8 @@ void ConnectionHandler::accept(std::uint64_t id, Descriptor socket, const net::I
       open_connection(listener.listener_config, server, std::move(socket), peer);
     return;
   }
-  // The kernel favours one worker, and a few long connections would all end up there. The eighth spares short
-  // ones a crossing.
+  // The kernel favours one worker, and a few long connections would all end up there. The margin of an eighth
+  // spares short ones a handoff to another worker.
   const std::size_t count = balancer_.members.size();
   const std::size_t other = count == 1 ? position_ : (position_ + 1 + compared_with_++ % (count - 1)) % count;
   const std::size_t mine = balancer_.members[position_].connections->get();

@@ -29,7 +29,7 @@ void WorkerPool::post_to_all(const std::function<void(ConnectionHandler&)>& comm
   for (std::size_t i = 0; i < size(); ++i) {
     workers_[i]->post([command = command, broadcast, handler = handlers_[i].get(),
                        owner = net::Worker::current().mailbox()]() mutable {
-      // What the command holds, such as a socket to close, is let go of before it counts as done.
+      // What the command holds, such as a socket to close, is released before it counts as done.
       std::exchange(command, {})(*handler);
       if (--broadcast->left == 0) owner->post(std::move(broadcast->done));
     });

@@ -8,7 +8,7 @@ using Delivery = http::Call::Delivery;
 
 namespace {
 
-// What least_latency takes a failure for at least, so that failing fast attracts no traffic.
+// The least latency that least_latency records for a failure, so that failing fast attracts no traffic.
 constexpr Duration failure_latency = 100ms;
 
 }  // namespace

@@ -45,7 +45,7 @@ class Attempt {
   /// Whether a failure may be the client's doing, and not the endpoint's.
   bool client_stalled() const;
   bool client_deadline_passed() const;
-  /// Tells the endpoint's ejection and its balancer.
+  /// Feeds the outcome to ejection and to the endpoint's latency estimate.
   void report(const resilience::Outcome& outcome);
 
  private:

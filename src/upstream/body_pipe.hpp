@@ -9,14 +9,14 @@
 
 namespace tidegate::upstream {
 
-/// A body that crosses from one thread to another, with back-pressure.
+/// A body that is streamed from one thread to another, with back-pressure.
 class BodyPipe final : public http::Body {
  public:
   /// Each function tells the other thread that it has something to do. An eager pipe fills before it is read.
   BodyPipe(std::function<void()> notify_writer, std::function<void()> notify_reader, bool eager)
       : notify_writer_(std::move(notify_writer)), notify_reader_(std::move(notify_reader)), wanted_(eager) {}
 
-  /// For the writing thread: moves what `source` has at hand. Returns whether it has ended.
+  /// For the writing thread: moves what `source` has available. Returns whether it has ended.
   bool fill(http::Body& source, net::Job& writer);
 
   // The rest is for the reading thread.

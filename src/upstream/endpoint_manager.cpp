@@ -10,7 +10,7 @@ namespace tidegate::upstream {
 struct EndpointManager::ManagedEndpoint {
   std::shared_ptr<Endpoint> endpoint = std::make_shared<Endpoint>();
   std::shared_ptr<const EndpointConnector> target;
-  /// What the target was made from.
+  /// What the connector was made from.
   std::string recipe;
   std::optional<net::Ip> ip;
   std::unique_ptr<Probe> probe;

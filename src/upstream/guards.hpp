@@ -6,7 +6,7 @@
 
 namespace tidegate::upstream {
 
-/// One call's ticket from the breaker and its slot in the bulkhead. Each goes back exactly once.
+/// One call's ticket from the breaker and its slot in the bulkhead. Each is released exactly once.
 class Guards {
  public:
   /// Refuses the exchange if the breaker is open.
@@ -19,11 +19,12 @@ class Guards {
   /// Waits in the queue, if there is room. Refuses the exchange unless it gets a slot by the deadline.
   Task<bool> queue_for_slot(http::Exchange& exchange, const Options& options, Time deadline);
 
-  /// Tells the breaker and an adaptive limit. Only the first verdict counts.
+  /// Reports to the breaker and an adaptive limit. The breaker counts one result for each call.
   void record(const resilience::Outcome& outcome);
   void fail(std::string_view cause) { judge(true, cause); }
 
-  /// A success that stands unless the reply is cut later, for a stream that may outlast the breaker's window.
+  /// A provisional success, retracted if the reply is cut later, for a stream that may outlast the breaker's
+  /// window.
   void succeed_for_now() {
     provisional_ = ticket_;
     succeeded_at_ = net::now();

@@ -126,7 +126,7 @@ void Health::settle(Endpoint& endpoint, std::string_view state_before, std::stri
   if (to == Availability::available &&
       (from != Availability::unprobed || endpoint.warming_since.load() != Time{}))
     endpoint.warming_since = now;
-  // In this order, a racing request always finds the endpoint under one standing or the other.
+  // In this order, a racing request always finds the endpoint under one availability or the other.
   weights_[endpoint.group][static_cast<std::size_t>(to)] += endpoint.weight;
   endpoint.availability = to;
   weights_[endpoint.group][static_cast<std::size_t>(from)] -= endpoint.weight;

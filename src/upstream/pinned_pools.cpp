@@ -6,7 +6,7 @@ namespace tidegate::upstream {
 
 namespace {
 
-// A sign-in ends with its connection, so that outlasts the pauses between a person's clicks.
+// Authentication ends with the connection, so that must outlast the pauses between a person's clicks.
 constexpr Duration least_idle_timeout = 60s;
 
 }  // namespace
@@ -34,7 +34,7 @@ http::Pool* PinnedPools::pool(const Upstream& upstream, const UpstreamSettings& 
   auto pin = pins_.find(&upstream);
   if (pin == pins_.end() || pin->second.target.lock() != entry.target) {
     if (!signs_in(request)) {
-      // The endpoint failed or was replaced, and its sign-in is of no more use.
+      // The endpoint failed or was replaced, and its authenticated connection is of no more use.
       pins_.erase(&upstream);
       return nullptr;
     }

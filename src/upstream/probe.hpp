@@ -7,7 +7,7 @@
 
 namespace tidegate::upstream {
 
-/// Checks one endpoint's health, again and again.
+/// The periodic active health check of one endpoint.
 class Probe final : net::Job {
  public:
   Probe(Health& health, std::shared_ptr<Endpoint> endpoint);

@@ -8,7 +8,7 @@ namespace tidegate::upstream {
 /// worker.
 class ProbeQueue final : net::Job {
  public:
-  /// One probe's place in the queue, and then its leave to run.
+  /// One probe's place in the queue, and then its permission to run.
   class Permit : public net::Link<Permit> {
    public:
     explicit Permit(net::Job& probe) : probe_(probe) {}

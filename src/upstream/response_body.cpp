@@ -16,7 +16,7 @@ constexpr Duration long_body = 1s;
 // With a `total` up to this, a trial waits for its end, or a backend that trickles would pass every one.
 constexpr Duration awaited_total = 30s;
 
-// How far behind a reader may be before a backend could have lost patience with it.
+// How far behind a reader may be before a backend could have timed out on it.
 constexpr Duration client_lag = 100ms;
 
 }  // namespace
@@ -35,7 +35,7 @@ void ResponseBody::lend_to(http::Response& response, bool is_grpc, bool awaits_o
   if (response.status == 101) return guards.release();
   if (awaits_outcome && !progress_.length && !is_grpc && !guards.is_trial()) guards.succeed_for_now();
   const Time total = request_.total_deadline();
-  // Nothing else asks.
+  // Only a breaker trial and the total timeout need this.
   progress_.is_event_stream =
       (guards.is_trial() || total != never) &&
       istarts_with(response.headers.get(http::Field::content_type), "text/event-stream");

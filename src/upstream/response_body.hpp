@@ -41,11 +41,11 @@ class ResponseBody final : public http::Body, net::Job {
     bool is_begun = false;
     /// Whether it waits for the upstream, and not for its reader.
     bool is_waiting = false;
-    /// Whether a trial, and an adaptive limit, have stopped waiting for its end.
+    /// Whether a breaker trial, and an adaptive limit, have stopped waiting for its end.
     bool is_long = false;
     Time began;
     Time timed_until;
-    /// How long its reader has held it up, and how much of that the reader has not caught up on.
+    /// How long its reader has delayed it, and how much of that the reader has not caught up on.
     Duration held_up{};
     Duration lag{};
     http::Piece last_peeked;

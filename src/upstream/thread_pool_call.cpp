@@ -9,12 +9,11 @@ namespace tidegate::upstream {
 
 namespace {
 
-/// What the two halves of a call share. The caller is on the client's worker, and the remote half on the
-/// pool.
+/// What a ThreadPoolCall, on the client's worker, shares with its RemoteCall, on the thread pool.
 struct SharedCall {
   static constexpr std::size_t max_interims = 16;
 
-  /// Each wakes that half.
+  /// These wake the ThreadPoolCall and the RemoteCall.
   net::Event caller;
   net::Event remote;
   http::Request request;
@@ -127,7 +126,7 @@ class ThreadPoolCall final : public http::Call, net::Job {
         exchange_(exchange),
         response_(*options.response),
         source_(options.body != nullptr ? options.body : exchange.request.tunnel) {
-    // Until the remote half says otherwise, it may have been.
+    // Until the RemoteCall reports otherwise, the request may have been sent.
     delivery_ = Delivery::sent;
     const std::size_t index = pools_->next_thread();
 

@@ -30,7 +30,7 @@ Task<> UpstreamRequest::send(http::Exchange& exchange, const Caller& caller) {
   upstream().requests.add();
 
   for (Next next = Next::retry; next != Next::done;) {
-    // An outdated one has given its pools away.
+    // An outdated WorkerUpstream has given its pools away.
     const std::shared_ptr<WorkerUpstream>& current = WorkerUpstream::of(caller.upstream);
     const bool moved = current != local_;
     if (moved) local_ = current;

@@ -9,8 +9,8 @@
 
 namespace tidegate::upstream {
 
-/// One call to an upstream. It holds the guards and the deadlines, and decides whether to start another
-/// attempt.
+/// One call to an upstream. It holds the breaker ticket, the bulkhead slot and the deadlines, and decides
+/// whether to start another attempt.
 class UpstreamRequest {
  public:
   explicit UpstreamRequest(ExchangeCalls& calls) : calls_(calls) {}
@@ -18,7 +18,7 @@ class UpstreamRequest {
   /// Leaves the upstream's response in the exchange, or a refusal.
   Task<> send(http::Exchange& exchange, const Caller& caller);
   bool is_in_use() const { return is_sending_ || body_.is_lent(); }
-  /// Ends it, and lets go of the upstream.
+  /// Ends it, and releases the upstream.
   void reset();
 
   // For the response's body.
@@ -31,9 +31,9 @@ class UpstreamRequest {
   /// Whether the queue or the client took most of the timeout that has passed, which then says nothing of the
   /// upstream.
   bool had_too_little_time(Duration reader_delay = {}) const;
-  /// Hands the last attempt's outcome to all that judge by it.
+  /// Reports the last attempt's outcome to ejection, the breaker, the adaptive limit and telemetry.
   void settle(const resilience::Outcome& outcome);
-  /// Ends the attempt, and gives back the guards.
+  /// Ends the attempt, and releases the breaker ticket and the bulkhead slot.
   void end();
 
  private:

@@ -15,7 +15,8 @@ PoolMaker pool_maker(Protocol protocol, const http::Destination& destination,
   return threads ? pools_on_threads(threads, std::move(direct), spread) : direct;
 }
 
-/// Traffic stays near until under 70% of the weight there is usable, and then leaves in proportion.
+/// Traffic stays in the local zone until under 70% of the weight there is usable, and then spills over in
+/// proportion.
 std::size_t first_group(const balance::Choice& choice, std::int64_t usable, std::int64_t total) {
   if (10 * usable >= 7 * total) return Health::local_zone;
   const double share = static_cast<double>(usable) / (0.7 * static_cast<double>(total));

@@ -4,12 +4,12 @@
 
 namespace tidegate::upstream {
 
-/// A worker's lanes. It looks them over each second, so that an unused one lets go of old connections and
+/// Each WorkerUpstream of one worker. A sweep each second makes an unused one release old connections and
 /// threads.
 struct WorkerUpstreams final : net::Job {
   static void renew(std::shared_ptr<WorkerUpstream>& local) {
     auto next = std::make_shared<WorkerUpstream>(local->upstream, local.get());
-    // A long stream may keep the old lane, but must not keep its idle connections.
+    // A long stream may keep the old WorkerUpstream, but must not keep its idle connections.
     local->pools_.clear();
     local = std::move(next);
   }

@@ -7,11 +7,11 @@
 
 namespace tidegate::upstream {
 
-/// One worker's hold on an upstream's plan, with its connections. Requests share it without touching another
-/// core's cache.
+/// One worker's reference to an upstream's settings, with its connection pools. Requests share it without
+/// touching another core's cache.
 class WorkerUpstream {
  public:
-  /// This worker's lane for the upstream's present plan.
+  /// This worker's instance for the upstream's current settings.
   static const std::shared_ptr<WorkerUpstream>& of(const std::shared_ptr<Upstream>& upstream);
 
   /// Takes over the connections of `previous` that still fit.
@@ -23,7 +23,7 @@ class WorkerUpstream {
   const std::shared_ptr<Upstream> upstream;
 
  private:
-  // Read before the plan, so that a race only makes the lane look old.
+  // Read before the settings, so that a race only makes this look outdated.
   const std::uint64_t version_ = upstream->version();
 
  public:

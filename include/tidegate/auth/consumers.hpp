@@ -32,7 +32,7 @@ class Consumers {
   bool has_api_keys() const { return !plain_keys_.empty() || !hashed_keys_.empty(); }
 
  private:
-  /// Both stand in the table itself, so that a lookup misses the cache once.
+  /// Both are stored inline in the table, so that a lookup misses the cache once.
   struct PlainKey {
     boost::container::small_vector<char, 48> key;
     std::string consumer;

@@ -11,7 +11,7 @@ namespace tidegate::auth {
 
 /// A key that checks the signatures of JWTs.
 struct SigningKey {
-  /// Whether the algorithm is one that this key is for. The token's word is never taken for it.
+  /// Whether the algorithm is one that this key is for. The token's `alg` alone is never trusted.
   bool fits(std::string_view wanted) const;
   bool verifies(std::string_view wanted, std::string_view signed_text, std::string_view signature) const;
 
@@ -24,8 +24,8 @@ struct SigningKey {
 };
 
 struct KeySet {
-  /// These throw config::Invalid. Keys of a JWKS that cannot check signatures are passed over.
-  /// A fetched set has no secrets, and may be empty: that is how a provider withdraws its last key.
+  /// These throw config::Invalid. Keys of a JWKS that cannot check signatures are skipped. A fetched set has
+  /// no secrets, and may be empty: that is how a provider withdraws its last key.
   static KeySet from_jwks(std::string_view json, bool fetched);
   /// A public key or a certificate.
   static KeySet from_pem(std::string_view pem);

@@ -22,7 +22,7 @@ class KeySource : public std::enable_shared_from_this<KeySource> {
   /// For the thread of its background task.
   void set_refresh(Duration refresh);
 
-  /// Empty until the first fetch has passed.
+  /// Empty until the first fetch has succeeded.
   std::shared_ptr<const KeySet> keys() const;
   /// Differs for each set of keys, of any source.
   std::uint64_t version() const { return version_.load(std::memory_order_acquire); }

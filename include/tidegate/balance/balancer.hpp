@@ -14,10 +14,10 @@
 
 namespace tidegate::balance {
 
-/// How fit an endpoint is for traffic. Only the best standing that any endpoint has gets requests.
+/// How fit an endpoint is for traffic. Only the best availability that any endpoint has gets requests.
 enum class Availability : std::uint8_t { out, ejected, unprobed, available };
 
-/// A latency that jumps to each peak, and sinks with time, so that a slow endpoint is tried again.
+/// A latency that jumps to each peak, and decays with time, so that a slow endpoint is tried again.
 class PeakLatency {
  public:
   void observe(Duration latency, Time now);
@@ -54,7 +54,7 @@ struct Weighted {
   std::uint32_t weight;
 };
 
-/// One request's wish for an endpoint.
+/// The inputs to one request's pick of an endpoint.
 struct Choice {
   bool accepts(const Member& member) const {
     return member.availability.load(std::memory_order_relaxed) >= availability &&

@@ -10,13 +10,13 @@
 
 namespace tidegate {
 
-/// Writes lines on a thread of its own, so that a stalled reader or a full disk holds nobody up.
-/// Lines that cannot be queued or written are dropped and counted.
+/// Writes lines on a thread of its own, so that a stalled reader or a full disk blocks no caller. Lines that
+/// cannot be queued or written are dropped and counted.
 class LineWriter {
  public:
   static constexpr std::size_t max_queued_bytes = 8 * 1024 * 1024;
 
-  /// Is told, on any thread, why lines are dropped.
+  /// Called, on any thread, with the reason that lines are dropped.
   using OnDrop = std::function<void(std::string_view cause)>;
 
   explicit LineWriter(const char* thread_name, OnDrop on_drop = {});

@@ -37,7 +37,7 @@ inline constexpr Printer<Level::info> info;
 inline constexpr Printer<Level::warn> warn;
 inline constexpr Printer<Level::error> error;
 
-/// Lets a message that traffic can repeat through once in ten seconds.
+/// Limits a message that traffic can trigger to once in ten seconds.
 class Throttle {
  public:
   bool allows(Time now) {

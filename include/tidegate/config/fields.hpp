@@ -12,8 +12,8 @@ namespace tidegate::config {
 template <class T>
 struct Object;
 
-/// What a struct of options tells its keys to, in its `describe(Fields&)`. That one description
-/// reads the options, gives their schema and writes them out.
+/// The visitor to which a struct of options declares its keys, in its `describe(Fields&)`. That one
+/// description reads the options, gives their schema and writes them out.
 class Fields {
  public:
   using Describe = std::function<void(Fields&)>;

@@ -67,7 +67,7 @@ class Reader {
   Place place(Position at) const { return {at, path_}; }
   void error(const Place& place, std::string_view message);
   void warn(const Place& place, std::string_view message);
-  /// For a finding about a config that a release accepted in silence. It says what to write.
+  /// For a finding about a config that an earlier release accepted silently. It says what to write.
   void note(const Place& place, std::string_view message);
 
   /// Names of one kind are unique, and each reference must find one.

@@ -27,7 +27,7 @@ struct Context {
   /// Query parameters that hold credentials, and are masked in the access log.
   std::vector<std::string> secret_parameters;
 
-  // These are about the list that the filter stands in.
+  // These are about the list that the filter is in.
   config::Place place;
   /// Empty for the top-level list.
   std::string_view route;

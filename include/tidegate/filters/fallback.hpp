@@ -14,7 +14,7 @@ struct FallbackOptions {
   resilience::Statuses statuses;
 };
 
-/// A route's `fallback`, which stands after its filters.
+/// A route's `fallback`, which comes after its filters.
 std::shared_ptr<Filter> make_fallback(const FallbackOptions& options);
 
 }  // namespace tidegate::filters

@@ -60,7 +60,7 @@ struct Simulation {
     return Verdict::replied;
   }
 
-  /// Only a replay uses allowance.
+  /// Set for a replay. Only a replay consumes rate-limit quota.
   std::optional<Logged> logged;
 
   // What the filter found.
@@ -108,7 +108,7 @@ class Filter {
 
   /// Otherwise each of its waits, but for `next` and a whole body, ends at the route's response timeout.
   virtual bool sets_own_deadline() const { return false; }
-  /// Such a filter stands first on its route, where it replaces a top-level one of its type. It also sees
+  /// Such a filter runs first on its route, where it replaces a top-level one of its type. It also sees
   /// requests that were refused before any other filter, or that have no route.
   virtual bool is_outermost() const { return false; }
   /// For an outermost filter. The router then matches a preflight by the request that it asks about.

@@ -52,8 +52,8 @@ struct Explanation {
   std::string refusal;
 };
 
-/// Takes the request through the router and the filters that serve traffic, using no allowance. It needs a
-/// worker. Throws config::Invalid for a bad question.
+/// Takes the request through the router and the filters that serve traffic, consuming no rate-limit quota. It
+/// needs a worker. Throws config::Invalid for an invalid request.
 Explanation explain(const Snapshot& snapshot, const ExplainRequest& question);
 
 }  // namespace tidegate::gateway

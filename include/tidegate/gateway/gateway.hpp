@@ -29,7 +29,7 @@ class Gateway {
   /// Throws std::runtime_error, with a line for each cause.
   void start(const std::shared_ptr<http::Handler>& admin);
 
-  /// If it cannot, it says so in the log.
+  /// A failure is only logged.
   void open_control_socket();
   /// `done` runs once every worker has the new config, or it has been refused.
   void reload(OnReload done = {});

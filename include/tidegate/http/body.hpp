@@ -30,7 +30,7 @@ struct Piece {
 /// back-pressure.
 class Body {
  public:
-  /// The bytes at hand. If there are none yet, `reader` is woken when that may have changed.
+  /// The bytes available now. If there are none yet, `reader` is woken when that may have changed.
   virtual Piece peek(net::Job& reader) = 0;
 
   /// Drops bytes of the last peek.
@@ -44,7 +44,7 @@ class Body {
   /// After a failed piece.
   virtual Failure failure() const { return {}; }
 
-  /// Its reader has waited too long. Returns whether it can tell of that in its own way, as its last piece.
+  /// Its reader has timed out. Returns whether it can report that in its last piece, as gRPC trailers do.
   virtual bool end_with(const Failure& /*cause*/) { return false; }
 
   /// Whether it is certain to give just what a head with this length announces, and never to throw.
@@ -85,7 +85,7 @@ BodyPtr make_body(Arguments&&... arguments) {
   return BodyPtr(new T(std::forward<Arguments>(arguments)...));
 }
 
-/// Stands for a body whose source may go before its reader does. From then on it fails.
+/// Wraps a body whose source may be destroyed before its reader is. From then on it fails.
 class DetachableBody final : public Body {
  public:
   BodyPtr lend(BodyPtr source, std::optional<std::uint64_t> length) {

@@ -112,7 +112,7 @@ class Exchange final : public net::Job {
   /// Tells the handler to give up. Whoever fails a request body calls this first.
   void stop(Reason reason, std::string_view detail = {});
 
-  /// Notes why the response was cut off.
+  /// Records why the response was cut off.
   void cut(const Failure& cause);
 
   // For handlers.

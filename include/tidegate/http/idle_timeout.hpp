@@ -6,7 +6,7 @@
 
 namespace tidegate::http {
 
-/// Watches a client's exchange for silence, and knows whose it is.
+/// The idle timeout of a client's exchange. It tracks whether the client or the upstream is stalling.
 class IdleTimeout {
  public:
   void begin(const Request& request) {
@@ -36,7 +36,7 @@ class IdleTimeout {
   bool owes_continue() const { return owes_continue_; }
   bool continue_due() const { return continue_at_ <= net::now(); }
 
-  /// Until the response has begun, an upstream's silence is for its own timeouts to end.
+  /// Until the response has begun, a stalled upstream is left to its own timeouts.
   Time deadline(const Exchange& exchange, bool responding) const {
     const bool watching = responding || (is_waiting_ && !exchange.stopped());
     return continue_at_ != never ? continue_at_ : watching ? exchange.idle_deadline() : never;

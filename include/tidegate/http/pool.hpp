@@ -69,7 +69,7 @@ struct PoolSettings {
 struct SendOptions {
   /// Where the head goes. It outlives the call.
   Response* response = nullptr;
-  /// Stands in for the request's own, and outlives the call. Null if there is none.
+  /// Replaces the request's own body, and outlives the call. Null if there is none.
   Body* body = nullptr;
   Duration connect_timeout = 2s;
   /// Rules out the pooled connections.

@@ -49,7 +49,7 @@ class alignas(cache_line) ConnectionCount {
 
 /// One listener's connections on one worker.
 struct Server {
-  /// Closes each connection once it has answered what it was asked.
+  /// Closes each connection once its requests in flight are answered.
   void drain();
   void close_all();
 
@@ -87,7 +87,7 @@ class Connection : public Requester, public net::Link<Connection> {
   /// An exchange that knows where it came from.
   ExchangePtr new_exchange(Requester& requester) const;
 
-  /// Keeps an exchange from falling idle while the client is still working through what the kernel holds.
+  /// Defers the idle timeout while the client is still draining the kernel's send buffer.
   void credit_slow_reading(Exchange& exchange) const;
 
  protected:

@@ -9,7 +9,7 @@ namespace tidegate::http1 {
 class BodyWriter {
  public:
   enum class State {
-    /// The body has nothing at hand.
+    /// The body has no bytes available.
     waiting,
     /// The peer is not reading.
     congested,

@@ -31,7 +31,7 @@ struct Framing {
   std::optional<Duration> idle_timeout;
 };
 
-/// The fault of a message in a transfer coding that the gateway does not know.
+/// The error for a message in a transfer coding that the gateway does not know.
 inline constexpr std::string_view unknown_coding = "a Transfer-Encoding other than chunked";
 
 // Each parser copies the bytes into the message, and returns what is wrong with them, or empty text.

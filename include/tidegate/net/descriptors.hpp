@@ -21,10 +21,10 @@ bool is_reserved(int fd);
 /// Whether a descriptor outside the reserve is free. It asks the kernel only once they have run short.
 bool descriptor_is_free(int any_open_fd);
 
-/// Whether the error tells of a shortage on this host, and so of nothing wrong with a peer.
+/// Whether the error means that this host is out of resources, and not that a peer failed.
 bool is_shortage(int error);
 
-/// In the order in which they are given up.
+/// In the order in which they are closed.
 enum class Idle { upstream_connections, client_connections };
 
 /// Something on a worker that holds connections which it can close when descriptors run short.

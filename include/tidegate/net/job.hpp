@@ -49,7 +49,7 @@ class Job : public Link<Job> {
   /// Runs it once the current job has returned.
   void wake();
 
-  /// Runs it after the next look at the sockets, so that a busy job shares the worker.
+  /// Runs it after the next poll of the sockets, so that a busy job shares the worker.
   void wake_next_turn();
 
  protected:

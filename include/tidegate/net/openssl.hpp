@@ -27,7 +27,7 @@ inline const unsigned char* unsigned_bytes(std::string_view bytes) {
   return reinterpret_cast<const unsigned char*>(bytes.data());
 }
 
-/// Words this thread's first OpenSSL error, and clears them all.
+/// Returns the text of this thread's first OpenSSL error, and clears them all.
 inline std::string take_openssl_error() {
   const char* reason = ERR_reason_error_string(ERR_get_error());
   ERR_clear_error();

@@ -39,21 +39,21 @@ class Stream final : Watcher {
   void start_tls(TlsHandle handle);
   bool is_tls() const { return tls_ != nullptr; }
 
-  /// What ALPN settled on.
+  /// The protocol that ALPN negotiated.
   std::string_view protocol() const;
 
   /// Advances the connect and the handshake.
   OpenState open();
 
-  /// Whether the connect is held up, or has failed, for want of something on this host.
+  /// Whether the connect is delayed, or has failed, because this host is out of resources.
   bool lacks_resources() const { return lacks_resources_; }
 
-  /// Adds to `in`. It makes a system call only if the socket has said that there is something.
+  /// Adds to `in`. It makes a system call only if epoll has reported the socket readable.
   Read read(std::size_t room = Buffer::small_block);
 
   /// Whether anything has happened since a read last found nothing.
   bool has_input() const { return readable_; }
-  /// Makes the next read ask the kernel, whatever the socket has said.
+  /// Makes the next read ask the kernel, whatever epoll has reported.
   void assume_input() { readable_ = true; }
 
   /// Queues the bytes. Large ones go straight to the socket, and only what it refuses is copied.
@@ -69,7 +69,7 @@ class Stream final : Watcher {
   bool congested() const { return !writable_; }
   /// When a congested socket was last found to have sent some of what it holds. It asks the kernel.
   Time last_drained();
-  /// Whether TLS ended without its closing message, so that what came before may have been cut short.
+  /// Whether TLS ended without close_notify, so that what came before may have been cut short.
   bool ended_abruptly() const;
   bool write_failed() const { return write_failed_; }
 

@@ -10,8 +10,8 @@
 
 namespace tidegate::net {
 
-/// The keys that seal TLS session tickets. They rotate, so that one that leaks opens few recorded sessions.
-/// For any thread.
+/// The keys that encrypt TLS session tickets. They rotate, so that one that leaks decrypts few recorded
+/// sessions. For any thread.
 class TicketKeys {
  public:
   static constexpr Duration seals_for = 1h;

@@ -17,7 +17,7 @@
 
 namespace tidegate::net {
 
-/// Is told of a descriptor's epoll events. It only notes them and wakes a job.
+/// Receives a descriptor's epoll events. It only records them and wakes a job.
 class Watcher {
  public:
   virtual void notify(std::uint32_t events) = 0;

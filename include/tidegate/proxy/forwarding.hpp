@@ -6,7 +6,7 @@
 
 namespace tidegate::proxy {
 
-/// Settles who the client is, and sets the forwarded headers and X-Request-Id of the request.
+/// Determines the client's address, and sets the forwarded headers and X-Request-Id of the request.
 void identify_client(http::Exchange& exchange, std::span<const net::Cidr> trusted_proxies);
 
 /// Counts this hop against the Max-Forwards of an OPTIONS or TRACE. With none left, it answers and returns

@@ -4,7 +4,7 @@
 
 namespace tidegate::proxy {
 
-/// Finds the route of each of a listener's requests, runs its layers, and tells the observers.
+/// Finds the route of each of a listener's requests, runs its layers, and notifies the observers.
 class ProxyHandler final : public http::Handler {
  public:
   /// With a `refusal`, that is every request's answer.

@@ -19,7 +19,7 @@ struct Route {
     std::uint64_t weight_so_far;
   };
 
-  /// Notes the route and its parameters, and rewrites the request. Returns false if it refused it instead.
+  /// Records the route and its parameters, and rewrites the request. Returns false if it refused it instead.
   bool enter(http::Exchange& exchange) const;
   /// The upstream for one request, or null if the route has answered it itself.
   const upstream::Caller* act(http::Exchange& exchange) const;

@@ -7,7 +7,8 @@ namespace tidegate::proxy {
 
 /// What the workers need of a config to serve a request. It never changes.
 struct RouteTable {
-  /// Checks the request's target, and notes it in the facts. Nothing if it has answered the request instead.
+  /// Checks the request's target, and records it in the RequestInfo. Nothing if it has answered the request
+  /// instead.
   static std::optional<routing::Router::Address> address_of(http::Exchange& exchange);
   /// The position in `routes`. Nothing if it has answered the request instead.
   std::optional<std::size_t> find_route(http::Exchange& exchange) const;

@@ -68,7 +68,8 @@ class KeyTable {
   }
 
  private:
-  // Enough that two workers seldom meet, and that a rebuild among a million keys takes under a millisecond.
+  // Enough that two workers seldom contend, and that a rebuild among a million keys takes under a
+  // millisecond.
   static constexpr std::size_t shard_count = 64;
   static constexpr std::size_t eviction_sample = 24;
 

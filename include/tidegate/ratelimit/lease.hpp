@@ -8,21 +8,21 @@ namespace tidegate::ratelimit {
 /// the allowance, it charges its view three times for each request.
 class Lease {
  public:
-  /// What settle.lua is told.
+  /// The input to settle.lua.
   struct Report {
     /// What was admitted: by window, or for a bucket since `at`.
     Usage spent;
     /// What is asked for in one interval, refusals included.
     std::int64_t demand = 0;
   };
-  /// What it answers.
+  /// Its reply.
   struct Grant {
     Usage usage;
     /// This gateway's part of what is freed from here on, out of `whole_share`.
     std::int64_t share = 0;
     /// How much of the room that there is now it may take. Below 0, what all must first wait to be freed.
     std::int64_t amount = 0;
-    /// After that, the other gateways no longer reckon with this one.
+    /// After that, the other gateways no longer count this one.
     Micros expires = 0;
   };
   static constexpr std::int64_t whole_share = 1'000'000;

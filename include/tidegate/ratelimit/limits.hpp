@@ -26,7 +26,7 @@ class Limit {
     log::Throttle dry_run_notice;
   };
 
-  /// One request's dealings with the limit.
+  /// One request's charge against the limit.
   struct Charge {
     enum class Booked { nowhere, local, lease, redis };
 
@@ -44,7 +44,7 @@ class Limit {
   Charge charge_for(const http::Exchange& exchange, std::int64_t cost) const;
   void take_locally(Charge& charge, Micros now) const;
   Decision peek_locally(const Charge& charge) const;
-  /// These two follow on_store_error if Redis is down, and may leave the charge booked nowhere.
+  /// These two follow on_store_error if Redis is down, and may leave the charge unrecorded.
   void take_from_lease(Charge& charge) const;
   /// `done` may run at once.
   void ask_redis(const Charge& charge, redis::OnReply done) const;

@@ -41,9 +41,9 @@ struct Decision {
   std::int64_t remaining = 0;
   /// Until the allowance is renewed or, for a refusal, until the request would pass.
   Micros reset = 0;
-  /// How long a leaky bucket holds the request.
+  /// How long a leaky bucket delays the request.
   Micros delay = 0;
-  /// The time that the charge is booked under, which a refund names.
+  /// The time that the charge is recorded under, which a refund names.
   Micros at = 0;
 };
 

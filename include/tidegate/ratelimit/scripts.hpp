@@ -23,7 +23,7 @@ Numbers refund_arguments(const Rule& rule, std::int64_t cost, Micros charged_at)
 inline constexpr std::size_t decision_size = 5;
 Decision decision_of(const Numbers& reply);
 
-/// Books what a gateway has spent, and leases it more.
+/// Records what a gateway has spent, and leases it more.
 std::string settle(std::string_view clock = redis_clock());
 Numbers settle_arguments(const Rule& rule, const Lease::Report& report, std::int64_t gateway, Micros term);
 inline constexpr std::size_t grant_size = 6;

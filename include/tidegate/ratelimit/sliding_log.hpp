@@ -6,7 +6,7 @@
 
 namespace tidegate::ratelimit {
 
-/// When one key's requests of the last `per` came. sliding_log.lua is its twin in Redis.
+/// When one key's requests of the last `per` came. sliding_log.lua implements the same in Redis.
 class SlidingLog {
  public:
   Decision take(const Rule& rule, std::int64_t cost, Micros now);

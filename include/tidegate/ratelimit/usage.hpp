@@ -4,7 +4,7 @@
 
 namespace tidegate::ratelimit {
 
-/// What one key has used, under any algorithm but the sliding log. usage.lua is its twin in Redis.
+/// What one key has used, under any algorithm but the sliding log. usage.lua implements the same in Redis.
 struct Usage {
   Decision take(const Rule& rule, std::int64_t cost, Micros now);
   void refund(const Rule& rule, std::int64_t cost, Micros charged_at);
@@ -17,7 +17,7 @@ struct Usage {
   /// How long until the level has fallen to `target`.
   Micros time_to(const Rule& rule, std::int64_t target, Micros now) const;
   Micros time_to_renewal(const Rule& rule, Micros now) const;
-  /// What a client that was just admitted is told.
+  /// The reset time to report to a client that was just admitted.
   Micros time_to_reset(const Rule& rule, std::int64_t cost, Micros now) const;
 
   /// A bucket's missing tokens, or the count of this window.

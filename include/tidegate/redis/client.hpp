@@ -20,7 +20,7 @@ class Script {
 
 /// What lasts for as long as the process does, whatever becomes of the `redis` block.
 struct Membership {
-  /// Tells this process from the others that use the same Redis.
+  /// Distinguishes this process from the others that use the same Redis.
   const std::int64_t gateway = static_cast<std::int64_t>(random_seed() >> 1);
   std::atomic<std::int64_t> gateways = 1;
   metrics::Counter errors;
@@ -57,7 +57,7 @@ class Client : public std::enable_shared_from_this<Client> {
 
   const Options options;
   const std::int64_t gateway;
-  /// These two follow reloads, and stand in for those in `options`.
+  /// These two follow reloads, and override those in `options`.
   std::atomic<Duration> timeout = options.timeout;
   std::atomic<Duration> sync_interval = options.sync_interval;
 
@@ -65,8 +65,7 @@ class Client : public std::enable_shared_from_this<Client> {
   friend class Monitor;
   struct Call;
 
-  /// Whether the error tells of one slot, and so of nothing wrong with its node. It brings a new look at the
-  /// cluster.
+  /// Whether the error concerns one slot, and not the health of its node. It triggers a topology refresh.
   bool note_slot_error(const Reply& reply);
   std::shared_ptr<Node> working_node(std::string_view key) const;
   void send(const std::shared_ptr<Call>& call, const std::shared_ptr<Node>& node, bool asking);

@@ -9,7 +9,7 @@ namespace tidegate::redis {
 
 class Connection;
 
-/// Finds the servers, probes them and counts the gateways, away from the traffic.
+/// Finds the servers, probes them and counts the gateways, off the request path.
 class Monitor final : net::Job {
  public:
   Monitor(std::shared_ptr<Client> client, net::Resolver& resolver);
@@ -35,7 +35,7 @@ class Monitor final : net::Job {
   std::shared_ptr<Client> client_;
   net::Resolver& resolver_;
   std::map<std::string, std::unique_ptr<net::NameWatch>> names_;
-  /// Of a cluster's nodes, by place.
+  /// Of a cluster's nodes, by host:port.
   std::map<std::string, std::string> announced_names_;
 
   struct ServerConnection {

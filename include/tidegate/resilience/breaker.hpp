@@ -34,7 +34,7 @@ class Breaker {
   static constexpr std::array<std::string_view, 3> state_names = {"closed", "open", "half_open"};
   static constexpr std::array<std::string_view, 3> force_names = {"auto", "open", "closed"};
 
-  /// Leave for one call. It goes back through `record` or `abandon`, once.
+  /// Permission for one call. It is returned through `record` or `abandon`, once.
   struct Ticket {
     std::uint64_t phase = 0;
     /// 0 unless the call is a trial.
@@ -59,7 +59,7 @@ class Breaker {
     std::string last_trip_cause;
   };
 
-  /// Is told of each change of state, with its cause.
+  /// Called on each change of state, with its cause.
   using Observer = std::function<void(State state, std::string_view cause)>;
 
   explicit Breaker(Observer observer = {}) : observer_(std::move(observer)) {}

@@ -50,7 +50,7 @@ class Bulkhead {
   /// Returns whether the place was given a slot, which the caller must then release.
   bool leave(Place& place);
 
-  /// Tells an adaptive limit of a call that still holds its slot.
+  /// Gives an adaptive limit the latency of a call that still holds its slot.
   void observe(Duration latency, Time now);
 
   std::uint32_t active() const { return active_; }

@@ -15,9 +15,9 @@ struct Outcome {
     /// The head is good, and the body is still to come. Another outcome follows.
     started,
     success,
-    /// Its reader left a reply that was going well.
+    /// Its reader stopped reading a reply that was going well.
     abandoned,
-    /// Its reader left a reply that may have been failing.
+    /// Its reader stopped reading a reply that may have been failing.
     unfinished,
     // The rest are the endpoint's fault.
     /// The cut of a stream that is older than the breaker's window. One restart cuts all of those at once.

@@ -20,7 +20,7 @@ class Router {
     bool takes_preflights = false;
   };
 
-  /// What routes are filed under.
+  /// What routes are indexed by.
   struct Address {
     std::string_view listener;
     std::string_view host;

@@ -16,7 +16,7 @@ class StateStore {
   struct Item {
     std::shared_ptr<void> state;
     /// Set if the state has `start_background_task(Resolver&)`. That starts its background work on the
-    /// calling worker, and gives an object whose end ends the work.
+    /// calling worker, and gives an object whose destruction stops the work.
     std::function<std::shared_ptr<void>(net::Resolver&)> start_background_task;
   };
 
@@ -38,7 +38,7 @@ class StateStore {
     return std::static_pointer_cast<T>(item.state);
   }
 
-  /// Lets go of what was not kept.
+  /// Releases what was not kept.
   void seal() { inherited_.clear(); }
   const std::map<std::string, Item>& items() const { return items_; }
 

@@ -8,8 +8,8 @@
 
 namespace tidegate::server {
 
-/// The Unix socket through which the gateway's own user commands it, found by the config's path. It serves
-/// the admin pages without a token.
+/// The Unix socket through which the user who runs the gateway controls it, found by the config's path. It
+/// serves the admin pages without a token.
 class ControlSocket {
  public:
   /// What its requests have as their listener.

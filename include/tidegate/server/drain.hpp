@@ -7,7 +7,8 @@
 
 namespace tidegate::server {
 
-/// The way to a stop: it serves on for `drain_delay`, closes the listeners, and waits for the connections.
+/// Graceful shutdown: it keeps serving for `drain_delay`, closes the listeners, and waits for the
+/// connections.
 class Drain final : net::Job {
  public:
   using CurrentOptions = std::function<const ServerOptions&()>;

@@ -4,7 +4,7 @@
 
 namespace tidegate::server {
 
-/// The workers that serve routes, as their owner's thread commands them.
+/// The workers that serve routes. For the thread that owns them.
 class WorkerPool {
  public:
   WorkerPool(std::size_t size, LineWriter& access_writer);

@@ -10,7 +10,7 @@ namespace tidegate::telemetry {
 
 struct RouteStats;
 
-/// What a config says to the observers.
+/// The observers' part of a config.
 struct Settings {
   bool logs_access = false;
   bool keeps_percentiles = false;
@@ -22,19 +22,19 @@ struct FinishedRequest {
   /// Its bodies have gone.
   http::Exchange& exchange;
   const RequestRecord& record;
-  /// The upstream's verdict, with the status that left the last filter, and why the gateway answered or cut
-  /// the reply.
+  /// The upstream call's outcome, with the status that left the last filter, and why the gateway answered or
+  /// cut the reply.
   const resilience::Outcome& outcome;
   /// Of its route.
   RouteStats& stats;
   Duration duration;
 };
 
-/// Is told of each request on one worker. It changes nothing, and never waits.
+/// Sees each request on one worker. It changes nothing, and never waits.
 class Observer {
  public:
   virtual ~Observer() = default;
-  /// Returns whether it wants to be told under this config.
+  /// Returns whether it is enabled under this config.
   virtual bool configure(const Settings& settings) = 0;
   /// Before the request is routed.
   virtual void on_arrival(http::Exchange& /*exchange*/) {}

@@ -20,7 +20,7 @@ struct Endpoint : balance::Member {
   metrics::Counters<ended + 1> attempts;
   std::atomic<std::uint32_t> connect_failures_in_a_row = 0;
   std::atomic<std::uint32_t> errors_in_a_row = 0;
-  /// Replies that began well and were cut. Only a whole reply ends this run.
+  /// Replies that began well and were cut. Only a whole reply ends this streak.
   std::atomic<std::uint32_t> cuts_in_a_row = 0;
 
   // The rest belongs to Health, under its lock.

@@ -11,7 +11,8 @@ namespace tidegate::upstream {
 
 class Probe;
 
-/// Looks after one upstream, away from the traffic: it follows names, probes endpoints and publishes plans.
+/// Manages one upstream off the request path: it resolves names, runs health checks and publishes
+/// UpstreamSettings.
 class EndpointManager {
  public:
   /// What the rest of the config says.
@@ -50,7 +51,7 @@ class EndpointManager {
   TextMap<std::unique_ptr<ManagedEndpoint>> endpoints_;
   /// As host:port. Each address that such a name gains starts drained.
   std::set<std::string> drained_names_;
-  /// One plan takes in all the answers that arrive together.
+  /// One rebuild covers all the DNS answers that arrive together.
   net::Callback rebuild_{[this] { rebuild_settings(); }};
   net::Callback readmit_{[this] { readmission_.set(upstream_->health.end_ejections(net::now())); }};
   net::Timer readmission_{readmit_};

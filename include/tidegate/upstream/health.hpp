@@ -13,8 +13,8 @@
 
 namespace tidegate::upstream {
 
-/// Decides the standing of an upstream's endpoints, from probes, failed requests and the operator. For any
-/// thread.
+/// Decides the availability of an upstream's endpoints, from probes, failed requests and the operator. For
+/// any thread.
 class Health {
  public:
   /// Endpoints in the gateway's zone, or all if it has none; and the others.
@@ -36,7 +36,7 @@ class Health {
 
   void configure(std::vector<Listing> listings, const Options& options, Time now);
 
-  /// The weight of a group's endpoints that have this standing.
+  /// The weight of a group's endpoints that have this availability.
   std::int64_t weight(std::size_t group, balance::Availability availability) const {
     return weights_[group][static_cast<std::size_t>(availability)].load(std::memory_order_relaxed);
   }

@@ -10,8 +10,8 @@
 
 namespace tidegate::upstream {
 
-/// The upstream connections that belong to one client connection, and close with it. NTLM and Negotiate sign
-/// in a connection and not a request, so whoever used it next would be taken for that user.
+/// The upstream connections that belong to one client connection, and close with it. NTLM and Negotiate
+/// authenticate a connection and not a request, so whoever used it next would be taken for that user.
 class PinnedPools {
  public:
   /// Null until the client's connection has sent such a credential.
@@ -25,7 +25,8 @@ class PinnedPools {
 
   bool has(const Upstream& upstream) const { return pins_.contains(&upstream); }
 
-  /// The position in the plan of the endpoint that the client signed in at, unless that is out of service.
+  /// The position in `settings.entries` of the endpoint that the client authenticated to, unless that is out
+  /// of service.
   std::optional<std::size_t> position_in(const Upstream& upstream, const UpstreamSettings& settings) const;
 
   /// Null if the request may use the pools that all clients share.

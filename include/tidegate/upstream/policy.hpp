@@ -21,7 +21,7 @@ struct Timeouts {
   std::optional<std::optional<Duration>> total;
 };
 
-/// The endings of an attempt that call for another.
+/// The results of an attempt that trigger a retry.
 struct RetryOn {
   struct Format {
     static void read(const config::Node& node, config::Reader& reader, RetryOn& when);
@@ -65,7 +65,7 @@ struct Policy {
   Duration connect;
   Duration response;
   std::optional<Duration> attempt;
-  /// Only a written one also bounds the wait for the head, so that raising `response` alone works.
+  /// Only an explicit one also bounds the wait for the head, so that raising `response` alone works.
   std::optional<Duration> idle;
   std::optional<Duration> total;
   int max_retries;

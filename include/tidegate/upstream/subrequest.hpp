@@ -6,7 +6,7 @@
 
 namespace tidegate::upstream {
 
-/// A call that a filter makes about a request, through an upstream's own guards.
+/// A call that a filter makes about a request, through an upstream's breaker and bulkhead.
 class Subrequest final : http::Handler {
  public:
   /// Starts as a copy of the request's head, and of what a balancer may hash.
@@ -26,7 +26,7 @@ class Subrequest final : http::Handler {
     keep(original.withheld, copy.withheld);
     if (original.info.claims != nullptr) keep(*original.info.claims, claims_);
     copy.info.claims = &claims_;
-    // The copy carries the client's credential, so it signs in the client's own connections.
+    // The copy carries the client's credential, so it authenticates the client's own connections.
     if (PinnedPools::of(original) != nullptr) pinned_pools_ = *original.info.pinned_pools;
     copy.info.pinned_pools = &pinned_pools_;
   }

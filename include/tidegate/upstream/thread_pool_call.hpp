@@ -11,7 +11,7 @@ namespace tidegate::upstream {
 
 /// A bulkhead's own threads.
 struct ThreadPool {
-  /// Whichever thread lets go of it last, the calling worker joins the threads.
+  /// Whichever thread releases it last, the calling worker joins the threads.
   static std::shared_ptr<ThreadPool> start(const std::string& name, std::size_t size);
 
   std::vector<std::unique_ptr<net::Worker>> workers;
@@ -23,8 +23,8 @@ using PoolMaker = std::function<std::unique_ptr<http::Pool>()>;
 /// Where a pool's calls run. On one thread, each finds the connection that the last one left.
 enum class Spread { all_threads, one_thread };
 
-/// Makes pools whose calls run on `threads`, over connections from `make_remote_pool`. What crosses is a
-/// copy.
+/// Makes pools whose calls run on `threads`, over connections from `make_remote_pool`. Messages are copied
+/// between the threads.
 PoolMaker pools_on_threads(std::shared_ptr<ThreadPool> threads, PoolMaker make_remote_pool, Spread spread);
 
 }  // namespace tidegate::upstream

@@ -21,7 +21,7 @@ class Upstream {
   /// Tells the workers that the config no longer has it.
   void retire() { retired_ = true; }
 
-  /// Differs for each plan.
+  /// Differs for each published UpstreamSettings.
   std::uint64_t version() const { return version_.load(std::memory_order_acquire); }
   /// Fires after each `publish`.
   const net::Event& published() const { return published_; }

@@ -44,7 +44,7 @@ struct UpstreamSettings {
     std::shared_ptr<const balance::Balancer> balancer;
   };
 
-  /// The position in `entries` of the endpoint for a request. It sets the choice's standing and load.
+  /// The position in `entries` of the endpoint for a request. It sets the choice's availability and load.
   std::optional<std::size_t> pick(balance::Choice& choice, const Health& health,
                                   std::uint32_t in_flight) const;
 
