@@ -4,6 +4,7 @@
 
 #include <boost/asio/this_coro.hpp>
 
+#include "tidegate/base/exception.hpp"
 #include "tidegate/base/json_writer.hpp"
 #include "tidegate/base/log.hpp"
 #include "tidegate/base/random.hpp"
@@ -80,6 +81,9 @@ Task<> Exchange::drive(std::shared_ptr<Exchange> self) {  // NOLINT(performance-
     exchange->requester_->wake();
   };
   const std::unique_ptr<Exchange, decltype(answer_if_lost)> on_destruction(self.get(), answer_if_lost);
+  // Otherwise each co_await throws once cancelled, and a handler that catches all and tries again never
+  // yields.
+  co_await boost::asio::this_coro::throw_if_cancelled(false);
   while (self->stage_ != Stage::retired) {
     if (self->stage_ == Stage::starting) {
       self->stage_ = Stage::handling;
@@ -230,14 +234,7 @@ void Exchange::reply_borrowed(int status, std::string_view body, std::string_vie
 
 void Exchange::refuse_for_exception(std::string_view thrower) {
   if (stopped()) return refuse_as_stopped();
-  std::string cause = fmt::format("{} threw", thrower);
-  try {
-    throw;
-  } catch (const std::exception& error) {
-    cause.append(": ").append(error.what());
-  } catch (...) {
-    cause += " something that is no std::exception";
-  }
+  const std::string cause = describe_current_exception(thrower);
   static log::Throttle throttle;
   if (throttle.allows(net::now())) log::error("a request failed: {}", cause);
   refuse(Reason::internal_error, cause);
@@ -248,7 +245,7 @@ void Exchange::refuse(Reason reason, std::string_view detail, int status) {
   failure = {reason, std::string(detail)};
   if (status == 0) status = about.status;
   if (request.is_grpc()) {
-    reply(200, {}, "application/grpc");
+    reply_borrowed(200, {}, "application/grpc");
     response.length.reset();
     response.headers.add_number("grpc-status", about.grpc_status);
     response.headers.add_borrowed("grpc-message", about.name);

@@ -1,6 +1,8 @@
 #include "connection.hpp"
 
+#include <algorithm>
 #include <array>
+#include <span>
 
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/redirect_error.hpp>
@@ -11,6 +13,8 @@
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/span_body.hpp>
 #include <boost/beast/http/write.hpp>
+
+#include "tidegate/base/descriptor.hpp"
 
 namespace tidegate::http_client {
 
@@ -35,6 +39,24 @@ struct Connection::Streams {
     if (error == beast::http::error::end_of_stream) throw Error("the connection closed");
     if (error == beast::http::error::partial_message) throw Error("the connection closed inside the reply");
     throw Error(error.message());
+  }
+
+  /// Real servers end the status line right after the code, which Beast refuses.
+  Task<> add_space_after_status() {
+    constexpr std::size_t code_end = std::string_view("HTTP/1.1 200").size();
+    const auto read = [this](auto& stream, auto completion) {
+      return stream.async_read_some(input.prepare(piece.size()), completion);
+    };
+    while (input.size() <= code_end) {
+      const std::size_t count = co_await start(read);
+      input.commit(count);
+      if (error == asio::error::eof) error = beast::http::error::end_of_stream;
+      check();
+    }
+    if (static_cast<const char*>(input.data().data())[code_end] != '\r') co_return;
+    input.commit(asio::buffer_copy(input.prepare(1), asio::buffer(" ", 1)));
+    const std::span text(static_cast<char*>(input.data().data()), input.size());
+    std::ranges::rotate(text.subspan(code_end), text.end() - 1);
   }
 
   Socket socket;
@@ -65,6 +87,12 @@ void Connection::restart_timeout(Duration timeout) {
 Task<> Connection::connect(const Request& request, net::SocketAddress address) {
   Streams& io = *streams_;
   const asio::generic::stream_protocol::endpoint endpoint(address.get(), address.size());
+  // Asio would open it without SOCK_CLOEXEC.
+  Descriptor socket(::socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (!socket) throw Error(errno_text(errno));
+  io.socket.socket().assign(endpoint.protocol(), socket.get(), io.error);
+  io.check();
+  socket.release();
   co_await io.socket.async_connect(endpoint, io.token());
   if (io.error == beast::error::timeout) throw Error("timed out while connecting");
   io.check();
@@ -107,6 +135,7 @@ Task<> Connection::send(const Request& request) {
     return beast::http::async_read_header(stream, io.input, *io.parser, token);
   };
   do {
+    co_await io.add_space_after_status();
     io.parser.emplace();
     io.parser->header_limit(max_head_size);
     io.parser->body_limit(request.max_body);

@@ -3,6 +3,7 @@
 #include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/co_spawn.hpp>
 
+#include "tidegate/base/exception.hpp"
 #include "tidegate/base/log.hpp"
 #include "tidegate/net/worker.hpp"
 #include "worker_executor.hpp"
@@ -26,8 +27,8 @@ void TaskHandle::start(Task<> task) {
     state->ended = true;
     try {
       if (thrown) std::rethrow_exception(thrown);
-    } catch (const std::exception& error) {
-      log::error("a background task failed: {}", error.what());
+    } catch (...) {
+      log::error("{}", describe_current_exception("a background task"));
     }
   };
   asio::co_spawn(asio::any_io_executor(WorkerExecutor(state_->scope)), std::move(task),

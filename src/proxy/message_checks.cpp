@@ -1,5 +1,7 @@
 #include "message_checks.hpp"
 
+#include "tidegate/base/exception.hpp"
+
 namespace tidegate::proxy {
 
 using http::Piece;
@@ -7,8 +9,8 @@ using http::Reason;
 
 namespace {
 
-/// Fails, where a filter's body would throw or miss its length.
-class CheckedBody final : public http::BodyWrapper {
+/// Fails, where a filter's body would throw, miss its length, or stall a request.
+class CheckedBody final : public http::BodyWrapper, net::Job {
  public:
   /// `to_stop` is set for a request's body.
   CheckedBody(http::BodyPtr body, std::optional<std::uint64_t> length, http::Exchange* to_stop)
@@ -20,6 +22,11 @@ class CheckedBody final : public http::BodyWrapper {
     if (left_ && !piece.failed() &&
         (piece.bytes.size() > *left_ || (piece.is_last() && piece.bytes.size() < *left_)))
       fail("a filter's body does not have the announced length");
+    if (!piece.waiting()) {
+      stall_timer_.clear();
+    } else if (to_stop_ != nullptr && !stall_timer_.is_set()) {
+      stall_timer_.set_after(to_stop_->idle_limit + stall_margin);
+    }
     return fault_ ? Piece{{}, Piece::State::failed} : piece;
   }
 
@@ -40,17 +47,32 @@ class CheckedBody final : public http::BodyWrapper {
     return can;
   }
 
-  http::Failure failure() const override { return fault_ ? fault_ : inner().failure(); }
+  http::Failure failure() const override {
+    try {
+      return fault_ ? fault_ : inner().failure();
+    } catch (...) {
+      return {Reason::internal_error, describe_current_exception("a filter's body")};
+    }
+  }
   bool keeps_to(std::optional<std::uint64_t> length) const override { return length == left_; }
 
  private:
+  // Lets the client's idle timeout come first, even after the wait for a "100 Continue".
+  static constexpr Duration stall_margin = 2s;
+
+  // An upstream's timeouts pause while the upload waits, and the client's runs only while its body is read.
+  void run() override {
+    if (!stall_timer_.expired() || to_stop_->answered()) return;
+    stall_timer_.set(to_stop_->idle_deadline() + stall_margin);
+    if (stall_timer_.expired())
+      fail("a filter's body gave nothing for " + format_duration(to_stop_->idle_limit));
+  }
+
   void guard(const auto& step) {
     try {
       if (!fault_) step();
-    } catch (const std::exception& error) {
-      fail(fmt::format("a filter's body threw: {}", error.what()));
     } catch (...) {
-      fail("a filter's body threw");
+      fail(describe_current_exception("a filter's body"));
     }
   }
 
@@ -63,6 +85,7 @@ class CheckedBody final : public http::BodyWrapper {
   std::optional<std::uint64_t> left_;
   http::Exchange* to_stop_;
   http::Failure fault_;
+  net::Timer stall_timer_{*this};
 };
 
 /// What is wrong with the message, or empty text.

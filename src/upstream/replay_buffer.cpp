@@ -24,6 +24,10 @@ http::Piece ReplayBuffer::Reader::peek(net::Job& reader) {
     return {{}, State::failed};
   }
   if (buffer.source_ended_) return {{}, State::last};
+  if (!buffer.source_) {
+    buffer.exchange_.stop(http::Reason::internal_error, body_is_dropped);
+    return {{}, State::failed};
+  }
   buffer.last_peeked_ = buffer.source_->peek(reader);
   if (std::exchange(is_waiting_, buffer.last_peeked_.waiting())) last_moved_ = net::now();
   return buffer.last_peeked_;
@@ -32,7 +36,9 @@ http::Piece ReplayBuffer::Reader::peek(net::Job& reader) {
 void ReplayBuffer::Reader::consume(std::size_t count) {
   ReplayBuffer& buffer = *buffer_;
   last_moved_ = net::now();
-  if (std::exchange(position_, position_ + count) < buffer.consumed_ || buffer.source_ended_) return;
+  if (std::exchange(position_, position_ + count) < buffer.consumed_ || buffer.source_ended_ ||
+      !buffer.source_)
+    return;
   http::Piece& piece = buffer.last_peeked_;
   if (buffer.can_rewind() && position_ <= buffer.max_copy_) {
     buffer.copy_ += piece.bytes.substr(0, count);

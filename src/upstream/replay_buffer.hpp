@@ -6,6 +6,10 @@
 
 namespace tidegate::upstream {
 
+inline constexpr std::string_view body_is_dropped =
+    "a filter dropped the request's body while it was being sent";
+inline constexpr std::string_view body_is_gone = "the request's body was sent before, and no copy was kept";
+
 /// A request's body, with a bounded copy of what has been read, so that it can be sent again.
 class ReplayBuffer {
  public:
@@ -28,12 +32,21 @@ class ReplayBuffer {
 
     http::Piece peek(net::Job& reader) override;
     void consume(std::size_t count) override;
-    const http::Headers* trailers() override { return buffer_->source_->trailers(); }
-    http::Failure failure() const override { return buffer_->source_->failure(); }
+    const http::Headers* trailers() override {
+      return buffer_->source_ ? buffer_->source_->trailers() : nullptr;
+    }
+    http::Failure failure() const override {
+      return buffer_->source_ ? buffer_->source_->failure()
+                              : http::Failure{http::Reason::internal_error, std::string(body_is_dropped)};
+    }
     bool keeps_to(std::optional<std::uint64_t> length) const override {
       return position_ == 0 && length == buffer_->length_;
     }
-    void release() override {}
+    // The source may be a filter's, which must go when the request lets go of it: before the filter's state
+    // does.
+    void release() override {
+      if (this == &buffer_->in_request_) buffer_->source_.reset();
+    }
 
    private:
     ReplayBuffer* buffer_ = nullptr;
@@ -54,7 +67,7 @@ class ReplayBuffer {
 
  private:
   http::Exchange& exchange_;
-  const http::BodyPtr source_;
+  http::BodyPtr source_;
   const std::optional<std::uint64_t> length_;
   const std::uint64_t max_copy_;
   Reader in_request_;
@@ -63,7 +76,5 @@ class ReplayBuffer {
   std::uint64_t consumed_ = 0;
   bool source_ended_ = false;
 };
-
-inline constexpr std::string_view body_is_gone = "the request's body was sent before, and no copy was kept";
 
 }  // namespace tidegate::upstream

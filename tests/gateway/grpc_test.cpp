@@ -97,6 +97,26 @@ TEST_F(GrpcCall, TheGatewaysOwnRefusalsComeAsAStatus) {
   EXPECT_EQ(status_of("/shop.Orders/Get"), "4 upstream_timeout");
 }
 
+TEST_F(GrpcCall, ARefusalKeepsItsReasonInTheLogAndTheMetrics) {
+  backend.stop();
+
+  const Reply reply = client.fetch(grpc_request());
+
+  EXPECT_EQ(reply.headers.get("proxy-status"), "tidegate; error=connection_refused");
+  const boost::json::object line = gateway.access_log().back();
+  EXPECT_EQ(line.at("status"), 502);
+  EXPECT_EQ(line.at("reason"), "upstream_connect");
+  EXPECT_EQ(gateway.await_metric(R"(requests_total{route="all",code="502"})", 1), 1);
+}
+
+TEST_F(GrpcCall, ARefusalIsAnsweredByTheFallback) {
+  ASSERT_TRUE(
+      gateway.reload(proxy_to(backend, "protocol: http2", "fallback: {respond: {status: 200}}")).ok());
+  backend.stop();
+
+  EXPECT_EQ(client.fetch(grpc_request()).headers.get("tidegate-fallback"), "upstream_connect");
+}
+
 /// The span in a grpc-timeout.
 double seconds_in(const std::string& timeout) {
   const std::map<char, double> units{{'n', 1e-9}, {'u', 1e-6}, {'m', 1e-3}, {'S', 1}, {'M', 60}, {'H', 3600}};

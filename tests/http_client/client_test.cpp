@@ -52,6 +52,7 @@ TEST_F(HttpClient, SendsAMethodHeadersAndABody) {
 TEST_F(HttpClient, ReadsEveryFramingAndKnowsACutOne) {
   for (const auto& [bytes, result] : std::vector<std::pair<std::string, std::string>>{
            {"HTTP/1.0 200 OK\r\n\r\nto the close", "200 to the close"},
+           {"HTTP/1.1 103\r\n\r\nHTTP/1.1 200\r\nContent-Length: 2\r\n\r\nok", "200 ok"},
            {"HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 204 None\r\n\r\n", "204 "},
            {"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n1\r\nb\r\n0\r\n\r\n", "200 ab"},
            {"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nshort", "the connection closed inside the reply"},

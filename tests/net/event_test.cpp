@@ -124,5 +124,18 @@ TEST(Lifetime, LetsCallbacksRunOnlyWhileItsOwnerLasts) {
   EXPECT_THAT(seen, testing::ElementsAre(1, 2));
 }
 
+TEST(Lifetime, KeepsWhatAPostedCallbackThrowsFromTheWorker) {
+  const net::Lifetime lifetime;
+  Gate went_on;
+  net::Worker worker("test");
+
+  worker.call([&] {
+    lifetime.guard_and_post([] { throw 7; })();
+    lifetime.guard_and_post([&] { went_on.open(); })();
+  });
+
+  EXPECT_TRUE(went_on.wait());
+}
+
 }  // namespace
 }  // namespace tidegate::test

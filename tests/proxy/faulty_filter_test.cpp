@@ -18,15 +18,15 @@ using testing::HasSubstr;
 /// One worker, whose route "all" has the filter behind `cors`, and whose route "healthy" has none.
 class FaultyFilter : public testing::TestWithParam<Version> {
  protected:
-  void serve(const FilterScript& script, std::string_view timeout = "30s") {
+  void serve(const FilterScript& script, std::string_view timeout = "30s", std::string_view idle = "60s") {
     gateway.emplace(yaml(R"(
       server: {workers: 1}
       upstreams:
         app: {endpoints: ["$1"]}
       routes:
-        - {name: all, upstream: app, timeouts: {response: $3}, filters: [cors, $2]}
+        - {name: all, upstream: app, timeouts: {response: $3, idle: $4}, filters: [cors, $2]}
         - {name: healthy, match: {path: /healthy}, upstream: app})",
-                         backend, scripted(script), timeout));
+                         backend, scripted(script), timeout, idle));
   }
 
   Client connect() const { return gateway->client({.version = GetParam()}); }
@@ -156,6 +156,33 @@ TEST_P(FaultyFilter, WhoseBodyThrowsAfterTheHeadHasLeft) {
   EXPECT_THAT(logged_cause(200), HasSubstr("boom"));
 }
 
+struct SilentBody final : http::BodyWrapper {
+  using BodyWrapper::BodyWrapper;
+  http::Piece peek(net::Job& /*reader*/) override { return {}; }
+};
+
+TEST_P(FaultyFilter, WhoseRequestBodyWaitsForEver) {
+  serve({.on_request =
+             [](http::Exchange& exchange) {
+               exchange.request.body = http::make_body<SilentBody>(std::move(exchange.request.body));
+               return Verdict::pass;
+             }},
+        "30s", "100ms");
+  EXPECT_THAT(expect_500(), HasSubstr("body gave nothing for 100ms"));
+}
+
+TEST_P(FaultyFilter, WhoseReplyBodyWaitsForEver) {
+  serve({.on_response =
+             [](http::Exchange& exchange) {
+               exchange.response.body = http::make_body<SilentBody>(std::move(exchange.response.body));
+             }},
+        "30s", "500ms");
+
+  EXPECT_FALSE(connect().post("/", "payload").complete);
+
+  EXPECT_THAT(logged_cause(200), HasSubstr("nothing for 500ms"));
+}
+
 TEST_P(FaultyFilter, ThatWaitsForEverOnTheExchange) {
   serve({.on_request_async = [](http::Exchange& exchange) -> Task<Verdict> {
           while (true) co_await exchange.wait(net::now() + 10ms);
@@ -172,6 +199,20 @@ Task<> await_asio_timer() {
 TEST_P(FaultyFilter, ThatWaitsForEverOnAsio) {
   serve({.handle = [](http::Exchange&, Next) { return await_asio_timer(); }}, "100ms");
   EXPECT_THAT(expect_500(), HasSubstr("still waiting"));
+  EXPECT_EQ(connect().get().summary(), "500 internal_error");
+}
+
+TEST_P(FaultyFilter, ThatWaitsAgainEachTimeItIsCancelled) {
+  serve({.handle = [](http::Exchange&, Next) -> Task<> {
+          for (int cancellations = 0;;) {
+            try {
+              co_await await_asio_timer();
+            } catch (...) {
+              EXPECT_LE(++cancellations, 2);
+            }
+          }
+        }},
+        "100ms");
   EXPECT_EQ(connect().get().summary(), "500 internal_error");
 }
 

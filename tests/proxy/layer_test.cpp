@@ -115,6 +115,31 @@ TEST_P(Layers, AFilterHoldsOneReplyWhileItAsksForAnother) {
   EXPECT_EQ(gateway().await_metric(R"(bulkhead_active{upstream="app"})", 0), 0);
 }
 
+TEST_P(Layers, AFiltersRequestBodyIsDestroyedBeforeItsState) {
+  struct Watched final : http::BodyWrapper {
+    Watched(http::BodyPtr body, std::shared_ptr<void> held)
+        : BodyWrapper(std::move(body)), guard(std::move(held)) {}
+    std::shared_ptr<void> guard;
+  };
+  std::string order;
+  Gate ended;
+  const auto note = [&](char name) {
+    return std::shared_ptr<void>(nullptr, [&, name](void*) {
+      if ((order += name).size() == 2) ended.open();
+    });
+  };
+  serve(echo(), "", listing({scripted({.on_request = [&](http::Exchange& exchange) {
+          exchange.state_of<std::shared_ptr<void>>(&order) = note('s');
+          exchange.request.body = http::make_body<Watched>(std::move(exchange.request.body), note('b'));
+          return Verdict::pass;
+        }})}));
+
+  EXPECT_EQ(connect().post("/", "payload").summary(), "200 payload");
+
+  ASSERT_TRUE(ended.wait());
+  EXPECT_EQ(order, "bs");
+}
+
 TEST(Pipeline, RunsLayersInOrderAndBackAroundThoseThatWrap) {
   std::string trace;
   const auto plain = [&](char name) {

@@ -3,6 +3,8 @@
 #include <memory>
 #include <utility>
 
+#include "tidegate/base/exception.hpp"
+#include "tidegate/base/log.hpp"
 #include "tidegate/net/worker.hpp"
 
 namespace tidegate::net {
@@ -22,9 +24,16 @@ class Lifetime {
   }
 
   /// The same for any thread to call: the function and its arguments are posted to the owner's worker.
+  /// What it throws there is logged.
   auto guard_and_post(auto function) const {
     return [mailbox = Worker::current().mailbox(), guarded = guard(std::move(function))](auto... arguments) {
-      mailbox->post([guarded, ... moved = std::move(arguments)]() mutable { guarded(std::move(moved)...); });
+      mailbox->post([guarded, ... moved = std::move(arguments)]() mutable {
+        try {
+          guarded(std::move(moved)...);
+        } catch (...) {
+          log::error("{}", describe_current_exception("a callback"));
+        }
+      });
     };
   }
 
