@@ -33,7 +33,7 @@ std::string_view objection(const std::optional<server::AdminOptions>& options,
 
 }  // namespace
 
-bool passes_guard(const std::optional<server::AdminOptions>& options, http::Exchange& exchange) {
+bool authorize_admin(const std::optional<server::AdminOptions>& options, http::Exchange& exchange) {
   if (exchange.info.listener == server::ControlSocket::listener_name) return true;
   if (!options || options->token.empty()) {
     const std::string_view why = objection(options, exchange);

@@ -5,6 +5,6 @@
 namespace tidegate::admin {
 
 /// Whether the request may see and change the gateway's state. If not, it is refused.
-bool passes_guard(const std::optional<server::AdminOptions>& options, http::Exchange& exchange);
+bool authorize_admin(const std::optional<server::AdminOptions>& options, http::Exchange& exchange);
 
 }  // namespace tidegate::admin

@@ -42,7 +42,7 @@ class Pages final : public http::Handler {
 
  private:
   bool is_authorized(http::Exchange& exchange) const {
-    return passes_guard(gateway_.snapshot().options.admin, exchange);
+    return authorize_admin(gateway_.snapshot().options.admin, exchange);
   }
 
   /// Answers, or gives the report that is the answer.

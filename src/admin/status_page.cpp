@@ -39,7 +39,7 @@ void write_route(JsonWriter& json, const proxy::Route& route, const TextSet& sec
   json.key("match").raw(config::to_json(route.options->match, &secrets));
   json.member("action", route.options->action());
   json.key("upstreams").array([&] {
-    for (const auto& destination : route.destinations) json.value(destination.caller.upstream->name);
+    for (const auto& destination : route.destinations) json.value(destination.upstream_client.upstream->name);
   });
   write_counts(json, *route.stats);
 }

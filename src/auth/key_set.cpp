@@ -95,7 +95,7 @@ std::string_view fault_in(const boost::json::object& jwk, const SigningKey& key)
 }  // namespace
 
 std::string KeySet::why_empty() const {
-  return passed_over.empty() ? "it lists none" : fmt::to_string(fmt::join(passed_over, "; "));
+  return skipped_keys.empty() ? "it lists none" : fmt::to_string(fmt::join(skipped_keys, "; "));
 }
 
 KeySet KeySet::from_jwks(std::string_view json, bool fetched) {
@@ -114,7 +114,7 @@ KeySet KeySet::from_jwks(std::string_view json, bool fetched) {
     if (!fetched && text_member(jwk, "kty") == "oct") key.secret = bytes_member(jwk, "k");
     any_key |= text_member(jwk, "use") != "enc" && (key.public_key || !key.secret.empty());
     if (const std::string_view fault = fault_in(jwk, key); !fault.empty()) {
-      set.passed_over.push_back(fmt::format("key \"{}\" {}", key.id.substr(0, 64), fault));
+      set.skipped_keys.push_back(fmt::format("key \"{}\" {}", key.id.substr(0, 64), fault));
     } else {
       set.keys.push_back(std::move(key));
     }

@@ -23,7 +23,7 @@ bool hashes_to(const std::string& hash, const std::string& password) {
 
 }  // namespace
 
-struct PasswordChecker::Memory {
+struct PasswordChecker::MatchCache {
   /// The hash is part of it, so a changed password is checked anew.
   Digest digest(const std::string& hash, std::string_view password) const {
     return Digest::of({salt, hash, "\n", password});
@@ -46,16 +46,16 @@ struct PasswordChecker::Memory {
 };
 
 PasswordChecker::PasswordChecker()
-    : memory_(std::make_shared<Memory>()),
+    : match_cache_(std::make_shared<MatchCache>()),
       threads_("passwords", std::max<std::size_t>(net::usable_cpus() / 2, 1), max_queued) {}
 
 bool PasswordChecker::known_to_match(const std::string& hash, std::string_view password) const {
-  return memory_->has(memory_->digest(hash, password));
+  return match_cache_->has(match_cache_->digest(hash, password));
 }
 
 bool PasswordChecker::start(const std::string& hash, const std::string& password, const net::Lifetime& caller,
                             std::function<void(bool matches)> done) {
-  return threads_.submit([hash, password, memory = memory_, wanted = caller.token(),
+  return threads_.submit([hash, password, memory = match_cache_, wanted = caller.token(),
                           then = caller.guard_and_post(std::move(done))] {
     if (wanted.expired()) return;
     ::setpriority(PRIO_PROCESS, static_cast<id_t>(::gettid()), niceness);

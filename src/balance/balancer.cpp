@@ -31,11 +31,11 @@ double PeakLatency::seconds(Time now) const {
   return seconds_.load(std::memory_order_relaxed) * kept_share(now);
 }
 
-bool Choice::avoids(const Member& member) const {
+bool PickContext::avoids(const Member& member) const {
   return std::ranges::find(avoid, &member) != avoid.end();
 }
 
-bool Choice::is_warm(const Member& member) const {
+bool PickContext::is_warm(const Member& member) const {
   if (!member.is_warming(now, slow_start)) return true;
   const Time since = member.warming_since.load(std::memory_order_relaxed);
   constexpr double first_share = 0.1;
@@ -44,12 +44,13 @@ bool Choice::is_warm(const Member& member) const {
   return Random(hash != 0 ? hash : random.next()).percent(100 * share);
 }
 
-Member* Balancer::pick(const Choice& choice) const {
-  if (Member* member = try_pick(choice)) return member;
-  const std::size_t start = scale_to(choice.hash != 0 ? choice.hash : choice.random.next(), members_.size());
+Member* Balancer::pick(const PickContext& context) const {
+  if (Member* member = try_pick(context)) return member;
+  const std::size_t start =
+      scale_to(context.hash != 0 ? context.hash : context.random.next(), members_.size());
   for (std::size_t i = 0; i < members_.size(); ++i) {
     Member* member = members_[(start + i) % members_.size()].member;
-    if (choice.accepts(*member)) return member;
+    if (context.accepts(*member)) return member;
   }
   return nullptr;
 }

@@ -5,7 +5,7 @@
 
 namespace tidegate::balance {
 
-using Maker = std::unique_ptr<Balancer>(std::vector<Weighted>, const Tuning&);
+using Maker = std::unique_ptr<Balancer>(std::vector<Weighted>, const HashOptions&);
 Maker make_round_robin, make_random, make_hash, make_ring, make_maglev, make_least_requests,
     make_least_latency;
 

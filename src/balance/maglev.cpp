@@ -29,11 +29,11 @@ class Maglev final : public Balancer {
   }
 
  private:
-  Member* try_pick(const Choice& choice) const override {
-    std::uint64_t hash = choice.hash;
+  Member* try_pick(const PickContext& context) const override {
+    std::uint64_t hash = context.hash;
     for (std::size_t tries = max_tries(); tries > 0; --tries, hash = mix(hash + 1)) {
       Member* member = members_[table_[scale_to(hash, table_.size())]].member;
-      if (choice.accepts(*member)) return member;
+      if (context.accepts(*member)) return member;
     }
     return nullptr;
   }
@@ -43,7 +43,7 @@ class Maglev final : public Balancer {
 
 }  // namespace
 
-std::unique_ptr<Balancer> make_maglev(std::vector<Weighted> members, const Tuning& /*tuning*/) {
+std::unique_ptr<Balancer> make_maglev(std::vector<Weighted> members, const HashOptions& /*hash_options*/) {
   return std::make_unique<Maglev>(sorted_by_id(std::move(members)));
 }
 

@@ -9,12 +9,12 @@ class AtRandom final : public Scheduled {
   using Scheduled::Scheduled;
 
  private:
-  Member* try_pick(const Choice& choice) const override { return member_of(draw_at_random(choice)); }
+  Member* try_pick(const PickContext& context) const override { return member_of(draw_at_random(context)); }
 };
 
 }  // namespace
 
-std::unique_ptr<Balancer> make_random(std::vector<Weighted> members, const Tuning& /*tuning*/) {
+std::unique_ptr<Balancer> make_random(std::vector<Weighted> members, const HashOptions& /*hash_options*/) {
   return std::make_unique<AtRandom>(std::move(members));
 }
 

@@ -13,17 +13,17 @@ class Ring final : public Balancer {
   /// 32 MiB. Past it, every member's points are scaled down alike.
   static constexpr std::uint64_t max_points = 1 << 22;
 
-  Ring(std::vector<Weighted> members, const Tuning& tuning)
-      : Balancer(std::move(members)), max_load_(tuning.max_load) {
+  Ring(std::vector<Weighted> members, const HashOptions& hash_options)
+      : Balancer(std::move(members)), max_load_(hash_options.max_load) {
     std::uint64_t total_weight = 0;
     for (const Weighted& entry : members_) total_weight += entry.weight;
     // Halving keeps the scale the same over most changes of membership, so that few keys move.
     int halvings = 0;
-    while ((total_weight * tuning.virtual_nodes >> halvings) > max_points) ++halvings;
+    while ((total_weight * hash_options.virtual_nodes >> halvings) > max_points) ++halvings;
     for (std::uint32_t owner = 0; owner < members_.size(); ++owner) {
       Random positions(hash64(members_[owner].member->id));
       const std::uint64_t count = std::max<std::uint64_t>(
-          1, std::uint64_t{members_[owner].weight} * tuning.virtual_nodes >> halvings);
+          1, std::uint64_t{members_[owner].weight} * hash_options.virtual_nodes >> halvings);
       for (std::uint64_t i = 0; i < count; ++i) points_.push_back((positions.next() & position_mask) | owner);
     }
     std::ranges::sort(points_);
@@ -40,21 +40,21 @@ class Ring final : public Balancer {
   // A point is its position, with its owner's index in the low bits.
   static constexpr std::uint64_t position_mask = ~std::uint64_t{0xffffff};
 
-  Member* try_pick(const Choice& choice) const override {
-    const std::uint64_t position = choice.hash & position_mask;
+  Member* try_pick(const PickContext& context) const override {
+    const std::uint64_t position = context.hash & position_mask;
     std::size_t point = first_in_arc_[scale_to(position, first_in_arc_.size())];
     while (point < points_.size() && points_[point] < position) ++point;
     for (std::size_t tries = max_tries(); tries > 0; --tries, ++point) {
       if (point == points_.size()) point = 0;
       const Weighted& owner = members_[points_[point] & ~position_mask];
-      if (choice.accepts(*owner.member) && has_room(owner, choice)) return owner.member;
+      if (context.accepts(*owner.member) && has_room(owner, context)) return owner.member;
     }
     return nullptr;
   }
 
-  bool has_room(const Weighted& owner, const Choice& choice) const {
+  bool has_room(const Weighted& owner, const PickContext& context) const {
     return !max_load_ || owner.member->in_flight.load(std::memory_order_relaxed) <
-                             std::ceil(*max_load_ * choice.load_per_weight * owner.weight);
+                             std::ceil(*max_load_ * context.load_per_weight * owner.weight);
   }
 
   std::optional<double> max_load_;
@@ -65,8 +65,8 @@ class Ring final : public Balancer {
 
 }  // namespace
 
-std::unique_ptr<Balancer> make_ring(std::vector<Weighted> members, const Tuning& tuning) {
-  return std::make_unique<Ring>(sorted_by_id(std::move(members)), tuning);
+std::unique_ptr<Balancer> make_ring(std::vector<Weighted> members, const HashOptions& hash_options) {
+  return std::make_unique<Ring>(sorted_by_id(std::move(members)), hash_options);
 }
 
 }  // namespace tidegate::balance

@@ -10,12 +10,12 @@ class RoundRobin final : public Scheduled {
   using Scheduled::Scheduled;
 
  private:
-  Member* try_pick(const Choice& choice) const override {
+  Member* try_pick(const PickContext& context) const override {
     if (members_.size() == 1) return nullptr;
     // A retry takes no turn, or it would shift the rotation onto the endpoint that failed.
-    if (!choice.avoid.empty()) return member_of(draw_at_random(choice));
+    if (!context.avoid.empty()) return member_of(draw_at_random(context));
     return member_of(
-        draw(choice, [&] { return turn_.fetch_add(1, std::memory_order_relaxed) % schedule_.size(); }));
+        draw(context, [&] { return turn_.fetch_add(1, std::memory_order_relaxed) % schedule_.size(); }));
   }
 
   alignas(cache_line) mutable std::atomic<std::uint64_t> turn_ = 0;
@@ -23,7 +23,8 @@ class RoundRobin final : public Scheduled {
 
 }  // namespace
 
-std::unique_ptr<Balancer> make_round_robin(std::vector<Weighted> members, const Tuning& /*tuning*/) {
+std::unique_ptr<Balancer> make_round_robin(std::vector<Weighted> members,
+                                           const HashOptions& /*hash_options*/) {
   return std::make_unique<RoundRobin>(std::move(members));
 }
 

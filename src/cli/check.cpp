@@ -12,7 +12,7 @@ void complain(const std::vector<std::string>& problems) {
 
 }  // namespace
 
-std::shared_ptr<const gateway::Snapshot> load_or_complain(const std::string& config) {
+std::shared_ptr<const gateway::Snapshot> load_or_print_errors(const std::string& config) {
   const gateway::Loaded loaded = gateway::load(config);
   complain(loaded.errors);
   return loaded.snapshot;
@@ -25,9 +25,9 @@ int check(const std::string& config, bool strict, bool pedantic) {
   complain(loaded.notes);
   if (!loaded.snapshot || ((strict || pedantic) && !loaded.warnings.empty()) ||
       (pedantic && !loaded.notes.empty()))
-    return failed;
+    return exit_failed;
   fmt::print("{} is valid\n", config);
-  return fine;
+  return exit_ok;
 }
 
 }  // namespace tidegate::cli

@@ -13,7 +13,7 @@ int main(int argc, char** argv) {
   app.set_version_flag("--version", fmt::format("tidegate {}", version()));
   app.require_subcommand(1);
 
-  int code = fine;
+  int code = exit_ok;
   std::string config;
   bool strict = false;
   bool as_json = false;
@@ -75,10 +75,10 @@ int main(int argc, char** argv) {
     app.parse(argc, argv);
     if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write the output: " + errno_text(errno));
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? fine : bad_usage;
+    return app.exit(error) == 0 ? exit_ok : exit_bad_usage;
   } catch (const std::exception& error) {
     fmt::print(stderr, "{}\n", error.what());
-    return failed;
+    return exit_failed;
   }
   return code;
 }

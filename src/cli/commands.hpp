@@ -4,7 +4,7 @@
 
 namespace tidegate::cli {
 
-enum ExitCode { fine = 0, failed = 1, bad_usage = 2 };
+enum ExitCode { exit_ok = 0, exit_failed = 1, exit_bad_usage = 2 };
 
 /// Each of these gives the exit code.
 int run(const std::string& config);
@@ -15,6 +15,6 @@ int explain(const std::string& config, const gateway::ExplainRequest& question, 
 int replay(const std::string& config, const std::string& access_log, bool as_json);
 
 /// Null, after printing the errors, if the config is bad.
-std::shared_ptr<const gateway::Snapshot> load_or_complain(const std::string& config);
+std::shared_ptr<const gateway::Snapshot> load_or_print_errors(const std::string& config);
 
 }  // namespace tidegate::cli

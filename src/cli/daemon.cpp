@@ -51,7 +51,7 @@ gateway::ReloadResult Daemon::reload() {
   return result->get_future().get();
 }
 
-void Daemon::hang_up() {
+void Daemon::handle_sighup() {
   parts_->control.post([&gateway = *parts_->gateway] {
     gateway.reopen_access_log();
     gateway.reload();

@@ -12,7 +12,8 @@ void print(const gateway::Explanation& explanation) {
     if (!text.empty()) fmt::print("{:<10}{}\n", label, printable(text));
   };
   row("route", explanation.route.empty() ? "none" : explanation.route);
-  for (const auto& rival : explanation.rivals) row("  not", fmt::format("{}: {}", rival.route, rival.why));
+  for (const auto& other : explanation.other_routes)
+    row("  not", fmt::format("{}: {}", other.route, other.why));
   for (const auto& step : explanation.filters) {
     const std::string name = step.limit.empty()
                                  ? std::string(step.type)
@@ -29,17 +30,17 @@ void print(const gateway::Explanation& explanation) {
 }  // namespace
 
 int explain(const std::string& config, const gateway::ExplainRequest& question, bool as_json) {
-  const auto snapshot = load_or_complain(config);
-  if (!snapshot) return failed;
+  const auto snapshot = load_or_print_errors(config);
+  if (!snapshot) return exit_failed;
   gateway::Explanation explanation;
   try {
     net::Worker("explain").call([&] { explanation = gateway::explain(*snapshot, question); });
   } catch (const config::Invalid& invalid) {
     fmt::print(stderr, "{}\n", printable(invalid.what()));
-    return bad_usage;
+    return exit_bad_usage;
   }
   as_json ? fmt::print("{}\n", explanation.json()) : print(explanation);
-  return fine;
+  return exit_ok;
 }
 
 }  // namespace tidegate::cli

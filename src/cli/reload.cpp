@@ -49,7 +49,7 @@ int reload(const std::string& config, const std::string& admin_url, bool as_json
     reply = ask_gateway(config, admin_url, "POST", "/reload");
   } catch (const config::Invalid& invalid) {
     fmt::print(stderr, "{}\n", printable(invalid.what()));
-    return bad_usage;
+    return exit_bad_usage;
   }
   if (reply.status == 401)
     throw std::runtime_error(
@@ -70,7 +70,7 @@ int reload(const std::string& config, const std::string& admin_url, bool as_json
   } else if (reloaded) {
     print_changes(*report);
   }
-  return reloaded ? fine : failed;
+  return reloaded ? exit_ok : exit_failed;
 }
 
 }  // namespace tidegate::cli

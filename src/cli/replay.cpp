@@ -125,8 +125,8 @@ void read_and_replay(std::istream& input, LogTally& tally, Replayer& replayer) {
 }  // namespace
 
 int replay(const std::string& config, const std::string& access_log, bool as_json) {
-  const auto snapshot = load_or_complain(config);
-  if (!snapshot) return failed;
+  const auto snapshot = load_or_print_errors(config);
+  if (!snapshot) return exit_failed;
   std::ifstream input(access_log == "-" ? "/dev/stdin" : access_log, std::ios::binary);
   if (input.peek() == std::ifstream::traits_type::eof() && !input.eof())
     throw std::runtime_error(fmt::format("cannot read {}: {}", access_log, errno_text(errno)));
@@ -141,7 +141,7 @@ int replay(const std::string& config, const std::string& access_log, bool as_jso
         fmt::format("{}:{}: no line is the access log's, which has one JSON object on each LF or CRLF line",
                     access_log, tally.first_skipped));
   as_json ? fmt::print("{}\n", to_json(*snapshot, tally, replayer)) : print(*snapshot, tally, replayer);
-  return fine;
+  return exit_ok;
 }
 
 }  // namespace tidegate::cli

@@ -51,9 +51,9 @@ void mask_signals(int how) {
 Task<> handle_signals(boost::asio::signal_set& signals, Daemon& daemon, boost::asio::io_context& context) {
   for (bool draining = false;;) {
     const int signal = co_await signals.async_wait(boost::asio::use_awaitable);
-    if (signal == SIGHUP) daemon.hang_up();
+    if (signal == SIGHUP) daemon.handle_sighup();
     if (signal != SIGTERM && signal != SIGINT) continue;
-    if (std::exchange(draining, true)) std::_Exit(fine);
+    if (std::exchange(draining, true)) std::_Exit(exit_ok);
     notify_supervisor("STOPPING=1");
     daemon.drain([&context] { context.stop(); });
   }
@@ -81,14 +81,14 @@ int run(const std::string& config) {
   mask_signals(SIG_BLOCK);
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
 
-  int code = fine;
+  int code = exit_ok;
   try {
     serve(config);
   } catch (const std::exception& error) {
     log::flush();
     for (std::string_view lines = error.what(); !lines.empty();)
       fmt::print(stderr, "{}\n", printable(take_until(lines, '\n')));
-    code = failed;
+    code = exit_failed;
   }
   log::flush();
   // A lookup or a write that hangs on a thread of its own must not hold up the exit.

@@ -215,7 +215,7 @@ bool is_word(const Node& node, Reader& reader, std::string_view word) {
   return word == "off" ? parse_boolean(text) == false : iequals(trim(text), word);
 }
 
-void Guarded::read(const Node& node, Reader& reader, std::string& value) const {
+void MaybeSecret::read(const Node& node, Reader& reader, std::string& value) const {
   Text::read(node, reader, value);
   if (check != nullptr) value = check(trim(value));
   if (contains(node.text, "${")) reader.secrets.insert(value);

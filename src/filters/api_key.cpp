@@ -22,7 +22,7 @@ class ApiKey final : public Filter {
     if (!query_.empty()) context.secret_parameters.push_back(query_);
   }
 
-  Identity gives() const override { return Identity::consumer; }
+  Identity provided_identity() const override { return Identity::consumer; }
 
   Verdict on_request(http::Exchange& exchange) const override {
     constexpr std::string_view scheme = "ApiKey realm=\"tidegate\"";
@@ -65,7 +65,7 @@ class ApiKey final : public Filter {
 
   void remove(http::Exchange& exchange, const Key& key) const {
     http::Request& request = exchange.request;
-    exchange.withheld.emplace_back(lower_header_, key.value);
+    exchange.stripped_credentials.emplace_back(lower_header_, key.value);
     exchange.attach<RemovedCredentials>().entries.push_back(
         {key.from, key.from == From::header ? lower_header_ : query_, key.value});
     request.headers.remove(header_);

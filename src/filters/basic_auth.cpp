@@ -21,7 +21,7 @@ class BasicAuth final : public Filter {
       context.reader.warn(context.place, "no consumer has a password, so every request is refused");
   }
 
-  Identity gives() const override { return Identity::consumer; }
+  Identity provided_identity() const override { return Identity::consumer; }
 
   Verdict on_request(http::Exchange& exchange) const override {
     const std::optional<Login> login = read_login(exchange);
@@ -44,7 +44,7 @@ class BasicAuth final : public Filter {
       co_return refuse(exchange, http::Reason::auth_unavailable,
                        "too many passwords are waiting to be checked");
     while (!matches) {
-      if (exchange.stopped()) co_return give_up(exchange);
+      if (exchange.stopped()) co_return refuse_stopped(exchange);
 
       co_await exchange.wait();
     }
@@ -91,7 +91,7 @@ class BasicAuth final : public Filter {
     http::Headers& headers = exchange.request.headers;
     // Any other Authorization is one that a filter has since set for the upstream.
     if (const std::string_view encoded = http::credentials(headers, "Basic"); !encoded.empty()) {
-      exchange.withheld.emplace_back("authorization", headers.get(http::Field::authorization));
+      exchange.stripped_credentials.emplace_back("authorization", headers.get(http::Field::authorization));
       exchange.attach<RemovedCredentials>().entries.push_back(
           {RemovedCredentials::From::header, removed_as, encoded});
       headers.remove_any(http::set_of(http::Field::authorization));

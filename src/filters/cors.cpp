@@ -102,7 +102,7 @@ class Cors final : public Filter {
   bool is_outermost() const override { return true; }
   bool answers_preflights() const override { return true; }
 
-  bool grants(const http::Request& preflight) const override {
+  bool allows_preflight(const http::Request& preflight) const override {
     const auto lists = [](const std::vector<std::string>& names, std::string_view name) {
       return names.empty() || has_wildcard(names) ||
              std::ranges::any_of(names, [&](const std::string& each) { return iequals(each, name); });

@@ -16,7 +16,7 @@ class Fallback final : public WrappingFilter {
   void describe(config::Fields& fields) override { options_.describe(fields); }
 
   void prepare(Context& context) override {
-    if (!options_.upstream.empty()) caller_ = context.caller(options_.upstream);
+    if (!options_.upstream.empty()) upstream_client_ = context.upstream_client(options_.upstream);
   }
 
   bool sets_own_deadline() const override { return true; }
@@ -27,14 +27,14 @@ class Fallback final : public WrappingFilter {
     const std::string_view cause = cause_in(exchange);
     // One side of a split may be the fallback itself.
     if (cause.empty() || record.upstream.empty() ||
-        (caller_ && (record.upstream == options_.upstream || !next.can_repeat())))
+        (upstream_client_ && (record.upstream == options_.upstream || !next.can_repeat())))
       co_return;
 
     record.fallback = cause;
     exchange.failure.reason = Reason::none;
     exchange.response.clear();
-    if (caller_) {
-      co_await caller_->call(exchange);
+    if (upstream_client_) {
+      co_await upstream_client_->call(exchange);
     } else {
       options_.respond.value().reply(exchange);
     }
@@ -56,7 +56,7 @@ class Fallback final : public WrappingFilter {
   }
 
   FallbackOptions options_;
-  std::optional<upstream::Caller> caller_;
+  std::optional<upstream::UpstreamClient> upstream_client_;
 };
 
 }  // namespace

@@ -23,7 +23,7 @@ class Fault final : public Filter {
 
   Task<Verdict> on_request_async(http::Exchange& exchange) const override {
     co_await exchange.sleep_until(net::now() + delay_.value());
-    co_return exchange.stopped() ? give_up(exchange) : inject(exchange);
+    co_return exchange.stopped() ? refuse_stopped(exchange) : inject(exchange);
   }
 
   Verdict simulate(http::Exchange& exchange, Simulation& simulation) const override {

@@ -17,7 +17,7 @@ class ForwardAuth final : public Filter {
                "Headers of a 2xx reply that the request takes on. The client's own are removed.");
   }
 
-  void prepare(Context& context) override { caller_ = context.caller(upstream_); }
+  void prepare(Context& context) override { upstream_client_ = context.upstream_client(upstream_); }
 
   Verdict on_request(http::Exchange& exchange) const override {
     // The service gets Authorization and Cookie as they came, even if it replaces them.
@@ -32,11 +32,11 @@ class ForwardAuth final : public Filter {
   bool sets_own_deadline() const override { return true; }
 
   Task<Verdict> on_request_async(http::Exchange& exchange) const override {
-    const auto call = std::make_unique<upstream::Subrequest>(caller_.value(), exchange);
+    const auto call = std::make_unique<upstream::Subrequest>(upstream_client_.value(), exchange);
     make_auth_request(call->fetch.exchange().request, exchange);
     call->start(false, [&exchange] { exchange.wake(); });
     while (!call->fetch.finished()) {
-      if (exchange.stopped()) co_return give_up(exchange);
+      if (exchange.stopped()) co_return refuse_stopped(exchange);
       co_await exchange.wait();
     }
     co_return take_answer(call->fetch, exchange);
@@ -91,7 +91,7 @@ class ForwardAuth final : public Filter {
   std::string upstream_;
   std::string path_ = "/";
   std::vector<std::string> copy_headers_;
-  std::optional<upstream::Caller> caller_;
+  std::optional<upstream::UpstreamClient> upstream_client_;
 };
 
 template std::shared_ptr<Filter> make<ForwardAuth>();

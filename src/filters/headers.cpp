@@ -11,7 +11,7 @@ class HeaderEdits : public Filter {
  public:
   void describe(config::Fields& fields) override {
     using namespace config;
-    const Map values{Checked(http::checked_settable_header), Guarded{{true}, http::checked_header_value}};
+    const Map values{Checked(http::checked_settable_header), MaybeSecret{{true}, http::checked_header_value}};
     fields.add("set", set_, values, "Headers that replace any of their name.");
     fields.add("add", add_, values, "Headers that join any of their name.");
     fields.add("remove", remove_, List{Checked(http::checked_settable_header)}, "Names of headers to drop.");

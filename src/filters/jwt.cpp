@@ -76,11 +76,11 @@ class Jwt final : public Filter {
     source_ = context.state.keep<auth::KeySource>(name, *jwks_url_, tls);
     if (context.refresh_intervals.try_emplace(name, refresh_).first->second != refresh_)
       context.error("jwks_refresh", "differs from that of another jwt filter with this jwks_url");
-    context.state.adjustments.emplace_back(
+    context.state.on_commit.emplace_back(
         [source = source_, refresh = refresh_] { source->set_refresh(refresh); });
   }
 
-  Identity gives() const override { return Identity::claims; }
+  Identity provided_identity() const override { return Identity::claims; }
 
   Verdict on_request(http::Exchange& exchange) const override { return check_token(exchange, true); }
 
@@ -92,12 +92,12 @@ class Jwt final : public Filter {
     const Time deadline = source_->fetch_again() ? net::now() + max_fetch_wait : net::now();
     while (source_->fetches() == fetches && net::now() < deadline && !exchange.stopped())
       co_await exchange.wait(deadline);
-    if (exchange.stopped()) co_return give_up(exchange);
+    if (exchange.stopped()) co_return refuse_stopped(exchange);
     auth::Token::Verified verified = verify(exchange.request);
     if (verified.key_unknown && (source_->failing() || source_->keys()->keys.empty()))
       co_return refuse(exchange, Reason::auth_unavailable,
                        source_->failing() ? "the JWKS cannot be fetched" : "the JWKS has no key");
-    co_return judge(exchange, std::move(verified));
+    co_return apply_result(exchange, std::move(verified));
   }
 
   Verdict simulate(http::Exchange& exchange, Simulation& simulation) const override {
@@ -138,13 +138,13 @@ class Jwt final : public Filter {
     }
   }
 
-  Verdict check_token(http::Exchange& exchange, bool doubts_known_keys) const {
+  Verdict check_token(http::Exchange& exchange, bool refetch_on_bad_signature) const {
     if (http::credentials(exchange.request.headers, "Bearer").empty())
       return challenge(exchange, no_token, "no bearer token");
     auth::Token::Verified verified = verify(exchange.request);
     const bool asks_again =
-        verified.key_unknown || (doubts_known_keys && verified.key_may_be_new && !source_->failing());
-    return asks_again && jwks_url_ ? Verdict::wait : judge(exchange, std::move(verified));
+        verified.key_unknown || (refetch_on_bad_signature && verified.key_may_be_new && !source_->failing());
+    return asks_again && jwks_url_ ? Verdict::wait : apply_result(exchange, std::move(verified));
   }
 
   auth::Token::Verified verify(const http::Request& request) const {
@@ -171,7 +171,7 @@ class Jwt final : public Filter {
     return lacks("aud", audiences_) ? "the token's audience is wrong" : "";
   }
 
-  Verdict judge(http::Exchange& exchange, auth::Token::Verified verified) const {
+  Verdict apply_result(http::Exchange& exchange, auth::Token::Verified verified) const {
     const std::string_view fault = verified.token ? fault_in(*verified.token) : verified.fault;
     if (!fault.empty()) return challenge(exchange, bad_token, fault);
     const auth::Token& token = *state<HeldTokens>(exchange).emplace_back(std::move(verified.token));

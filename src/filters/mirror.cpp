@@ -29,7 +29,7 @@ class Mirror final : public Filter {
     fields.add("percent", percent_, config::Real{0, 100}, "How many of the requests are copied.");
   }
 
-  void prepare(Context& context) override { caller_ = context.caller(upstream_); }
+  void prepare(Context& context) override { upstream_client_ = context.upstream_client(upstream_); }
 
   Verdict on_request(http::Exchange& exchange) const override {
     auto& mirrored = net::Worker::local<MirroredCalls>();
@@ -37,7 +37,7 @@ class Mirror final : public Filter {
     if (exchange.request.tunnel != nullptr || calls.size() == mirrored.max_count ||
         !thread_random().percent(percent_))
       return Verdict::pass;
-    const auto call = calls.emplace(calls.end(), caller_.value(), exchange);
+    const auto call = calls.emplace(calls.end(), upstream_client_.value(), exchange);
     if (exchange.request.body) http::tee_request_body(exchange, call->fetch.exchange());
     call->start(true, [&calls, call] { calls.erase(call); });
     return Verdict::pass;
@@ -51,7 +51,7 @@ class Mirror final : public Filter {
  private:
   std::string upstream_;
   double percent_ = 100;
-  std::optional<upstream::Caller> caller_;
+  std::optional<upstream::UpstreamClient> upstream_client_;
 };
 
 template std::shared_ptr<Filter> make<Mirror>();

@@ -55,7 +55,7 @@ class RateLimit final : public Filter {
                            options_.name));
   }
 
-  Identity needs() const override { return needed_for(options_.key); }
+  Identity required_identity() const override { return needed_for(options_.key); }
 
   std::string_view name() const override { return options_.name; }
 
@@ -75,18 +75,18 @@ class RateLimit final : public Filter {
 
   Task<Verdict> on_request_async(http::Exchange& exchange) const override {
     Charge& charge = exchange.attach<Charges>().entries.back().charge;
-    if (charge.booked == Charge::Booked::nowhere) {
+    if (charge.charged_to == Charge::ChargedTo::nowhere) {
       co_await take_through_redis(exchange, charge);
-      if (exchange.stopped()) co_return give_up(exchange);
+      if (exchange.stopped()) co_return refuse_stopped(exchange);
       if (const Verdict verdict = conclude(exchange, charge); verdict != Verdict::wait) co_return verdict;
     }
     co_await exchange.sleep_until(net::now() + std::chrono::microseconds(charge.decision.delay));
-    co_return exchange.stopped() ? give_up(exchange) : Verdict::pass;
+    co_return exchange.stopped() ? refuse_stopped(exchange) : Verdict::pass;
   }
 
   // A client that waits for an earlier limit must not then run into this one.
   void on_skipped(http::Exchange& exchange) const override {
-    const bool key_known = needs() == Identity::none || !exchange.info.consumer.empty();
+    const bool key_known = required_identity() == Identity::none || !exchange.info.consumer.empty();
     if (exchange.failure.reason != http::Reason::rate_limited || options_.store != Store::local ||
         options_.dry_run || !key_known)
       return;
@@ -98,7 +98,7 @@ class RateLimit final : public Filter {
         wait <= parse_number<std::int64_t>(headers.find("Retry-After").value_or("")))
       return;
     headers.set("Retry-After", std::to_string(wait));
-    charge.booked = Charge::Booked::local;
+    charge.charged_to = Charge::ChargedTo::local;
     exchange.attach<Charges>().entries.push_back({this, charge, options_.headers});
   }
 
@@ -108,7 +108,8 @@ class RateLimit final : public Filter {
     if (entries.front().filter != this) return;
     boost::container::small_vector<const Charge*, 4> shown;
     for (const Charges::Entry& entry : entries) {
-      if (entry.shown && entry.charge.booked != Charge::Booked::nowhere) shown.push_back(&entry.charge);
+      if (entry.shown && entry.charge.charged_to != Charge::ChargedTo::nowhere)
+        shown.push_back(&entry.charge);
     }
     if (!shown.empty()) ratelimit::add_limit_headers(exchange.response.headers, {shown.data(), shown.size()});
   }
@@ -163,7 +164,7 @@ class RateLimit final : public Filter {
   Verdict refuse_over_limit(http::Exchange& exchange, const Charge& charge) const {
     for (Charges::Entry& earlier : exchange.attach<Charges>().entries)
       earlier.charge.limit->refund(earlier.charge);
-    if (charge.booked == Charge::Booked::nowhere)
+    if (charge.charged_to == Charge::ChargedTo::nowhere)
       return refuse(exchange, http::Reason::limit_store_down,
                     fmt::format("limit {} cannot reach Redis", options_.name));
     exchange.refuse(http::Reason::rate_limited, "limit " + options_.name);

@@ -10,7 +10,7 @@ void BackgroundTasks::apply(const Snapshot& snapshot) {
       manager = std::make_unique<upstream::EndpointManager>(snapshot.upstreams.at(name), resolver_);
     manager->configure(options, {server.zone, server.http.max_header_size});
   }
-  for (const auto& adjust : snapshot.state.adjustments) adjust();
+  for (const auto& adjust : snapshot.state.on_commit) adjust();
   for (const auto& [name, item] : snapshot.state.items()) {
     if (item.start_background_task && !tasks_.contains(name))
       tasks_[name] = item.start_background_task(resolver_);

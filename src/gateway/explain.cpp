@@ -12,7 +12,7 @@ namespace tidegate::gateway {
 
 namespace {
 
-constexpr std::size_t max_rivals = 20;
+constexpr std::size_t max_other_routes = 20;
 
 std::string_view listener_for(const Options& options, const ExplainRequest& question, const http::Url& url) {
   const auto asked_for = [&](const auto& listener) {
@@ -46,26 +46,28 @@ void fill_exchange(const Snapshot& snapshot, const ExplainRequest& question, htt
   proxy::identify_client(exchange, snapshot.options.server.trusted_proxies);
 }
 
-std::vector<Explanation::OtherRoute> rivals_of(const Snapshot& snapshot, std::optional<std::size_t> winner,
-                                               const http::Exchange& exchange) {
+std::vector<Explanation::OtherRoute> other_routes_for(const Snapshot& snapshot,
+                                                      std::optional<std::size_t> winner,
+                                                      const http::Exchange& exchange) {
   const http::RequestInfo& info = exchange.info;
   const std::string_view host = http::host_name(info.host, exchange.request.headers.text);
-  std::vector<Explanation::OtherRoute> rivals;
-  if (info.path.empty()) return rivals;
+  std::vector<Explanation::OtherRoute> other_routes;
+  if (info.path.empty()) return other_routes;
   for (const std::size_t index : snapshot.router->candidates({info.listener, host, info.path})) {
-    if (index == winner || rivals.size() == max_rivals) continue;
-    const proxy::RouteOptions& rival = *snapshot.routes[index]->options;
+    if (index == winner || other_routes.size() == max_other_routes) continue;
+    const proxy::RouteOptions& other = *snapshot.routes[index]->options;
     if (const auto unmet = snapshot.router->first_unmet(index, exchange.request)) {
-      rivals.push_back({rival.name, fmt::format("its condition on the {}{}{} does not hold", unmet->kind,
-                                                unmet->name.empty() ? "" : " ", unmet->name)});
+      other_routes.push_back(
+          {other.name, fmt::format("its condition on the {}{}{} does not hold", unmet->kind,
+                                   unmet->name.empty() ? "" : " ", unmet->name)});
     } else if (winner) {
-      rivals.push_back(
-          {rival.name,
+      other_routes.push_back(
+          {other.name,
            fmt::format("{} {}", snapshot.routes[*winner]->options->name,
-                       routing::why_outranked(snapshot.routes[*winner]->options->match, rival.match, host))});
+                       routing::why_outranked(snapshot.routes[*winner]->options->match, other.match, host))});
     }
   }
-  return rivals;
+  return other_routes;
 }
 
 /// Notes the response, if there is one and it is the first.
@@ -107,18 +109,18 @@ void note_upstreams(const Snapshot& snapshot, const proxy::Route& route, Explana
   std::vector<std::string> refusals;
   bool any_takes_calls = false;
   std::uint64_t weight_before = 0;
-  for (const auto& [caller, weight_so_far] : route.destinations) {
+  for (const auto& [upstream_client, weight_so_far] : route.destinations) {
     if (std::exchange(weight_before, weight_so_far) == weight_so_far) continue;
-    const Breaker::Status status = caller.upstream->breaker.status(net::now());
+    const Breaker::Status status = upstream_client.upstream->breaker.status(net::now());
     const bool is_open = status.state == Breaker::State::open;
-    if (is_open || !has_usable_endpoint(snapshot, *caller.upstream)) {
+    if (is_open || !has_usable_endpoint(snapshot, *upstream_client.upstream)) {
       refusals.push_back(fmt::format("{}: upstream {}", is_open ? "breaker_open" : "no_healthy_endpoint",
-                                     caller.upstream->name));
+                                     upstream_client.upstream->name));
     } else {
       any_takes_calls = true;
     }
     if (status.state != Breaker::State::closed)
-      explanation.breakers.push_back({caller.upstream->name,
+      explanation.breakers.push_back({upstream_client.upstream->name,
                                       Breaker::state_names[static_cast<std::size_t>(status.state)],
                                       Breaker::force_names[static_cast<std::size_t>(status.force)]});
   }
@@ -142,7 +144,7 @@ void follow(const Snapshot& snapshot, const proxy::Route& route, http::Exchange&
         {layer.type, simulation.detail, std::string(simulation.limit), simulation.key});
     note_answer(exchange, explanation);
   }
-  if (route.act(exchange) == nullptr) return;
+  if (route.run_action(exchange) == nullptr) return;
   note_upstreams(snapshot, route, explanation);
   const config::Named<std::uint32_t> upstreams = route.options->upstreams();
   explanation.upstream =
@@ -160,7 +162,7 @@ Explanation explain(const Snapshot& snapshot, const ExplainRequest& question) {
   fill_exchange(snapshot, question, *exchange);
   Explanation explanation;
   const std::optional<std::size_t> winner = snapshot.find_route(*exchange);
-  explanation.rivals = rivals_of(snapshot, winner, *exchange);
+  explanation.other_routes = other_routes_for(snapshot, winner, *exchange);
   if (winner) follow(snapshot, *snapshot.routes[*winner], *exchange, explanation);
   if (!winner) {
     for (const proxy::Layer& layer : snapshot.layers_for_early_reply(*exchange, *snapshot.unrouted)) {
@@ -182,10 +184,10 @@ std::string Explanation::json() const {
     json.nullable("outcome", outcome);
     json.nullable("refusal", refusal);
     json.key("rivals").array([&] {
-      for (const OtherRoute& rival : rivals) {
+      for (const OtherRoute& other : other_routes) {
         json.object([&] {
-          json.member("route", rival.route);
-          json.member("why", rival.why);
+          json.member("route", other.route);
+          json.member("why", other.why);
         });
       }
     });

@@ -35,17 +35,17 @@ class Builder {
       upstream_options_[name] = options.get();
     }
     context_.consumers = std::make_shared<auth::Consumers>(options_.consumers, reader_);
-    context_.caller = [this](const std::string& name) { return caller(name, {}); };
+    context_.upstream_client = [this](const std::string& name) { return upstream_client(name, {}); };
     for (const auto& route : options_.routes) add_parameters(*route);
     prepare(options_.filters);
     for (const auto& route : options_.routes) snapshot_.routes.push_back(make_route(route));
     make_router();
     snapshot_.unrouted = make_unrouted();
     snapshot_.trusted_proxies = options_.server.trusted_proxies;
-    snapshot_.observed.logs_access = options_.log.access.has_value();
-    snapshot_.observed.keeps_percentiles = options_.admin.has_value();
+    snapshot_.telemetry_settings.logs_access = options_.log.access.has_value();
+    snapshot_.telemetry_settings.keeps_percentiles = options_.admin.has_value();
     snapshot_.limits = std::move(context_.limits);
-    snapshot_.observed.secret_parameters = std::move(context_.secret_parameters);
+    snapshot_.telemetry_settings.secret_parameters = std::move(context_.secret_parameters);
     snapshot_.secrets = std::move(reader_.secrets);
     snapshot_.state.seal();
   }
@@ -60,13 +60,14 @@ class Builder {
     const std::string name = fmt::format("redis link {}", hash64(config::to_json(servers)));
     context_.redis = snapshot_.redis =
         snapshot_.state.keep<RedisLink>(name, *options_.redis, snapshot_.redis_membership)->client;
-    snapshot_.state.adjustments.emplace_back([&client = *snapshot_.redis, &options = *options_.redis] {
+    snapshot_.state.on_commit.emplace_back([&client = *snapshot_.redis, &options = *options_.redis] {
       client.timeout = options.timeout;
       client.sync_interval = options.sync_interval;
     });
   }
 
-  upstream::Caller caller(const std::string& name, const upstream::Overrides& overrides) const {
+  upstream::UpstreamClient upstream_client(const std::string& name,
+                                           const upstream::Overrides& overrides) const {
     return {snapshot_.upstreams.at(name), upstream_options_.at(name)->policy(overrides)};
   }
 
@@ -99,11 +100,12 @@ class Builder {
     }
     std::uint64_t weight_so_far = 0;
     for (const auto& [name, weight] : options->upstreams()) {
-      route->destinations.push_back({caller(name, options->overrides), weight_so_far += weight});
-      const std::string contradiction = route->destinations.back().caller.policy.contradiction();
+      route->destinations.push_back({upstream_client(name, options->overrides), weight_so_far += weight});
+      const std::string contradiction = route->destinations.back().upstream_client.policy.contradiction();
       if (options->overrides.timeouts && !contradiction.empty()) reader_.warn(options->place, contradiction);
     }
-    if (!route->destinations.empty()) route->wait_limit = route->destinations.front().caller.policy.response;
+    if (!route->destinations.empty())
+      route->wait_limit = route->destinations.front().upstream_client.policy.response;
     return route;
   }
 
@@ -142,14 +144,14 @@ class Builder {
     std::vector<proxy::Layer> layers;
     Filter::Identity known = Filter::Identity::none;
     const auto add = [&](const filters::Entry& entry) {
-      if (entry.filter->needs() > known)
+      if (entry.filter->required_identity() > known)
         reader_.error(entry.place,
                       fmt::format("its {} before it on route \"{}\"",
-                                  entry.filter->needs() == Filter::Identity::claims
+                                  entry.filter->required_identity() == Filter::Identity::claims
                                       ? "claim key needs a jwt filter"
                                       : "consumer key needs an auth filter (api_key, basic_auth or jwt)",
                                   route.name));
-      known = std::max(known, entry.filter->gives());
+      known = std::max(known, entry.filter->provided_identity());
       add_layer(layers, entry);
     };
     for (const filters::Entry& entry : options_.filters) {

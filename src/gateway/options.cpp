@@ -47,8 +47,8 @@ void Options::describe(config::Fields& fields) {
   fields.add("filters", filters, List{filters::Entry::Format{}}, "They run for every route, before its own.");
   fields.add("routes", routes, List{Shared<proxy::RouteOptions>{}}, "What is done with which requests.");
   if (!fields.checking()) return;
-  states_routes = fields.has("routes");
-  if (!states_routes)
+  has_routes_key = fields.has("routes");
+  if (!has_routes_key)
     fields.note({},
                 "there is no \"routes\", so every request gets a 404; if that is meant, write routes: []");
   check_listeners(fields);

@@ -76,7 +76,7 @@ void Reloader::take(const Loaded& loaded, ReloadResult result) {
     return wanted_ ? begin() : void();
   }
   // A file that was cut off before its routes is still valid YAML.
-  if (result.ok() && !is_explicit_ && !loaded.snapshot->options.states_routes && !in_force_->routes.empty())
+  if (result.ok() && !is_explicit_ && !loaded.snapshot->options.has_routes_key && !in_force_->routes.empty())
     result.errors.push_back(file_.string() +
                             ": it has no \"routes\", so it may be cut off; to serve none, write routes: []");
 

@@ -196,7 +196,7 @@ void Exchange::recycle() {
   response.clear();
   info = {};
   params.clear();
-  withheld.clear();
+  stripped_credentials.clear();
   failure.reason = Reason::none;
   failure.detail.clear();
   if (stop_) stop_ = {};

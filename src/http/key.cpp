@@ -67,7 +67,7 @@ std::optional<std::string_view> Attribute::read(const Exchange& exchange) const 
     case Kind::all:
       return "all";
     case Kind::header:
-      if (const auto credential = find_in(exchange.withheld, name)) return credential;
+      if (const auto credential = find_in(exchange.stripped_credentials, name)) return credential;
       return name == "host" ? info.host : headers.find(name);
     case Kind::cookie:
       return cookie_value(headers, name);

@@ -78,7 +78,7 @@ ExchangePtr Connection::new_exchange(Requester& requester) const {
   return exchange;
 }
 
-void Connection::credit_slow_reading(Exchange& exchange) const {
+void Connection::extend_idle_for_slow_reader(Exchange& exchange) const {
   if (exchange.idle_deadline() <= net::now() && stream_->congested())
     exchange.last_activity = std::max(exchange.last_activity, stream_->last_drained());
 }

@@ -7,10 +7,10 @@ namespace tidegate::http1 {
 using http::Piece;
 using Read = net::Stream::Read;
 
-void BodyReader::start(Delimit delimit, std::uint64_t length) {
+void BodyReader::start(BodyFraming delimit, std::uint64_t length) {
   delimit_ = delimit;
-  left_ = delimit == Delimit::close ? UINT64_MAX : length;
-  stage_ = delimit == Delimit::chunks ? Stage::chunk_size : left_ > 0 ? Stage::data : Stage::done;
+  left_ = delimit == BodyFraming::close ? UINT64_MAX : length;
+  stage_ = delimit == BodyFraming::chunks ? Stage::chunk_size : left_ > 0 ? Stage::data : Stage::done;
   trailers_.reset();
   malformed_ = {};
   scanner_ = {};
@@ -41,7 +41,7 @@ Piece BodyReader::peek(net::Stream& stream) {
                                                                                     : Buffer::small_block);
     if (result == Read::blocked) return {};
     if (result != Read::some)
-      stage_ = result == Read::ended && delimit_ == Delimit::close ? Stage::done : Stage::failed;
+      stage_ = result == Read::ended && delimit_ == BodyFraming::close ? Stage::done : Stage::failed;
   }
 }
 
@@ -49,13 +49,13 @@ void BodyReader::consume(net::Stream& stream, std::size_t count) {
   if (count == 0) return;
   stream.in.consume(count);
   left_ -= count;
-  if (left_ == 0) stage_ = delimit_ == Delimit::chunks ? Stage::chunk_end : Stage::done;
+  if (left_ == 0) stage_ = delimit_ == BodyFraming::chunks ? Stage::chunk_end : Stage::done;
 }
 
 std::size_t BodyReader::splice(net::Stream& stream, net::Stream& sink) {
   // Below this, a copy is as cheap.
   constexpr std::uint64_t worth_splicing = 32 * 1024;
-  if (stage_ != Stage::data || delimit_ != Delimit::length || left_ < worth_splicing) return 0;
+  if (stage_ != Stage::data || delimit_ != BodyFraming::length || left_ < worth_splicing) return 0;
   const std::size_t count = sink.splice_from(stream, left_);
   left_ -= count;
   if (left_ == 0) stage_ = Stage::done;

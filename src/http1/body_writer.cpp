@@ -29,7 +29,7 @@ BodyWriter::State BodyWriter::pump(net::Stream& stream, net::Job& job, std::uint
       job.wake_next_turn();
       break;
     }
-    const std::size_t spliced = moved > 0 && delimit_ == Delimit::length ? body_->splice_into(stream) : 0;
+    const std::size_t spliced = moved > 0 && delimit_ == BodyFraming::length ? body_->splice_into(stream) : 0;
     moved += spliced;
     spent += spliced;
     if (spliced > 0 || stream.congested()) continue;
@@ -37,7 +37,7 @@ BodyWriter::State BodyWriter::pump(net::Stream& stream, net::Job& job, std::uint
     if (piece.failed()) return State::body_failed;
     body_was_waiting_ = piece.waiting();
     if (body_was_waiting_) break;
-    if (delimit_ != Delimit::chunks) {
+    if (delimit_ != BodyFraming::chunks) {
       stream.write(piece.bytes);
     } else if (!piece.bytes.empty()) {
       write_chunk(stream, piece.bytes);
@@ -46,7 +46,7 @@ BodyWriter::State BodyWriter::pump(net::Stream& stream, net::Job& job, std::uint
     moved += piece.bytes.size();
     spent += std::max<std::size_t>(piece.bytes.size(), 1024);
     if (!piece.is_last()) continue;
-    if (delimit_ == Delimit::chunks) write_last_chunk(stream.out, body_->trailers());
+    if (delimit_ == BodyFraming::chunks) write_last_chunk(stream.out, body_->trailers());
     body_ = nullptr;
   }
   if (body_ == nullptr && closes_) stream.expect_close();

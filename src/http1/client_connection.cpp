@@ -16,7 +16,7 @@ class ClientConnection;
 class ConnectionPool final : public http::Pool, net::IdleConnectionOwner {
  public:
   explicit ConnectionPool(http::Destination to)
-      : IdleConnectionOwner(net::Idle::upstream_connections), destination(std::move(to)) {}
+      : IdleConnectionOwner(net::IdleKind::upstream_connections), destination(std::move(to)) {}
   ~ConnectionPool() override;
 
   http::CallPtr send(http::Exchange& exchange, const http::SendOptions& options) override;
@@ -51,10 +51,10 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
   void begin(http::Exchange& exchange, const http::SendOptions& options) {
     exchange_ = &exchange;
     response_ = options.response;
-    answered_ = has_body_ = heard_ = uploaded_ = ends_with_close_ = false;
+    answered_ = has_body_ = received_bytes_ = uploaded_ = ends_with_close_ = false;
     max_header_size_ = pool_->settings.max_header_size;
     write_request(stream_->out, exchange.request, pool_->destination.authority, options.body != nullptr);
-    writer_.start(options.body, exchange.request.length ? Delimit::length : Delimit::chunks);
+    writer_.start(options.body, exchange.request.length ? BodyFraming::length : BodyFraming::chunks);
     timer_.set(connected_ ? never : net::now() + options.connect_timeout);
     if (!connected_) return;
     delivery_ = Delivery::sent;
@@ -157,9 +157,9 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
     if (!std::string_view("HTTP/").starts_with(stream_->in.view().substr(0, 5)))
       return fail_protocol("not an HTTP/1 reply");
     const Read result = stream_->read();
-    heard_ |= result == Read::some;
+    received_bytes_ |= result == Read::some;
     if (result == Read::some || result == Read::blocked) return result == Read::some;
-    if (reused_ && !heard_) delivery_ = Delivery::stale;
+    if (reused_ && !received_bytes_) delivery_ = Delivery::stale;
     // Under TLS 1.3, a refused client certificate shows only here.
     fail({stream_->tls_failed() && !reused_ ? Reason::upstream_tls : Reason::upstream_reset,
           stream_->error()});
@@ -185,11 +185,11 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
       wake_next_turn();
       return false;
     } else if (http::is_bodiless(response.status) || request.method == "HEAD") {
-      reader_.start(Delimit::length);
+      reader_.start(BodyFraming::length);
     } else {
-      reader_.start(framing_.chunked  ? Delimit::chunks
-                    : response.length ? Delimit::length
-                                      : Delimit::close,
+      reader_.start(framing_.chunked  ? BodyFraming::chunks
+                    : response.length ? BodyFraming::length
+                                      : BodyFraming::close,
                     response.length.value_or(0));
       ends_with_close_ = !framing_.chunked && !response.length;
       framing_.keep_alive &= !ends_with_close_;
@@ -204,8 +204,8 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
     upgraded_ = true;
     uploaded_ = framing_.keep_alive = false;
     response_->length.reset();
-    reader_.start(Delimit::close);
-    writer_.start(&tunnel, Delimit::close);
+    reader_.start(BodyFraming::close);
+    writer_.start(&tunnel, BodyFraming::close);
     wake();
   }
 
@@ -233,7 +233,7 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
   std::uint64_t max_header_size_ = 0;
   bool connected_ = false;
   bool reused_ = false;
-  bool heard_ = false;
+  bool received_bytes_ = false;
   bool uploaded_ = false;
   bool upgraded_ = false;
   bool ends_with_close_ = false;

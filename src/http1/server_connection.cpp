@@ -48,7 +48,7 @@ class ServerConnection final : public http::Connection, http::Body {
 
   bool close_if_idle() override {
     if (stage_ != Stage::idle || !has_idled_past_grace(timer_)) return false;
-    close_politely();
+    close_gracefully();
     delete this;
     return true;
   }
@@ -90,12 +90,12 @@ class ServerConnection final : public http::Connection, http::Body {
       timer_.clear();
       return Next::go_on;
     }
-    if (result != Read::blocked || timer_.expired()) return close_politely();
+    if (result != Read::blocked || timer_.expired()) return close_gracefully();
     if (server_->draining && !std::exchange(graced_, true)) timer_.set_after(drain_grace);
     return Next::wait;
   }
 
-  Next close_politely() {
+  Next close_gracefully() {
     stream_->expect_close();
     stream_->flush();
     return Next::close;
@@ -122,7 +122,7 @@ class ServerConnection final : public http::Connection, http::Body {
     }
     if (!timer_.is_set()) timer_.set_after(server_->settings.header_timeout);
     if (timer_.expired())
-      return in.empty() ? close_politely()
+      return in.empty() ? close_gracefully()
                         : reject(Reason::client_timeout, "the head took longer than header_timeout");
     const Read result = stream_->read();
     return result == Read::some ? Next::go_on : result == Read::blocked ? Next::wait : Next::close;
@@ -140,11 +140,11 @@ class ServerConnection final : public http::Connection, http::Body {
           error, error == unknown_coding ? 501 : 0);
     exchange_->info.protocol = framing_.http10 ? "HTTP/1.0" : "HTTP/1.1";
     may_half_close_ = framing_.http10 || !framing_.keep_alive || server_->settings.allow_half_close;
-    reader_.start(framing_.chunked ? Delimit::chunks : Delimit::length, request.length.value_or(0));
+    reader_.start(framing_.chunked ? BodyFraming::chunks : BodyFraming::length, request.length.value_or(0));
     if (!reader_.done()) {
       request.body.reset(this);
     } else if (framing_.websocket && request.method == "GET") {
-      reader_.start(Delimit::close);
+      reader_.start(BodyFraming::close);
       request.tunnel = this;
     }
     return start();
@@ -183,17 +183,17 @@ class ServerConnection final : public http::Connection, http::Body {
     http::Response& response = exchange_->response;
     if (exchange_->failure.reason == Reason::client_closed) return abandon({});
     upgraded_ = response.status == 101;
-    if (exchange_->request.tunnel != nullptr && !upgraded_) reader_.start(Delimit::length);
+    if (exchange_->request.tunnel != nullptr && !upgraded_) reader_.start(BodyFraming::length);
     if (!response.body && !response.length && exchange_->request.method != "HEAD") response.length = 0;
-    Delimit delimit = Delimit::length;
+    BodyFraming delimit = BodyFraming::length;
     if (response.body && !response.length)
-      delimit = framing_.http10 || upgraded_ ? Delimit::close : Delimit::chunks;
+      delimit = framing_.http10 || upgraded_ ? BodyFraming::close : BodyFraming::chunks;
     const bool upload_abandoned =
         !reader_.done() && (idle_timeout_.owes_continue() || exchange_->stopped() ||
                             (response.status >= 300 && !reader_.ends_within(max_discarded)));
     const bool client_closes = !framing_.keep_alive;
     framing_.keep_alive &= exchange_->failure.reason != Reason::bad_request;
-    framing_.keep_alive &= delimit != Delimit::close && !upload_abandoned && !server_->draining;
+    framing_.keep_alive &= delimit != BodyFraming::close && !upload_abandoned && !server_->draining;
     unread_input_ |= !client_closes && !framing_.keep_alive;
     write_response(stream_->out, response, connection_lines(delimit));
     writer_.start(response.body.get(), delimit, !framing_.keep_alive);
@@ -203,9 +203,9 @@ class ServerConnection final : public http::Connection, http::Body {
     return Next::go_on;
   }
 
-  std::string_view connection_lines(Delimit delimit) const {
+  std::string_view connection_lines(BodyFraming delimit) const {
     if (upgraded_) return "Upgrade: websocket\r\nConnection: Upgrade\r\n";
-    if (delimit == Delimit::chunks)
+    if (delimit == BodyFraming::chunks)
       return framing_.keep_alive ? "Transfer-Encoding: chunked\r\n"
                                  : "Transfer-Encoding: chunked\r\nConnection: close\r\n";
     if (!framing_.keep_alive) return "Connection: close\r\n";
@@ -223,7 +223,7 @@ class ServerConnection final : public http::Connection, http::Body {
         (state == State::waiting && !upgraded_ && client_left()))
       return abandon({Reason::client_closed, {}});
     if (sent != before) exchange_->touch();
-    credit_slow_reading(*exchange_);
+    extend_idle_for_slow_reader(*exchange_);
     // An upgraded connection has no timeout while the client's side of it is open.
     const Time deadline =
         upgraded_ && !stream_->peer_closed() ? never : idle_timeout_.deadline(*exchange_, true);

@@ -17,7 +17,7 @@ class ClientConnection;
 class ConnectionPool final : public http::Pool, net::IdleConnectionOwner {
  public:
   explicit ConnectionPool(http::Destination to)
-      : IdleConnectionOwner(net::Idle::upstream_connections), destination(std::move(to)) {}
+      : IdleConnectionOwner(net::IdleKind::upstream_connections), destination(std::move(to)) {}
   ~ConnectionPool() override;
 
   http::CallPtr send(http::Exchange& exchange, const http::SendOptions& options) override;
@@ -135,7 +135,7 @@ class ClientChannel final : public http::Call, public Channel, public net::Job {
   }
 
   void connection_lost(const http::Failure& failure) {
-    if (reads_when_sent_ > 0 && unheard()) delivery_ = Delivery::stale;
+    if (reads_when_sent_ > 0 && nothing_read_since_sent()) delivery_ = Delivery::stale;
     leave();
     if (!ended_) fail(failure);
   }
@@ -157,7 +157,7 @@ class ClientChannel final : public http::Call, public Channel, public net::Job {
 
   void release() override {
     // A connection that has received nothing for this long may be dead, and must not swallow further calls.
-    if (session_ != nullptr && (unheard() || is_waiting()) && net::now() - began_ >= 1s)
+    if (session_ != nullptr && (nothing_read_since_sent() || is_waiting()) && net::now() - began_ >= 1s)
       connection_->retire();
     reset(NGHTTP2_CANCEL);
     leave();
@@ -165,7 +165,9 @@ class ClientChannel final : public http::Call, public Channel, public net::Job {
   }
 
  private:
-  bool unheard() const { return delivery_ == Delivery::sent && session_->reads() == reads_when_sent_; }
+  bool nothing_read_since_sent() const {
+    return delivery_ == Delivery::sent && session_->reads() == reads_when_sent_;
+  }
 
   // A stream past the endpoint's limit would be refused, so all but one wait until its SETTINGS arrive.
   void join() {

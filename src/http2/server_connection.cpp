@@ -39,7 +39,7 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
     if (stage_ == Stage::handling && exchange_->answered()) respond();
     if (idle_timeout_.continue_due()) interim(http::Response{.status = 100});
     const bool responding = stage_ != Stage::handling;
-    if (responding && !awaits_outgoing()) connection_.credit_slow_reading(*exchange_);
+    if (responding && !awaits_outgoing()) connection_.extend_idle_for_slow_reader(*exchange_);
     if (idle_timeout_.deadline(*exchange_, responding) <= net::now()) {
       const http::Failure cause = idle_timeout_.cause(*exchange_, responding && !awaits_outgoing());
       if (!responding) {

@@ -20,8 +20,8 @@ std::uint8_t* bytes_of(std::string_view text) {
 }
 
 // Frames that carry no request: a burst of 10,000, then 1,000 a second. A busy gRPC client cancels far fewer.
-constexpr std::uint64_t chatter_burst = 10'000;
-constexpr std::uint64_t chatter_per_second = 1000;
+constexpr std::uint64_t control_frame_burst = 10'000;
+constexpr std::uint64_t control_frames_per_second = 1000;
 
 }  // namespace
 
@@ -56,7 +56,7 @@ Session::Session(Role role, Owner& owner, std::size_t max_header_size)
   nghttp2_option_set_max_send_header_block_length(options, 4 * max_header_size + 64 * 1024);
   // Its default of 8 frames is too few for a large max_header_size.
   nghttp2_option_set_max_continuations(options, 8 + max_header_size / 4096);
-  nghttp2_option_set_stream_reset_rate_limit(options, chatter_burst, chatter_per_second);
+  nghttp2_option_set_stream_reset_rate_limit(options, control_frame_burst, control_frames_per_second);
   nghttp2_session* made = nullptr;
   const int result = (role == Role::server ? nghttp2_session_server_new3 : nghttp2_session_client_new3)(
       &made, callbacks(), this, options, recycling_memory());
@@ -149,7 +149,7 @@ int Session::on_frame(const nghttp2_frame& frame) {
 }
 
 void Session::on_frame_sent(const nghttp2_frame& frame) {
-  constexpr Duration price = Duration(1s) / chatter_per_second;
+  constexpr Duration price = Duration(1s) / control_frames_per_second;
   // Each frame of a response allows the peer one more control frame, such as the ping with which gRPC answers
   // data.
   if (frame.hd.type == NGHTTP2_DATA || frame.hd.type == NGHTTP2_HEADERS) control_frames_paid_until_ -= price;
@@ -159,9 +159,9 @@ void Session::on_frame_sent(const nghttp2_frame& frame) {
 }
 
 bool Session::allows_control_frame() {
-  constexpr Duration price = Duration(1s) / chatter_per_second;
+  constexpr Duration price = Duration(1s) / control_frames_per_second;
   control_frames_paid_until_ = std::max(control_frames_paid_until_, net::now()) + price;
-  return control_frames_paid_until_ - net::now() <= chatter_burst * price;
+  return control_frames_paid_until_ - net::now() <= control_frame_burst * price;
 }
 
 bool Session::receive(net::Stream& stream) {

@@ -103,9 +103,10 @@ Task<> Connection::connect(const Request& request, net::SocketAddress address) {
   io.tls_context = handle.context;
   io.tls.emplace(io.socket, handle.ssl.release());
   co_await io.tls->async_handshake(asio::ssl::stream_base::client, io.token());
-  if (const long verdict = SSL_get_verify_result(io.tls->native_handle());
-      io.error && request.tls.verify && verdict != X509_V_OK)
-    throw Error(fmt::format("TLS: certificate verify failed: {}", X509_verify_cert_error_string(verdict)));
+  if (const long verify_result = SSL_get_verify_result(io.tls->native_handle());
+      io.error && request.tls.verify && verify_result != X509_V_OK)
+    throw Error(
+        fmt::format("TLS: certificate verify failed: {}", X509_verify_cert_error_string(verify_result)));
   if (io.error && io.error != beast::error::timeout) throw Error("TLS: " + io.error.message());
   io.check();
 }

@@ -59,10 +59,10 @@ class IdleConnectionOwners {
     std::erase(workers().mailboxes, Worker::current().mailbox());
   }
 
-  LinkedList<IdleConnectionOwner>& of(Idle kind) { return lists_[static_cast<std::size_t>(kind)]; }
+  LinkedList<IdleConnectionOwner>& of(IdleKind kind) { return lists_[static_cast<std::size_t>(kind)]; }
 
-  void close_idle(Idle kind) {
-    const bool of_clients = kind == Idle::client_connections;
+  void close_idle(IdleKind kind) {
+    const bool of_clients = kind == IdleKind::client_connections;
     if (of_clients && now() < resting_until_) return;
     std::size_t closed = 0;
     for (IdleConnectionOwner& holder : of(kind)) {
@@ -104,15 +104,15 @@ bool is_shortage(int error) {
   return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM || error == ENOSPC;
 }
 
-IdleConnectionOwner::IdleConnectionOwner(Idle kind) {
+IdleConnectionOwner::IdleConnectionOwner(IdleKind kind) {
   Worker::local<IdleConnectionOwners>().of(kind).push_back(*this);
 }
 
-std::weak_ptr<void> close_idle_connections(Idle kind) {
+std::weak_ptr<void> close_idle_connections(IdleKind kind) {
   const std::lock_guard lock(workers().mutex);
   std::weak_ptr<void>& under_way = workers().rounds[static_cast<std::size_t>(kind)];
   if (!under_way.expired()) return under_way;
-  const auto round = std::make_shared<Idle>(kind);
+  const auto round = std::make_shared<IdleKind>(kind);
   for (const auto& mailbox : workers().mailboxes)
     mailbox->post([round] { Worker::local<IdleConnectionOwners>().close_idle(*round); });
   return under_way = round;
@@ -123,7 +123,7 @@ bool DescriptorReclaim::advance() {
   // Another caller may have taken what the last round freed.
   const std::uint64_t closed = closed_so_far;
   if (std::exchange(closed_before_, closed) == closed && ++rounds_in_vain_ == idle_kinds) return false;
-  round_ = close_idle_connections(static_cast<Idle>(rounds_in_vain_));
+  round_ = close_idle_connections(static_cast<IdleKind>(rounds_in_vain_));
   return true;
 }
 

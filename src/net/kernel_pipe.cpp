@@ -14,7 +14,7 @@ constexpr std::size_t max_lent = 16;
 constinit thread_local std::size_t lent = 0;
 
 /// Closes the pipes once they have gone unused for a while.
-struct Shelf final : Job {
+struct PipePool final : Job {
   void run() override { idle.clear(); }
 
   std::vector<std::unique_ptr<KernelPipe>> idle;
@@ -25,21 +25,21 @@ struct Shelf final : Job {
 }  // namespace
 
 KernelPipe::Borrowed KernelPipe::borrow() {
-  auto& shelf = Worker::local<Shelf>();
-  if (shelf.idle.empty()) {
-    if (lent == max_lent || now() < shelf.next_try) return nullptr;
+  auto& pool = Worker::local<PipePool>();
+  if (pool.idle.empty()) {
+    if (lent == max_lent || now() < pool.next_try) return nullptr;
     std::array<int, 2> ends{-1, -1};
     const bool opened = ::pipe2(ends.data(), O_NONBLOCK | O_CLOEXEC) == 0;
     auto pipe = std::make_unique<KernelPipe>(KernelPipe{Descriptor(ends[0]), Descriptor(ends[1])});
     if (!opened || is_reserved(ends[1]) || ::fcntl(ends[0], F_SETPIPE_SZ, capacity) < 0) {
-      shelf.next_try = now() + 1s;
+      pool.next_try = now() + 1s;
       return nullptr;
     }
-    shelf.idle.push_back(std::move(pipe));
+    pool.idle.push_back(std::move(pipe));
   }
   ++lent;
-  Borrowed loan(shelf.idle.back().release());
-  shelf.idle.pop_back();
+  Borrowed loan(pool.idle.back().release());
+  pool.idle.pop_back();
   return loan;
 }
 
@@ -47,9 +47,9 @@ void KernelPipe::ReturnToPool::operator()(KernelPipe* pipe) const {
   std::unique_ptr<KernelPipe> owned(pipe);
   --lent;
   if (pipe->held > 0) return;
-  auto& shelf = Worker::local<Shelf>();
-  shelf.idle.push_back(std::move(owned));
-  shelf.timer.set_after(1s);
+  auto& pool = Worker::local<PipePool>();
+  pool.idle.push_back(std::move(owned));
+  pool.timer.set_after(1s);
 }
 
 }  // namespace tidegate::net

@@ -62,11 +62,11 @@ std::uint16_t local_port(int fd) {
   return ntohs(address.sin6_port);
 }
 
-Descriptor start_connect(const SocketAddress& address, Reserve reserve) {
+Descriptor start_connect(const SocketAddress& address, ReservedFds reserve) {
   Descriptor socket = open_socket(address.family());
   if (!socket) return socket;
   int error = EMFILE;
-  if (reserve == Reserve::may_use || !is_reserved(socket.get())) {
+  if (reserve == ReservedFds::may_use || !is_reserved(socket.get())) {
     if (::connect(socket.get(), address.get(), address.size()) == 0 || errno == EINPROGRESS) return socket;
     error = errno;
   }
@@ -82,7 +82,7 @@ bool has_route(const SocketAddress& address) {
 
 Descriptor listen_at(const std::string& path) {
   const SocketAddress address(path);
-  if (!start_connect(address, Reserve::may_use) && errno == ECONNREFUSED) ::unlink(path.c_str());
+  if (!start_connect(address, ReservedFds::may_use) && errno == ECONNREFUSED) ::unlink(path.c_str());
   Descriptor socket = open_socket(AF_UNIX);
   // The file takes its mode from the socket.
   if (!socket || ::fchmod(socket.get(), 0600) != 0 ||

@@ -24,7 +24,7 @@ constexpr std::uint32_t input_events = EPOLLIN | EPOLLRDHUP | EPOLLET;
 /// Tries a connect again until it is under way. The kernel has no event for either cause.
 class Stream::ConnectRetry final : Job {
  public:
-  ConnectRetry(Stream& stream, const SocketAddress& address, Reserve reserve)
+  ConnectRetry(Stream& stream, const SocketAddress& address, ReservedFds reserve)
       : stream_(stream), address_(address), reserve_(reserve) {
     wait();
   }
@@ -42,7 +42,7 @@ class Stream::ConnectRetry final : Job {
 
   Stream& stream_;
   SocketAddress address_;
-  Reserve reserve_;
+  ReservedFds reserve_;
   DescriptorReclaim search_;
   Duration pause_ = 1ms;
   Timer timer_{*this};
@@ -52,7 +52,7 @@ Stream::Stream(Descriptor socket, Job& owner) : owner_(&owner), socket_(std::mov
   if (!Worker::current().watch(socket_.get(), input_events, *this)) fail(errno);
 }
 
-Stream::Stream(const SocketAddress& address, Job& owner, Reserve reserve)
+Stream::Stream(const SocketAddress& address, Job& owner, ReservedFds reserve)
     : owner_(&owner), connecting_(true), writable_(false), watching_output_(true) {
   if (try_connect(address, reserve)) connect_retry_ = std::make_unique<ConnectRetry>(*this, address, reserve);
 }
@@ -61,7 +61,7 @@ Stream::~Stream() {
   if (socket_) Worker::unwatch(socket_.get());
 }
 
-bool Stream::try_connect(const SocketAddress& address, Reserve reserve) {
+bool Stream::try_connect(const SocketAddress& address, ReservedFds reserve) {
   socket_ = start_connect(address, reserve);
   error_ = socket_ && Worker::current().watch(socket_.get(), input_events | EPOLLOUT, *this) ? 0 : errno;
   // Where there is a route, no address means no free port.

@@ -69,9 +69,9 @@ Read TlsLayer::outcome(int result) {
   stream_.peer_closed_ = true;
   if (error == SSL_ERROR_ZERO_RETURN) return Read::ended;
   if (error == SSL_ERROR_SSL && error_.empty()) {
-    const long verdict = SSL_get_verify_result(ssl);
+    const long verify_result = SSL_get_verify_result(ssl);
     error_ = take_openssl_error();
-    if (verdict != X509_V_OK) error_.append(": ").append(X509_verify_cert_error_string(verdict));
+    if (verify_result != X509_V_OK) error_.append(": ").append(X509_verify_cert_error_string(verify_result));
   }
   ERR_clear_error();
   failed_ = stream_.broken_ = true;

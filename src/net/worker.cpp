@@ -42,7 +42,7 @@ Worker::Worker(std::string thread_name) : epoll_(::epoll_create1(EPOLL_CLOEXEC))
     ::pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);
     current_ = this;
     Mailbox::current_ = mailbox_.get();
-    turn_time = Clock::now();
+    cached_now = Clock::now();
     // Asio recycles coroutine frames only on a thread that is inside some io_context.
     boost::asio::io_context frame_cache;
     boost::asio::post(frame_cache, [this] { run(); });
@@ -91,7 +91,7 @@ void Worker::wait(int timeout_ms) {
   }
   std::array<epoll_event, 256> events;
   const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(), timeout_ms);
-  turn_time = Clock::now();
+  cached_now = Clock::now();
   for (int i = 0; i < count; ++i) {
     // The mailbox's wake-up has no watcher.
     if (auto* watcher = static_cast<Watcher*>(events[i].data.ptr)) watcher->notify(events[i].events);

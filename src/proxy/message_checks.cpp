@@ -54,7 +54,7 @@ class CheckedBody final : public http::BodyWrapper, net::Job {
       return {Reason::internal_error, describe_current_exception("a filter's body")};
     }
   }
-  bool keeps_to(std::optional<std::uint64_t> length) const override { return length == left_; }
+  bool guarantees_length(std::optional<std::uint64_t> length) const override { return length == left_; }
 
  private:
   // Lets the client's idle timeout come first, even after the wait for a "100 Continue".
@@ -96,7 +96,7 @@ std::string_view check_body(Message& message, bool needs_body, http::Exchange* t
       (!message.length ||
        message.length != parse_number<std::uint64_t>(message.headers.get(http::Field::content_length))))
     return "left a Content-Length that is not the body's";
-  if (message.body && !message.body->keeps_to(message.length))
+  if (message.body && !message.body->guarantees_length(message.length))
     message.body = http::make_body<CheckedBody>(std::move(message.body), message.length, to_stop);
   return {};
 }

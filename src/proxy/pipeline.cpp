@@ -9,9 +9,9 @@ using filters::Verdict;
 using http::Field;
 using WaitLimit = http::Exchange::WaitLimit;
 
-class Pipeline::Rest final : public filters::Next::Rest {
+class Pipeline::RemainingLayers final : public filters::Next::RemainingLayers {
  public:
-  Rest(Pipeline& pipeline, std::size_t first) : pipeline_(pipeline), first_(first) {}
+  RemainingLayers(Pipeline& pipeline, std::size_t first) : pipeline_(pipeline), first_(first) {}
 
   Task<> run() override {
     // A refusal needs no wait, so a filter that retried for ever would hold the worker.
@@ -75,7 +75,7 @@ Task<> Pipeline::run(std::size_t first) {
           exchange, filter.sets_own_deadline() ? std::nullopt : std::optional(route()->wait_limit), running);
       if (verdict == Verdict::wait) verdict = co_await filter.on_request_async(exchange);
       if (verdict != Verdict::wrap) continue;
-      Rest rest(*this, reached + 1);
+      RemainingLayers rest(*this, reached + 1);
       co_await filter.handle(exchange, filters::Next(rest));
       if (!rest.has_run()) verdict = Verdict::replied;
     }
@@ -85,7 +85,8 @@ Task<> Pipeline::run(std::size_t first) {
     }
     if (verdict == Verdict::pass) {
       running = "the route";
-      if (const upstream::Caller* caller = choose_upstream()) co_await caller->call(exchange);
+      if (const upstream::UpstreamClient* upstream_client = choose_upstream())
+        co_await upstream_client->call(exchange);
     }
     if (exchange.response.status == 0)
       exchange.stopped()
@@ -101,10 +102,10 @@ Task<> Pipeline::run(std::size_t first) {
   status_ = masked ? http::info(exchange.failure.reason).status : exchange.response.status;
 }
 
-const upstream::Caller* Pipeline::choose_upstream() const {
-  const upstream::Caller* caller = has_action_ ? route()->act(*exchange_) : nullptr;
-  if (caller == nullptr || !apply_max_forwards(*exchange_)) return nullptr;
-  return layers_.empty() || check_request(*exchange_, came_with_body_) ? caller : nullptr;
+const upstream::UpstreamClient* Pipeline::choose_upstream() const {
+  const upstream::UpstreamClient* upstream_client = has_action_ ? route()->run_action(*exchange_) : nullptr;
+  if (upstream_client == nullptr || !apply_max_forwards(*exchange_)) return nullptr;
+  return layers_.empty() || check_request(*exchange_, came_with_body_) ? upstream_client : nullptr;
 }
 
 void Pipeline::add_common_headers() const {

@@ -25,13 +25,13 @@ class Pipeline final : public http::Exchange::Attachment {
   }
 
  private:
-  class Rest;
+  class RemainingLayers;
 
   /// Runs the layers from `first` up to one that answers or wraps the rest, or else the action; and then
   /// those layers in reverse.
   Task<> run(std::size_t first);
   /// Null if the request has been answered instead.
-  const upstream::Caller* choose_upstream() const;
+  const upstream::UpstreamClient* choose_upstream() const;
   void add_common_headers() const;
   void pass_response(std::size_t first, std::size_t reached) const;
 

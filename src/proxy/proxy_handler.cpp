@@ -31,7 +31,7 @@ void ProxyHandler::finished(http::Exchange& exchange) {
   const telemetry::RequestRecord& record = telemetry::RequestRecord::of(exchange);
   // A pipeline that was abandoned has left a refusal, and no status.
   const int status = pipeline.status() != 0 ? pipeline.status() : http::info(exchange.failure.reason).status;
-  const resilience::Outcome outcome{record.verdict, status, exchange.failure};
+  const resilience::Outcome outcome{record.outcome_kind, status, exchange.failure};
   const telemetry::FinishedRequest request{exchange, record, outcome, *route.stats,
                                            net::now() - exchange.info.arrived};
   for (telemetry::Observer* observer : worker_.observers()) observer->on_finished(request);

@@ -18,19 +18,20 @@ bool Route::enter(http::Exchange& exchange) const {
   return false;
 }
 
-const upstream::Caller* Route::act(http::Exchange& exchange) const {
-  if (destinations.size() == 1) return &destinations.front().caller;
+const upstream::UpstreamClient* Route::run_action(http::Exchange& exchange) const {
+  if (destinations.size() == 1) return &destinations.front().upstream_client;
   if (!destinations.empty()) {
     // An NTLM or Negotiate handshake takes several requests, which must all reach one side of the split.
     if (const upstream::PinnedPools* pinned = upstream::PinnedPools::of(exchange)) {
       std::uint64_t weight_before = 0;
-      for (const auto& [caller, weight_so_far] : destinations) {
-        if (std::exchange(weight_before, weight_so_far) < weight_so_far && pinned->has(*caller.upstream))
-          return &caller;
+      for (const auto& [upstream_client, weight_so_far] : destinations) {
+        if (std::exchange(weight_before, weight_so_far) < weight_so_far &&
+            pinned->has(*upstream_client.upstream))
+          return &upstream_client;
       }
     }
     const std::uint64_t drawn = thread_random().below(destinations.back().weight_so_far);
-    return &std::ranges::upper_bound(destinations, drawn, {}, &Destination::weight_so_far)->caller;
+    return &std::ranges::upper_bound(destinations, drawn, {}, &Destination::weight_so_far)->upstream_client;
   }
   if (options->respond) options->respond->reply(exchange);
   if (options->redirect) options->redirect->reply(options->match, exchange);

@@ -18,7 +18,7 @@ std::optional<std::size_t> route_for_preflight(const RouteTable& table,
     if (!table.router->may_follow(index, preflight)) continue;
     const filters::Filter* filter = table.routes[index]->preflight_filter();
     if (filter == nullptr) return std::nullopt;
-    if (!filter->grants(preflight)) return index;
+    if (!filter->allows_preflight(preflight)) return index;
     if (!first) first = index;
   }
   return first;

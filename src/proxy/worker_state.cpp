@@ -7,7 +7,7 @@ void WorkerState::replace(std::shared_ptr<const RouteTable> table) {
   route_refs_.assign(table_->routes.size() + 1, nullptr);
   observers_.clear();
   for (const auto& observer : all_observers_) {
-    if (observer->configure(table_->observed)) observers_.push_back(observer.get());
+    if (observer->configure(table_->telemetry_settings)) observers_.push_back(observer.get());
   }
 }
 

@@ -17,8 +17,8 @@ constexpr int intervals_per_term = 3;
 
 }  // namespace
 
-std::string redis_key(std::string_view stem, Hash128 key) {
-  return fmt::format("{}:{:016x}{:016x}", stem, key.high, key.low);
+std::string redis_key(std::string_view key_prefix, Hash128 key) {
+  return fmt::format("{}:{:016x}{:016x}", key_prefix, key.high, key.low);
 }
 
 class Leases::Settler final : public net::Job {
@@ -62,7 +62,7 @@ class Leases::Settler final : public net::Job {
     });
     if (arguments.empty()) return;
     ++in_flight_;
-    client().run(script, redis_key(leases_->stem_, key), arguments,
+    client().run(script, redis_key(leases_->key_prefix_, key), arguments,
                  lifetime_.guard([this, key](const redis::Reply& reply) { take_grant(key, reply); }));
   }
 
@@ -83,8 +83,8 @@ class Leases::Settler final : public net::Job {
   net::Lifetime lifetime_;
 };
 
-Leases::Leases(const Rule& rule, std::shared_ptr<redis::Client> redis, std::string stem)
-    : table_(rule.algorithm, rule.per), redis_(std::move(redis)), stem_(std::move(stem)) {}
+Leases::Leases(const Rule& rule, std::shared_ptr<redis::Client> redis, std::string key_prefix)
+    : table_(rule.algorithm, rule.per), redis_(std::move(redis)), key_prefix_(std::move(key_prefix)) {}
 
 std::shared_ptr<void> Leases::start_background_task(net::Resolver& /*resolver*/) {
   return std::make_shared<Settler>(shared_from_this());

@@ -9,12 +9,12 @@
 namespace tidegate::ratelimit {
 
 /// The name in Redis of one of a limit's keys.
-std::string redis_key(std::string_view stem, Hash128 key);
+std::string redis_key(std::string_view key_prefix, Hash128 key);
 
 /// A redis_sync limit's keys. Workers decide on them, and they are settled with Redis in the background.
 class Leases : public std::enable_shared_from_this<Leases> {
  public:
-  Leases(const Rule& rule, std::shared_ptr<redis::Client> redis, std::string stem);
+  Leases(const Rule& rule, std::shared_ptr<redis::Client> redis, std::string key_prefix);
 
   std::shared_ptr<void> start_background_task(net::Resolver& resolver);
 
@@ -27,7 +27,7 @@ class Leases : public std::enable_shared_from_this<Leases> {
 
   KeyTable<Lease> table_;
   std::shared_ptr<redis::Client> redis_;
-  std::string stem_;
+  std::string key_prefix_;
   SpinLock lock_;
   /// The keys that have usage or demand to report to Redis.
   std::vector<Hash128> unsettled_;

@@ -6,7 +6,7 @@
 
 namespace tidegate::ratelimit {
 
-using Booked = Limit::Charge::Booked;
+using ChargedTo = Limit::Charge::ChargedTo;
 
 namespace {
 
@@ -37,7 +37,7 @@ Micros limit_clock() {
 }
 
 /// The keys that this process holds itself.
-struct Limit::Memory {
+struct Limit::LocalState {
   class Sweeper final : public net::Job {
    public:
     explicit Sweeper(std::shared_ptr<LocalStore> swept) : store_(std::move(swept)) { wake(); }
@@ -51,7 +51,7 @@ struct Limit::Memory {
     net::Timer timer_{*this};
   };
 
-  explicit Memory(const Rule& rule) : store(std::make_shared<LocalStore>(rule.algorithm, rule.per)) {}
+  explicit LocalState(const Rule& rule) : store(std::make_shared<LocalStore>(rule.algorithm, rule.per)) {}
   std::shared_ptr<void> start_background_task(net::Resolver& /*resolver*/) const {
     return std::make_shared<Sweeper>(store);
   }
@@ -65,7 +65,8 @@ Limit::Limit(LimitOptions settings, runtime::StateStore& state, std::shared_ptr<
                            to_micros(options.per), options.key.text())),
       quoted_name('"' + escape(options.name) + '"'),
       counts(state.keep<Counts>("limit counts " + options.name)),
-      memory_(state.keep<Memory>(fmt::format("limit memory {}\n{}", options.name, identity), rule_)) {
+      local_state_(
+          state.keep<LocalState>(fmt::format("limit memory {}\n{}", options.name, identity), rule_)) {
   for (const auto& [value, own_limit] : options.overrides) {
     const Hash128 key = options.key.hash_of_value(value, by_network);
     overrides_[key.high] = {key, rule_.scaled_to(own_limit)};
@@ -86,18 +87,18 @@ Limit::Charge Limit::charge_for(const http::Exchange& exchange, std::int64_t cos
 }
 
 void Limit::take_locally(Charge& charge, Micros now) const {
-  charge.decision = memory_->store->take(charge.key, charge.rule, charge.cost, now, options.max_keys);
-  charge.booked = Booked::local;
+  charge.decision = local_state_->store->take(charge.key, charge.rule, charge.cost, now, options.max_keys);
+  charge.charged_to = ChargedTo::local;
 }
 
 Decision Limit::peek_locally(const Charge& charge) const {
-  return memory_->store->peek(charge.key, charge.rule, charge.cost, limit_clock());
+  return local_state_->store->peek(charge.key, charge.rule, charge.cost, limit_clock());
 }
 
 void Limit::take_from_lease(Charge& charge) const {
   if (!redis_->up() && !redis_->serves(redis_key(redis_stem_, charge.key))) return take_without_redis(charge);
   charge.decision = leases_->take(charge.key, charge.rule, charge.cost, options.max_keys);
-  charge.booked = Booked::lease;
+  charge.charged_to = ChargedTo::lease;
 }
 
 void Limit::ask_redis(const Charge& charge, redis::OnReply done) const {
@@ -108,7 +109,7 @@ void Limit::ask_redis(const Charge& charge, redis::OnReply done) const {
 void Limit::take_reply(Charge& charge, const redis::Reply& reply) const {
   if (reply.items.size() != scripts::decision_size) return take_without_redis(charge);
   charge.decision = scripts::decision_of(reply.numbers());
-  charge.booked = Booked::redis;
+  charge.charged_to = ChargedTo::redis;
 }
 
 void Limit::take_without_redis(Charge& charge) const {
@@ -121,20 +122,21 @@ void Limit::take_without_redis(Charge& charge) const {
 void Limit::refund(Charge& charge) const {
   if (!charge.decision.allowed) return;
   charge.decision.remaining += charge.cost;
-  if (charge.booked == Booked::local) memory_->store->refund(charge.key, charge.cost, charge.decision.at);
-  if (charge.booked == Booked::lease) leases_->refund(charge.key, charge.cost, charge.decision.at);
-  if (charge.booked == Booked::redis)
+  if (charge.charged_to == ChargedTo::local)
+    local_state_->store->refund(charge.key, charge.cost, charge.decision.at);
+  if (charge.charged_to == ChargedTo::lease) leases_->refund(charge.key, charge.cost, charge.decision.at);
+  if (charge.charged_to == ChargedTo::redis)
     redis_->run(script_for(options.algorithm), redis_key(redis_stem_, charge.key),
                 scripts::refund_arguments(charge.rule, charge.cost, charge.decision.at),
                 [](const redis::Reply&) {});
 }
 
 std::size_t Limit::keys() const {
-  return memory_->store->size() + (leases_ ? leases_->table().size() : 0);
+  return local_state_->store->size() + (leases_ ? leases_->table().size() : 0);
 }
 
 std::uint64_t Limit::evictions() const {
-  return memory_->store->evictions() + (leases_ ? leases_->table().evictions() : 0);
+  return local_state_->store->evictions() + (leases_ ? leases_->table().evictions() : 0);
 }
 
 }  // namespace tidegate::ratelimit

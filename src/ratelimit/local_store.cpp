@@ -23,8 +23,8 @@ Decision LocalStore::peek(Hash128 key, const Rule& rule, std::int64_t cost, Micr
     usages_->visit(key, [&](const Usage& usage, const Rule&) { copy = usage; });
     return copy.take(rule, cost, now);
   }
-  Decision decision = SlidingLog().judge(rule, cost, now);
-  logs_->visit(key, [&](const SlidingLog& log, const Rule&) { decision = log.judge(rule, cost, now); });
+  Decision decision = SlidingLog().evaluate(rule, cost, now);
+  logs_->visit(key, [&](const SlidingLog& log, const Rule&) { decision = log.evaluate(rule, cost, now); });
   return decision;
 }
 

@@ -11,7 +11,7 @@ void SlidingLog::advance(const Rule& rule, Micros now) {
   first_ = 0;
 }
 
-Decision SlidingLog::judge(const Rule& rule, std::int64_t cost, Micros now) const {
+Decision SlidingLog::evaluate(const Rule& rule, std::int64_t cost, Micros now) const {
   std::size_t first = first_;
   std::int64_t room = rule.limit - used_;
   while (first < entries_.size() && entries_[first].at + rule.per <= now) room += entries_[first++].cost;
@@ -25,7 +25,7 @@ Decision SlidingLog::judge(const Rule& rule, std::int64_t cost, Micros now) cons
 
 Decision SlidingLog::take(const Rule& rule, std::int64_t cost, Micros now) {
   advance(rule, now);
-  const Decision decision = judge(rule, cost, now);
+  const Decision decision = evaluate(rule, cost, now);
   if (!decision.allowed) return decision;
   entries_.push_back({decision.at, cost});
   used_ += cost;

@@ -87,7 +87,7 @@ void Connection::run() {
 void Connection::connect() {
   const Url& url = node_->url;
   stream_ = std::make_unique<net::Stream>(net::SocketAddress(node_->ip, url.place.port),
-                                          static_cast<net::Job&>(*this), net::Reserve::may_use);
+                                          static_cast<net::Job&>(*this), net::ReservedFds::may_use);
   epoch_ = node_->epoch;
   if (node_->tls) stream_->start_tls(node_->tls->connect(""));
   parser_ = std::make_unique<Parser>();

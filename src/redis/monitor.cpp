@@ -56,13 +56,13 @@ Monitor::Monitor(std::shared_ptr<Client> client, net::Resolver& resolver)
 Monitor::~Monitor() = default;
 
 void Monitor::run() {
-  if (stage_ == Stage::resting && timer_.expired()) {
+  if (stage_ == Stage::idle && timer_.expired()) {
     timer_.clear();
     stage_ = Stage::finding;
     if (!client_->up() || client_->redirected_.exchange(false) || net::now() >= next_search_) find_servers();
   }
   if (stage_ == Stage::finding && replies_due_ == 0) probe_servers();
-  if (stage_ == Stage::probing && replies_due_ == 0) rest();
+  if (stage_ == Stage::probing && replies_due_ == 0) schedule_next_round();
 }
 
 void Monitor::find_servers() {
@@ -165,8 +165,8 @@ void Monitor::probe_servers() {
   }
 }
 
-void Monitor::rest() {
-  stage_ = Stage::resting;
+void Monitor::schedule_next_round() {
+  stage_ = Stage::idle;
   replaced_.clear();
   if (gateways_seen_ > 0) client_->membership_->gateways = gateways_seen_;
   client_->count_servers_down();

@@ -58,7 +58,7 @@ void Breaker::configure(const std::optional<BreakerOptions>& options, Time now) 
   judging_ = options_ && force_ == Force::automatic;
   if (!options_ && force_ == Force::automatic && state() != State::closed)
     enter(State::closed, "it was turned off");
-  if (judging_ && state() == State::closed) judge_window(now);
+  if (judging_ && state() == State::closed) trip_if_over_threshold(now);
 }
 
 void Breaker::force(Force force) {
@@ -93,7 +93,7 @@ void Breaker::record(const Ticket& ticket, bool failed, Time now, std::string_vi
   if (failed) last_failure_ = cause;
   if (ticket.trial == 0) {
     if (failed) failures_.add(slice_at(now));
-    return judge_window(now);
+    return trip_if_over_threshold(now);
   }
   std::erase_if(trials_, [&](const Trial& trial) { return trial.id == ticket.trial; });
   if (failed) return trip({trials_passed_ + 1, 1}, "trials", now);
@@ -136,7 +136,7 @@ void Breaker::advance(Time now) {
     enter(State::half_open, "it was open for " + format_duration(options_->open_for));
 }
 
-void Breaker::judge_window(Time now) {
+void Breaker::trip_if_over_threshold(Time now) {
   const auto reaches_percent = [&](std::uint64_t failures, std::uint64_t requests) {
     return 100 * static_cast<double>(failures) >= options_->error_percent * static_cast<double>(requests);
   };

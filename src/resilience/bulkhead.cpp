@@ -34,11 +34,11 @@ void Bulkhead::configure(const std::optional<BulkheadOptions>& options) {
   grant_slots();
 }
 
-bool Bulkhead::enqueue(Place& place) {
+bool Bulkhead::enqueue(QueueEntry& entry) {
   {
     const std::lock_guard lock(mutex_);
     if (queue_.size() >= max_queued_) return false;
-    place.position = queue_.insert(queue_.end(), &place);
+    entry.position = queue_.insert(queue_.end(), &entry);
     ++queued_;
   }
   // A slot may have come free before the place could be seen.
@@ -46,10 +46,10 @@ bool Bulkhead::enqueue(Place& place) {
   return true;
 }
 
-bool Bulkhead::leave(Place& place) {
+bool Bulkhead::dequeue(QueueEntry& entry) {
   const std::lock_guard lock(mutex_);
-  if (place.granted) return true;
-  queue_.erase(place.position);
+  if (entry.granted) return true;
+  queue_.erase(entry.position);
   --queued_;
   return false;
 }
@@ -57,11 +57,11 @@ bool Bulkhead::leave(Place& place) {
 void Bulkhead::grant_slots() {
   const std::lock_guard lock(mutex_);
   while (!queue_.empty() && take_slot()) {
-    Place& place = *queue_.front();
+    QueueEntry& entry = *queue_.front();
     queue_.pop_front();
     --queued_;
-    place.granted = true;
-    place.on_granted();
+    entry.granted = true;
+    entry.on_granted();
   }
 }
 

@@ -162,7 +162,7 @@ void Pattern::capture(std::string_view path, http::Pairs& groups) const {
 }
 
 void ValueCondition::describe(config::Fields& fields) {
-  fields.add("exact", exact, config::Optional{config::Guarded{{true}}}, "The whole value.");
+  fields.add("exact", exact, config::Optional{config::MaybeSecret{{true}}}, "The whole value.");
   fields.add("regex", regex, config::Optional{config::Parsed<Pattern>{}},
              "An RE2 expression for the whole value.");
   fields.add("present", present, config::Optional{config::Boolean{}}, "Whether it is there at all.");
@@ -232,10 +232,11 @@ void Match::capture(std::string_view matched_path, http::Pairs& params) const {
 }
 
 std::optional<Match::Unmet> Match::first_unmet(const http::Request& request, std::string_view method,
-                                               const Waiver* waives) const {
+                                               const HeaderOverride* header_override) const {
   if (!methods.empty() && std::ranges::find(methods, method) == methods.end()) return Unmet{"method", method};
   for (const auto& [name, condition] : headers) {
-    const std::optional<bool> decided = waives != nullptr ? (*waives)(name, condition) : std::nullopt;
+    const std::optional<bool> decided =
+        header_override != nullptr ? (*header_override)(name, condition) : std::nullopt;
     if (decided ? !*decided
                 : !condition.holds(iequals(name, "host") ? request.host : request.headers.joined(name)))
       return Unmet{"header", name};

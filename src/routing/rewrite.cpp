@@ -127,9 +127,9 @@ void FixedReply::describe(config::Fields& fields) {
   using namespace config;
   fields.add("status", status, Integer{200, 599}, "The status code.");
   fields.add("headers", headers,
-             Map{Checked(http::checked_settable_header), Guarded{{true}, http::checked_header_value}},
+             Map{Checked(http::checked_settable_header), MaybeSecret{{true}, http::checked_header_value}},
              "Headers, by name.");
-  fields.add("body", body, Guarded{{true}},
+  fields.add("body", body, MaybeSecret{{true}},
              "The body. It is plain text unless a Content-Type header says otherwise.");
   if (!fields.checking()) return;
   for (const auto& [name, value] : headers) http::hide_if_credential(fields, name, value);

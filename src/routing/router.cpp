@@ -15,7 +15,7 @@ namespace {
 using PathKind = Match::PathKind;
 
 /// Routes that differ only in their other conditions, best first.
-using Rivals = std::vector<std::uint32_t>;
+using Candidates = std::vector<std::uint32_t>;
 
 struct Hash {
   std::size_t operator()(std::string_view text) const { return hash64(text); }
@@ -34,8 +34,8 @@ bool visit_at(const Index<Value>& index, std::string_view key, const ActiveReque
 
 /// Paths with parameters, by segment.
 struct Tree {
-  Rivals& at(std::string_view path) {
-    if (path.empty()) return rivals;
+  Candidates& at(std::string_view path) {
+    if (path.empty()) return candidates;
     const std::string_view segment = path.substr(1, path.find('/', 1) - 1);
     std::unique_ptr<Tree>& child = parameter_name(segment) ? parameter : literals[segment];
     if (!child) child = std::make_unique<Tree>();
@@ -44,7 +44,7 @@ struct Tree {
 
   template <class ActiveRequest>
   bool walk(std::string_view path, const ActiveRequest& visit) const {
-    if (path.empty()) return visit(rivals);
+    if (path.empty()) return visit(candidates);
     const std::string_view segment = path.substr(1, path.find('/', 1) - 1);
     const auto descend = [&](const std::unique_ptr<Tree>& child) -> bool {
       return child && child->walk(path.substr(1 + segment.size()), visit);
@@ -54,11 +54,11 @@ struct Tree {
 
   Index<std::unique_ptr<Tree>> literals;
   std::unique_ptr<Tree> parameter;
-  Rivals rivals;
+  Candidates candidates;
 };
 
 struct PathTable {
-  Rivals& at(const Match& match) {
+  Candidates& at(const Match& match) {
     switch (match.path_kind()) {
       case PathKind::exact:
         return exact[match.path];
@@ -85,12 +85,12 @@ struct PathTable {
     return visit(root);
   }
 
-  Index<Rivals> exact;
+  Index<Candidates> exact;
   std::unique_ptr<Tree> tree;
-  Rivals regexes;
-  Index<Rivals> prefixes;
+  Candidates regexes;
+  Index<Candidates> prefixes;
   std::size_t longest_prefix = 0;
-  Rivals root;
+  Candidates root;
 };
 
 struct HostTable {
@@ -157,8 +157,8 @@ struct Router::Tables {
   /// Offers each route that fits the address, best first, until one is taken.
   template <class Take>
   void walk(const Address& address, const std::vector<Entry>& entries, const Take& take) const {
-    const auto visit = [&](const Rivals& rivals) {
-      return std::ranges::any_of(rivals, [&](std::size_t index) {
+    const auto visit = [&](const Candidates& candidates) {
+      return std::ranges::any_of(candidates, [&](std::size_t index) {
         const std::optional<Pattern>& regex = entries[index].match->regex;
         return (!regex || regex->matches_path(address.path)) && take(index);
       });
@@ -174,12 +174,13 @@ struct Router::Tables {
 
 Router::Router(std::vector<Entry> entries)
     : entries_(std::move(entries)), tables_(std::make_unique<Tables>()) {
-  Rivals order(entries_.size());
+  Candidates order(entries_.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(),
                            [&](std::size_t index) { return condition_rank(*entries_[index].match); });
   for (const std::uint32_t index : order)
-    tables_->for_each_place(*entries_[index].match, [&](Rivals& rivals) { rivals.push_back(index); });
+    tables_->for_each_place(*entries_[index].match,
+                            [&](Candidates& candidates) { candidates.push_back(index); });
 }
 
 Router::~Router() = default;
@@ -196,14 +197,14 @@ bool Router::may_follow(std::size_t index, const http::Request& preflight) const
   // send.
   static constexpr auto never_named = std::to_array<std::string_view>(
       {"accept", "accept-language", "content-language", "content-type", "cookie", "range"});
-  const Match::Waiver waives = [&](std::string_view name,
-                                   const ValueCondition& condition) -> std::optional<bool> {
+  const Match::HeaderOverride header_override = [&](std::string_view name,
+                                                    const ValueCondition& condition) -> std::optional<bool> {
     if (asks_to_send(preflight, name)) return condition.present.value_or(true);
     if (std::ranges::find(never_named, lowercase(name)) != never_named.end()) return true;
     return std::nullopt;
   };
   return !entries_[index].match->first_unmet(
-      preflight, preflight.headers.find("access-control-request-method").value(), &waives);
+      preflight, preflight.headers.find("access-control-request-method").value(), &header_override);
 }
 
 std::optional<std::size_t> Router::find(const Address& address, const http::Request& request) const {
@@ -233,10 +234,12 @@ std::vector<std::pair<std::size_t, std::size_t>> Router::shadowed() const {
     const Match& match = *entries_[index].match;
     std::size_t winner = index;
     bool reachable = false;
-    tables_->for_each_place(match, [&](const Rivals& rivals) {
-      const auto last = rivals.begin() + static_cast<std::ptrdiff_t>(std::min(rivals.size(), max_compared));
-      const auto first = std::find_if(
-          rivals.begin(), last, [&](std::size_t rival) { return covers(*entries_[rival].match, match); });
+    tables_->for_each_place(match, [&](const Candidates& candidates) {
+      const auto last =
+          candidates.begin() + static_cast<std::ptrdiff_t>(std::min(candidates.size(), max_compared));
+      const auto first = std::find_if(candidates.begin(), last, [&](std::size_t candidate) {
+        return covers(*entries_[candidate].match, match);
+      });
       reachable |= first == last || *first == index;
       if (first != last) winner = *first;
     });

@@ -19,7 +19,7 @@ constexpr Duration wait_before_closing_clients = 2s;
 
 }  // namespace
 
-Acceptor::Acceptor(std::shared_ptr<Descriptor> socket, net::Reserve reserve, OnAccept on_accept)
+Acceptor::Acceptor(std::shared_ptr<Descriptor> socket, net::ReservedFds reserve, OnAccept on_accept)
     : socket_(std::move(socket)), reserve_(reserve), on_accept_(std::move(on_accept)) {
   watch();
 }
@@ -46,7 +46,7 @@ void Acceptor::accept_waiting() {
 }
 
 bool Acceptor::accept_one() {
-  if (reserve_ == net::Reserve::keep_out && !net::descriptor_is_free(socket_->get())) {
+  if (reserve_ == net::ReservedFds::may_not_use && !net::descriptor_is_free(socket_->get())) {
     pause(EMFILE);
     return false;
   }
@@ -73,10 +73,10 @@ void Acceptor::pause(int error) {
   }
   short_since_ = std::min(short_since_, net::now());
   if (net::now() - short_since_ >= wait_before_closing_clients)
-    net::close_idle_connections(net::Idle::client_connections);
+    net::close_idle_connections(net::IdleKind::client_connections);
   static log::Throttle throttle;
   if (throttle.allows(net::now())) log::warn("cannot accept connections for now: {}", errno_text(error));
-  net::close_idle_connections(net::Idle::upstream_connections);
+  net::close_idle_connections(net::IdleKind::upstream_connections);
   // The socket stays readable, so watching it would spin.
   net::Worker::unwatch(socket_->get());
   pause_.set_after(pause_when_exhausted);

@@ -21,7 +21,7 @@ std::size_t ConnectionBalancer::connections() const {
 
 ConnectionHandler::ConnectionHandler(ConnectionBalancer& balancer, std::size_t position,
                                      LineWriter& access_writer)
-    : IdleConnectionOwner(net::Idle::client_connections),
+    : IdleConnectionOwner(net::IdleKind::client_connections),
       balancer_(balancer),
       position_(position),
       worker_state_(access_writer) {
@@ -69,7 +69,7 @@ void ConnectionHandler::open(const Binding& binding) {
     listener.servers[purpose] = std::move(server);
   }
   listener.acceptor =
-      std::make_unique<Acceptor>(binding.socket, net::Reserve::keep_out,
+      std::make_unique<Acceptor>(binding.socket, net::ReservedFds::may_not_use,
                                  [this, id = binding.id](Descriptor socket, const net::Ip& peer) {
                                    accept(id, std::move(socket), peer);
                                  });

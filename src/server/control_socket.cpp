@@ -56,7 +56,7 @@ std::optional<fs::path> ControlSocket::find(const fs::path& config) {
   if (is_own(user_folder())) folders.push_back(user_folder());
   for (const fs::path& folder : folders) {
     fs::path path = folder / socket_name(config);
-    if (net::start_connect(net::SocketAddress(path.string()), net::Reserve::may_use)) return path;
+    if (net::start_connect(net::SocketAddress(path.string()), net::ReservedFds::may_use)) return path;
   }
   return std::nullopt;
 }

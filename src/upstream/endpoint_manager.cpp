@@ -9,9 +9,9 @@ namespace tidegate::upstream {
 
 struct EndpointManager::ManagedEndpoint {
   std::shared_ptr<Endpoint> endpoint = std::make_shared<Endpoint>();
-  std::shared_ptr<const EndpointConnector> target;
+  std::shared_ptr<const EndpointConnector> connector;
   /// What the connector was made from.
-  std::string recipe;
+  std::string connector_key;
   std::optional<net::Ip> ip;
   std::unique_ptr<Probe> probe;
 };
@@ -68,7 +68,7 @@ void EndpointManager::rebuild_settings() {
   settings->pool_settings.max_header_size = server_.max_header_size;
   settings->failure_statuses = options_->breaker.value_or(resilience::BreakerOptions{}).failure_statuses;
   settings->hashes = options_->balancer.kind().hashes;
-  settings->watches_load = options_->balancer.kind().watches_load || options_->balancer.tuning.max_load;
+  settings->watches_load = options_->balancer.kind().watches_load || options_->balancer.hash_options.max_load;
 
   TextMap<std::unique_ptr<ManagedEndpoint>> listed;
   for (const EndpointOptions& written : options_->endpoints) {
@@ -82,10 +82,10 @@ void EndpointManager::rebuild_settings() {
   }
   endpoints_ = std::move(listed);
 
-  std::vector<Health::Listing> listings;
+  std::vector<Health::ListedEndpoint> listings;
   for (const UpstreamSettings::Entry& entry : settings->entries) {
     const bool is_near = server_.zone.empty() || entry.written->zone == server_.zone;
-    const Health::Listing& listing = listings.emplace_back(Health::Listing{
+    const Health::ListedEndpoint& listing = listings.emplace_back(Health::ListedEndpoint{
         entry.endpoint, entry.written->weight, is_near ? Health::local_zone : Health::other_zones});
     if (listing.weight > 0)
       settings->groups[listing.group].members.push_back({entry.endpoint.get(), listing.weight});
@@ -99,7 +99,7 @@ void EndpointManager::rebuild_settings() {
       kept->probe.reset();
       continue;
     }
-    http::Destination destination = kept->target->destination;
+    http::Destination destination = kept->connector->destination;
     if (options_->health_check->port && kept->ip)
       destination.address = {*kept->ip, *options_->health_check->port};
     if (!kept->probe) kept->probe = std::make_unique<Probe>(upstream_->health, kept->endpoint);
@@ -122,20 +122,21 @@ void EndpointManager::list(const EndpointOptions& written, const std::optional<n
   ManagedEndpoint& kept = *listed[id];
   const bool tls = options_->uses_tls(address);
   const net::TlsClientOptions tls_options = tls && options_->tls ? *options_->tls : net::TlsClientOptions{};
-  std::string recipe = fmt::format("{} {} {} {}", address.place.host, tls ? tls_options.fingerprint() | 1 : 0,
-                                   static_cast<int>(options_->protocol), fmt::ptr(threads_.get()));
-  if (recipe != kept.recipe) {
-    kept.recipe = std::move(recipe);
+  std::string connector_key =
+      fmt::format("{} {} {} {}", address.place.host, tls ? tls_options.fingerprint() | 1 : 0,
+                  static_cast<int>(options_->protocol), fmt::ptr(threads_.get()));
+  if (connector_key != kept.connector_key) {
+    kept.connector_key = std::move(connector_key);
     std::string authority = ip ? address.place.text() : address.place.host;
     if (ip && address.place.port == (tls ? 443 : 80)) authority.resize(authority.rfind(':'));
-    kept.target = std::make_shared<EndpointConnector>(
+    kept.connector = std::make_shared<EndpointConnector>(
         http::Destination{ip ? net::SocketAddress(*ip, address.place.port) : net::SocketAddress(address.path),
                           tls ? std::make_shared<net::TlsClient>(tls_options, address.place.host) : nullptr,
                           std::move(authority)},
         options_->protocol, threads_);
   }
   settings.positions[kept.endpoint.get()] = settings.entries.size();
-  settings.entries.push_back({kept.endpoint, kept.target, &written});
+  settings.entries.push_back({kept.endpoint, kept.connector, &written});
 }
 
 void EndpointManager::make_balancers(UpstreamSettings& settings) const {
@@ -147,7 +148,7 @@ void EndpointManager::make_balancers(UpstreamSettings& settings) const {
     if (same_kind && previous->groups[i].members == group.members) {
       group.balancer = previous->groups[i].balancer;
     } else if (!group.members.empty()) {
-      group.balancer = wanted.kind().make(group.members, wanted.tuning);
+      group.balancer = wanted.kind().make(group.members, wanted.hash_options);
     }
   }
 }

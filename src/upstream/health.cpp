@@ -9,12 +9,12 @@ namespace tidegate::upstream {
 namespace {
 
 using balance::Availability;
-using Probed = Endpoint::Probed;
+using ProbeState = Endpoint::ProbeState;
 
 Availability availability_of(const Endpoint& endpoint) {
-  if (endpoint.drained || endpoint.probed == Probed::failing) return Availability::out;
+  if (endpoint.drained || endpoint.probe_state == ProbeState::failing) return Availability::out;
   if (endpoint.ejected) return Availability::ejected;
-  return endpoint.probed == Probed::pending ? Availability::unprobed : Availability::available;
+  return endpoint.probe_state == ProbeState::pending ? Availability::unprobed : Availability::available;
 }
 
 std::string_view state_of(const Endpoint& endpoint) {
@@ -24,23 +24,23 @@ std::string_view state_of(const Endpoint& endpoint) {
 
 }  // namespace
 
-void Health::configure(std::vector<Listing> listings, const Options& options, Time now) {
+void Health::configure(std::vector<ListedEndpoint> listings, const Options& options, Time now) {
   const std::lock_guard lock(mutex_);
   ejection_ = options.ejection;
 
-  for (const Listing& listing : listings) {
+  for (const ListedEndpoint& listing : listings) {
     Endpoint& endpoint = *listing.endpoint;
-    if (!options.health_check) endpoint.probed = Probed::passing;
+    if (!options.health_check) endpoint.probe_state = ProbeState::passing;
     if (endpoint.listed) continue;
-    if (options.health_check) endpoint.probed = Probed::pending;
+    if (options.health_check) endpoint.probe_state = ProbeState::pending;
     if (!listings_.empty()) endpoint.warming_since = now;
   }
-  for (const Listing& listing : listings_) listing.endpoint->listed = false;
+  for (const ListedEndpoint& listing : listings_) listing.endpoint->listed = false;
   listings_ = std::move(listings);
   ejected_.clear();
   weighted_count_ = 0;
   std::array<std::array<std::int64_t, 4>, 2> sums{};
-  for (const Listing& listing : listings_) {
+  for (const ListedEndpoint& listing : listings_) {
     Endpoint& endpoint = *listing.endpoint;
     endpoint.listed = true;
     endpoint.weight = listing.weight;
@@ -89,7 +89,7 @@ void Health::count_fault(Endpoint& endpoint, const resilience::Outcome& outcome,
 void Health::set_probed(Endpoint& endpoint, bool passing, std::string_view cause, Time now) {
   const std::lock_guard lock(mutex_);
   const std::string_view before = state_of(endpoint);
-  endpoint.probed = passing ? Probed::passing : Probed::failing;
+  endpoint.probe_state = passing ? ProbeState::passing : ProbeState::failing;
   endpoint.probe_cause = cause;
   settle(endpoint, before, cause, now);
 }

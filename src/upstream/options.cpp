@@ -79,9 +79,9 @@ void BalancerOptions::describe(Fields& fields) {
   if (!fields.dumping() || kind().hashes)
     fields.add("key", key.parts, http::Key::format(), "What a hashing balancer hashes.");
   if (!fields.dumping() || is_ring) {
-    fields.add("virtual_nodes", tuning.virtual_nodes, Integer{1, 100'000},
+    fields.add("virtual_nodes", hash_options.virtual_nodes, Integer{1, 100'000},
                "Points on the ring for each unit of weight.");
-    fields.add("max_load", tuning.max_load, Optional{Real{1, 100}},
+    fields.add("max_load", hash_options.max_load, Optional{Real{1, 100}},
                "Passes over an endpoint that has this many times its share of the requests in flight.");
     fields.add("set_cookie", set_cookie, Boolean{}, "Gives the key's cookie to a client that lacks it.");
   }

@@ -11,7 +11,7 @@ constexpr Duration least_idle_timeout = 60s;
 
 }  // namespace
 
-bool PinnedPools::signs_in(const http::Request& request) {
+bool PinnedPools::has_connection_auth(const http::Request& request) {
   return std::ranges::any_of(request.headers, [](const http::Header& header) {
     return header.field == http::Field::authorization &&
            (istarts_with(header.value, "NTLM") || istarts_with(header.value, "Nego") ||
@@ -32,19 +32,19 @@ http::Pool* PinnedPools::pool(const Upstream& upstream, const UpstreamSettings& 
                               std::size_t position, const http::Request& request) {
   const UpstreamSettings::Entry& entry = settings.entries[position];
   auto pin = pins_.find(&upstream);
-  if (pin == pins_.end() || pin->second.target.lock() != entry.target) {
-    if (!signs_in(request)) {
+  if (pin == pins_.end() || pin->second.connector.lock() != entry.connector) {
+    if (!has_connection_auth(request)) {
       // The endpoint failed or was replaced, and its authenticated connection is of no more use.
       pins_.erase(&upstream);
       return nullptr;
     }
-    std::erase_if(pins_, [](const auto& other) { return other.second.target.expired(); });
-    pin = pins_.insert_or_assign(&upstream, Pin{entry.endpoint, entry.target}).first;
+    std::erase_if(pins_, [](const auto& other) { return other.second.connector.expired(); });
+    pin = pins_.insert_or_assign(&upstream, Pin{entry.endpoint, entry.connector}).first;
   }
 
-  const bool apart = request.tunnel != nullptr && entry.target->make_tunnel_pool;
+  const bool apart = request.tunnel != nullptr && entry.connector->make_tunnel_pool;
   std::unique_ptr<http::Pool>& pool = pin->second.pools[apart ? 1 : 0];
-  if (!pool) pool = entry.target->make_private_pool(apart);
+  if (!pool) pool = entry.connector->make_private_pool(apart);
   pool->settings = settings.pool_settings;
   pool->settings.max_idle = 1;
   pool->settings.idle_timeout = std::max(pool->settings.idle_timeout, least_idle_timeout);

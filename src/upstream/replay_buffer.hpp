@@ -39,7 +39,7 @@ class ReplayBuffer {
       return buffer_->source_ ? buffer_->source_->failure()
                               : http::Failure{http::Reason::internal_error, std::string(body_is_dropped)};
     }
-    bool keeps_to(std::optional<std::uint64_t> length) const override {
+    bool guarantees_length(std::optional<std::uint64_t> length) const override {
       return position_ == 0 && length == buffer_->length_;
     }
     // The source may be a filter's, which must go when the request lets go of it: before the filter's state

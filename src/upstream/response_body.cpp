@@ -21,7 +21,7 @@ constexpr Duration client_lag = 100ms;
 
 }  // namespace
 
-void ResponseBody::lend_to(http::Response& response, bool is_grpc, bool awaits_outcome) {
+void ResponseBody::attach_to(http::Response& response, bool is_grpc, bool awaits_outcome) {
   is_lent_ = true;
   response.body.reset(this);
   cut_.reason = Reason::none;
@@ -31,15 +31,16 @@ void ResponseBody::lend_to(http::Response& response, bool is_grpc, bool awaits_o
                .length = response.length,
                .began = net::now(),
                .timed_until = net::now()};
-  Guards& guards = request_.guards();
-  if (response.status == 101) return guards.release();
-  if (awaits_outcome && !progress_.length && !is_grpc && !guards.is_trial()) guards.succeed_for_now();
+  Admission& admission = request_.admission();
+  if (response.status == 101) return admission.release();
+  if (awaits_outcome && !progress_.length && !is_grpc && !admission.is_trial()) admission.succeed_for_now();
   const Time total = request_.total_deadline();
   // Only a breaker trial and the total timeout need this.
   progress_.is_event_stream =
-      (guards.is_trial() || total != never) &&
+      (admission.is_trial() || total != never) &&
       istarts_with(response.headers.get(http::Field::content_type), "text/event-stream");
-  timer_.set(guards.is_trial() || guards.has_latency() ? std::min(total, net::now() + long_body) : total);
+  timer_.set(admission.is_trial() || admission.has_latency() ? std::min(total, net::now() + long_body)
+                                                             : total);
 }
 
 // The call wakes this and not the reader, which may be in no state to look, so that the wait is timed
@@ -54,32 +55,32 @@ void ResponseBody::run() {
 void ResponseBody::note_long_body() {
   timer_.set(request_.total_deadline());
   progress_.is_long = true;
-  request_.guards().submit_latency();
+  request_.admission().submit_latency();
   // One of a declared length may have stalled, and passes with its next bytes.
-  if (!progress_.length && trial_may_pass_early()) request_.guards().succeed_for_now();
+  if (!progress_.length && trial_may_pass_early()) request_.admission().succeed_for_now();
 }
 
 bool ResponseBody::trial_may_pass_early() const {
-  return request_.guards().is_trial() && progress_.awaits_outcome &&
+  return request_.admission().is_trial() && progress_.awaits_outcome &&
          (progress_.is_grpc || progress_.is_event_stream ||
           (progress_.is_long && request_.policy().total.value_or(Duration::max()) > awaited_total));
 }
 
 void ResponseBody::end_at_total_timeout() {
   const Duration total = request_.policy().total.value();
-  const bool is_clients = 2 * (progress_.held_up + request_.attempt().upload().time_taken()) > total;
+  const bool is_clients = 2 * (progress_.reader_delay + request_.attempt().upload().time_taken()) > total;
   http::Failure cause{is_clients ? Reason::client_timeout : Reason::upstream_timeout,
                       "the reply did not end within the total of " + format_duration(total)};
   const bool is_stream =
       progress_.is_event_stream || (progress_.is_grpc && progress_.framing.between_messages());
-  if (!request_.had_too_little_time(progress_.held_up) && !is_stream)
+  if (!request_.had_too_little_time(progress_.reader_delay) && !is_stream)
     settle({Outcome::Kind::body_cut, progress_.status, cause});
   cut(std::move(cause));
 }
 
 void ResponseBody::update_clock() {
   const Duration span = net::now() - std::exchange(progress_.timed_until, net::now());
-  if (!progress_.is_waiting) progress_.held_up += span;
+  if (!progress_.is_waiting) progress_.reader_delay += span;
   progress_.lag = std::max<Duration>(progress_.is_waiting ? progress_.lag - span : progress_.lag + span, 0s);
 }
 
@@ -109,15 +110,15 @@ void ResponseBody::consume(std::size_t count) {
     settle(classify_whole());
     timer_.clear();
     // Now and not at the release, so that a client that has its reply finds the slot free.
-    request_.guards().release();
+    request_.admission().release();
   } else if (count > 0 && trial_may_pass_early()) {
-    request_.guards().succeed_for_now();
+    request_.admission().succeed_for_now();
   }
 }
 
 std::size_t ResponseBody::splice_into(net::Stream& sink) {
   // A trial's bytes are to be seen one by one.
-  if (!request_.attempt().is_active() || request_.guards().is_trial()) return 0;
+  if (!request_.attempt().is_active() || request_.admission().is_trial()) return 0;
   update_clock();
   const std::size_t count = request_.attempt().call().splice_into(sink);
   progress_.is_waiting &= count == 0;

@@ -16,8 +16,8 @@ class ResponseBody final : public http::Body, net::Job {
   explicit ResponseBody(UpstreamRequest& request) : request_(request) {}
 
   /// Becomes the response's body. With `awaits_outcome`, its end decides the call's outcome.
-  void lend_to(http::Response& response, bool is_grpc, bool awaits_outcome);
-  bool is_lent() const { return is_lent_; }
+  void attach_to(http::Response& response, bool is_grpc, bool awaits_outcome);
+  bool is_attached() const { return is_lent_; }
 
   http::Piece peek(net::Job& reader) override;
   void consume(std::size_t count) override;
@@ -25,7 +25,7 @@ class ResponseBody final : public http::Body, net::Job {
   const http::Headers* trailers() override;
   http::Failure failure() const override { return cut_; }
   bool end_with(const http::Failure& cause) override;
-  bool keeps_to(std::optional<std::uint64_t> length) const override {
+  bool guarantees_length(std::optional<std::uint64_t> length) const override {
     return !progress_.is_begun && length == progress_.length;
   }
   void release() override;
@@ -46,7 +46,7 @@ class ResponseBody final : public http::Body, net::Job {
     Time began;
     Time timed_until;
     /// How long its reader has delayed it, and how much of that the reader has not caught up on.
-    Duration held_up{};
+    Duration reader_delay{};
     Duration lag{};
     http::Piece last_peeked;
     http::GrpcFraming framing;

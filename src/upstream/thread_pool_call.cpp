@@ -95,9 +95,9 @@ class RemoteCall final : public http::Requester, http::Handler {
 
 /// One endpoint's connections on each of a pool's threads.
 struct RemotePools {
-  RemotePools(std::shared_ptr<ThreadPool> pool, PoolMaker maker, Spread spread)
+  RemotePools(std::shared_ptr<ThreadPool> pool, PoolMaker maker, ThreadAffinity affinity)
       : threads(std::move(pool)), make(std::move(maker)) {
-    if (spread == Spread::one_thread) only_thread = next_thread();
+    if (affinity == ThreadAffinity::one_thread) only_thread = next_thread();
     for (std::size_t i = 0; i < threads->workers.size(); ++i)
       slots.push_back(new std::unique_ptr<http::Pool>);
   }
@@ -214,8 +214,9 @@ std::shared_ptr<ThreadPool> ThreadPool::start(const std::string& name, std::size
   return pool;
 }
 
-PoolMaker pools_on_threads(std::shared_ptr<ThreadPool> threads, PoolMaker make_remote_pool, Spread spread) {
-  return [pools = std::make_shared<RemotePools>(std::move(threads), std::move(make_remote_pool), spread)] {
+PoolMaker pools_on_threads(std::shared_ptr<ThreadPool> threads, PoolMaker make_remote_pool,
+                           ThreadAffinity affinity) {
+  return [pools = std::make_shared<RemotePools>(std::move(threads), std::move(make_remote_pool), affinity)] {
     return std::make_unique<ThreadPoolProxy>(pools);
   };
 }

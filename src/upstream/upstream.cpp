@@ -30,7 +30,7 @@ void Upstream::publish(std::shared_ptr<const UpstreamSettings> settings) {
   published_.notify();
 }
 
-Task<> Caller::call(http::Exchange& exchange) const {
+Task<> UpstreamClient::call(http::Exchange& exchange) const {
   return exchange.attach<ExchangeCalls>().next_request().send(exchange, *this);
 }
 

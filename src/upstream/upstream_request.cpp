@@ -14,24 +14,24 @@ constexpr int max_resends = 3;
 
 }  // namespace
 
-Task<> UpstreamRequest::send(http::Exchange& exchange, const Caller& caller) {
-  prepare(exchange, caller);
+Task<> UpstreamRequest::send(http::Exchange& exchange, const UpstreamClient& upstream_client) {
+  prepare(exchange, upstream_client);
   if (request_body_ != nullptr && !request_body_->can_rewind())
     co_return exchange.refuse(Reason::internal_error, body_is_gone);
-  if (!guards_.pass_breaker(upstream(), exchange)) co_return;
+  if (!admission_.pass_breaker(upstream(), exchange)) co_return;
   is_sending_ = true;
-  if (!guards_.try_slot(*settings().options)) {
-    const bool admitted = co_await guards_.queue_for_slot(
+  if (!admission_.try_slot(*settings().options)) {
+    const bool admitted = co_await admission_.queue_for_slot(
         exchange, *settings().options, std::min(began_ + policy_->response, total_deadline_));
     if (!admitted) co_return reset();
   }
-  if (settings().resolving && settings().entries.empty()) co_await await_first_lookup(caller);
+  if (settings().resolving && settings().entries.empty()) co_await await_first_lookup(upstream_client);
   admitted_ = net::now();
   upstream().requests.add();
 
   for (Next next = Next::retry; next != Next::done;) {
     // An outdated WorkerUpstream has given its pools away.
-    const std::shared_ptr<WorkerUpstream>& current = WorkerUpstream::of(caller.upstream);
+    const std::shared_ptr<WorkerUpstream>& current = WorkerUpstream::of(upstream_client.upstream);
     const bool moved = current != local_;
     if (moved) local_ = current;
     if ((next == Next::retry || moved) && !choose_endpoint()) break;
@@ -44,12 +44,12 @@ Task<> UpstreamRequest::send(http::Exchange& exchange, const Caller& caller) {
   conclude();
 }
 
-void UpstreamRequest::prepare(http::Exchange& exchange, const Caller& caller) {
+void UpstreamRequest::prepare(http::Exchange& exchange, const UpstreamClient& upstream_client) {
   const http::Request& request = exchange.request;
   exchange_ = &exchange;
   record_ = &telemetry::RequestRecord::of(exchange);
-  policy_ = &caller.policy;
-  local_ = WorkerUpstream::of(caller.upstream);
+  policy_ = &upstream_client.policy;
+  local_ = WorkerUpstream::of(upstream_client.upstream);
   pinned_ = PinnedPools::of(exchange);
   tried_.clear();
   retries_ = resends_ = 0;
@@ -60,9 +60,9 @@ void UpstreamRequest::prepare(http::Exchange& exchange, const Caller& caller) {
     if (const auto span = http::parse_grpc_timeout(request.headers.find("grpc-timeout").value_or("")))
       calls_.client_deadline = exchange.info.arrived + *span;
   }
-  record_->upstream = caller.upstream->name;
+  record_->upstream = upstream_client.upstream->name;
   record_->endpoint = new_cookie_ = {};
-  record_->verdict = Outcome::Kind::inconclusive;
+  record_->outcome_kind = Outcome::Kind::inconclusive;
   exchange.idle_limit = policy_->idle.value_or(http::Exchange::default_idle_limit);
   calls_.repeatable = request.is_idempotent() || policy_->non_idempotent;
   // HTTP/2 can refuse a stream whose body has begun to leave.
@@ -72,14 +72,15 @@ void UpstreamRequest::prepare(http::Exchange& exchange, const Caller& caller) {
   hash_ = settings().hashes ? key_hash() : 0;
 }
 
-Task<> UpstreamRequest::await_first_lookup(const Caller& caller) {
-  const Time give_up = began_ + std::min(max_first_lookup_wait, policy_->response);
+Task<> UpstreamRequest::await_first_lookup(const UpstreamClient& upstream_client) {
+  const Time wait_until = began_ + std::min(max_first_lookup_wait, policy_->response);
   const net::Event::Subscription published(upstream().published(), *exchange_);
   while (true) {
-    local_ = WorkerUpstream::of(caller.upstream);
-    if (!settings().resolving || !settings().entries.empty() || net::now() >= give_up || exchange_->stopped())
+    local_ = WorkerUpstream::of(upstream_client.upstream);
+    if (!settings().resolving || !settings().entries.empty() || net::now() >= wait_until ||
+        exchange_->stopped())
       co_return;
-    co_await exchange_->wait(give_up);
+    co_await exchange_->wait(wait_until);
   }
 }
 
@@ -102,14 +103,14 @@ bool UpstreamRequest::choose_endpoint() {
       return true;
     }
   }
-  balance::Choice choice{.random = thread_random(),
-                         .now = net::now(),
-                         .hash = hash_,
-                         .slow_start = settings().options->slow_start.value_or(0s),
-                         .avoid = tried_};
+  balance::PickContext context{.random = thread_random(),
+                               .now = net::now(),
+                               .hash = hash_,
+                               .slow_start = settings().options->slow_start.value_or(0s),
+                               .avoid = tried_};
   const std::uint32_t in_flight =
       settings().watches_load ? upstream().in_flight.load(std::memory_order_relaxed) : 0;
-  const auto position = settings().pick(choice, upstream().health, in_flight);
+  const auto position = settings().pick(context, upstream().health, in_flight);
   if (position) {
     position_ = *position;
   } else {
@@ -153,10 +154,10 @@ Time UpstreamRequest::next_check() {
   const auto& breaker = settings().options->breaker;
   // While the client is waited for, `idle` is not in the deadline, but may be again at any moment.
   const Time end = policy_->idle ? std::min(deadline(), net::now() + *policy_->idle) : deadline();
-  if (!breaker || !breaker->slow_call || guards_.judged()) return end;
+  if (!breaker || !breaker->slow_call || admission_.has_result()) return end;
   const Time slow_at = admitted_ + *breaker->slow_call + upload_time();
   if (net::now() < slow_at) return std::min(end, slow_at);
-  guards_.fail("no response within slow_call");
+  admission_.fail("no response within slow_call");
   return end;
 }
 
@@ -202,12 +203,12 @@ UpstreamRequest::Next UpstreamRequest::take_response() {
   }
 
   next_check();
-  guards_.note_latency(*settings().options, upstream_time());
+  admission_.note_latency(*settings().options, upstream_time());
   if (!is_grpc) settle(outcome);
   http::Response& response = exchange_->response;
   response.take_head(attempt_.response());
   if (!new_cookie_.empty()) response.headers.add_borrowed("Set-Cookie", new_cookie_);
-  if (has_body) body_.lend_to(response, is_grpc, outcome.kind == Outcome::Kind::started);
+  if (has_body) body_.attach_to(response, is_grpc, outcome.kind == Outcome::Kind::started);
   return Next::done;
 }
 
@@ -230,7 +231,7 @@ UpstreamRequest::Next UpstreamRequest::take_failure() {
   if (resend || retry) {
     attempt_.report(outcome);
   } else {
-    guards_.note_latency(*settings().options, upstream_time());
+    admission_.note_latency(*settings().options, upstream_time());
     settle(outcome);
     if (!stopped) exchange_->refuse(outcome.failure.reason, outcome.failure.detail);
   }
@@ -261,8 +262,8 @@ bool UpstreamRequest::spend_retry() {
 void UpstreamRequest::settle(const Outcome& outcome) {
   if (outcome.is_failure()) count_failure();
   attempt_.report(outcome);
-  guards_.record(outcome);
-  record_->verdict = outcome.kind;
+  admission_.record(outcome);
+  record_->outcome_kind = outcome.kind;
 }
 
 void UpstreamRequest::count_failure() {
@@ -280,12 +281,12 @@ void UpstreamRequest::conclude() {
   record_->upstream_time += taken;
   if (!record_->endpoint.empty()) upstream().duration.observe(taken);
   is_sending_ = false;
-  if (!body_.is_lent()) end();
+  if (!body_.is_attached()) end();
 }
 
 void UpstreamRequest::end() {
   if (attempt_.is_active()) attempt_.end();
-  guards_.release();
+  admission_.release();
 }
 
 void UpstreamRequest::reset() {

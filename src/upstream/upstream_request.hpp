@@ -1,8 +1,8 @@
 #pragma once
 
+#include "admission.hpp"
 #include "attempt.hpp"
 #include "exchange_calls.hpp"
-#include "guards.hpp"
 #include "response_body.hpp"
 #include "tidegate/telemetry/request_record.hpp"
 #include "tidegate/upstream/pinned_pools.hpp"
@@ -16,8 +16,8 @@ class UpstreamRequest {
   explicit UpstreamRequest(ExchangeCalls& calls) : calls_(calls) {}
 
   /// Leaves the upstream's response in the exchange, or a refusal.
-  Task<> send(http::Exchange& exchange, const Caller& caller);
-  bool is_in_use() const { return is_sending_ || body_.is_lent(); }
+  Task<> send(http::Exchange& exchange, const UpstreamClient& upstream_client);
+  bool is_in_use() const { return is_sending_ || body_.is_attached(); }
   /// Ends it, and releases the upstream.
   void reset();
 
@@ -26,7 +26,7 @@ class UpstreamRequest {
   const Policy& policy() const { return *policy_; }
   const UpstreamSettings& settings() const { return *local_->settings; }
   const Attempt& attempt() const { return attempt_; }
-  Guards& guards() { return guards_; }
+  Admission& admission() { return admission_; }
   Time total_deadline() const { return total_deadline_; }
   /// Whether the queue or the client took most of the timeout that has passed, which then says nothing of the
   /// upstream.
@@ -40,8 +40,8 @@ class UpstreamRequest {
   /// A resend is of a request that the endpoint did not act on, and is not counted as a retry.
   enum class Next { done, retry, resend };
 
-  void prepare(http::Exchange& exchange, const Caller& caller);
-  Task<> await_first_lookup(const Caller& caller);
+  void prepare(http::Exchange& exchange, const UpstreamClient& upstream_client);
+  Task<> await_first_lookup(const UpstreamClient& upstream_client);
   std::uint64_t key_hash();
   bool choose_endpoint();
   bool pass_on_client_deadline();
@@ -71,7 +71,7 @@ class UpstreamRequest {
   /// Null unless the client's connection has authenticated somewhere.
   PinnedPools* pinned_ = nullptr;
   ReplayBuffer* request_body_ = nullptr;
-  Guards guards_;
+  Admission admission_;
   Attempt attempt_;
   ResponseBody body_{*this};
   std::vector<const balance::Member*> tried_;

@@ -44,7 +44,8 @@ WorkerUpstream::WorkerUpstream(std::shared_ptr<Upstream> shared, const WorkerUps
   for (std::size_t i = 0; previous != nullptr && i < previous->pools_.size(); ++i) {
     const UpstreamSettings::Entry& old = previous->settings->entries[i];
     const auto found = settings->positions.find(old.endpoint.get());
-    if (found == settings->positions.end() || settings->entries[found->second].target != old.target) continue;
+    if (found == settings->positions.end() || settings->entries[found->second].connector != old.connector)
+      continue;
     pools_[found->second] = previous->pools_[i];
     for (const auto& kept : pools_[found->second]) {
       if (kept) kept->settings = settings->pool_settings;
@@ -53,11 +54,11 @@ WorkerUpstream::WorkerUpstream(std::shared_ptr<Upstream> shared, const WorkerUps
 }
 
 http::Pool& WorkerUpstream::pool(std::size_t position, bool tunnels) {
-  const EndpointConnector& target = *settings->entries[position].target;
-  const bool apart = tunnels && target.make_tunnel_pool;
+  const EndpointConnector& connector = *settings->entries[position].connector;
+  const bool apart = tunnels && connector.make_tunnel_pool;
   std::shared_ptr<http::Pool>& pool = pools_[position][apart ? 1 : 0];
   if (!pool) {
-    pool = (apart ? target.make_tunnel_pool : target.make_pool)();
+    pool = (apart ? connector.make_tunnel_pool : connector.make_pool)();
     pool->settings = settings->pool_settings;
   }
   return *pool;

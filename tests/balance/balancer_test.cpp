@@ -21,8 +21,8 @@ using Mapping = std::vector<int>;
 /// Members, numbered from 0, and a balancer over some of them. Each pick has a new key.
 class Fleet {
  public:
-  Fleet(std::string_view kind, const Weights& weights, const Tuning& tuning = {}, int port = 80)
-      : kind_(kind), tuning_(tuning) {
+  Fleet(std::string_view kind, const Weights& weights, const HashOptions& hash_options = {}, int port = 80)
+      : kind_(kind), tuning_(hash_options) {
     for (const std::uint32_t weight : weights) {
       listed.push_back({&members.emplace_back(), weight});
       members.back()
@@ -46,8 +46,8 @@ class Fleet {
 
   /// -1 for none.
   int pick() {
-    choice.hash = hashes_ ? mix(++key_) : 0;
-    return number_of(balancer->pick(choice));
+    context.hash = hashes_ ? mix(++key_) : 0;
+    return number_of(balancer->pick(context));
   }
 
   int number_of(const Member* member) const {
@@ -77,11 +77,11 @@ class Fleet {
   std::vector<Weighted> listed;
   std::unique_ptr<Balancer> balancer;
   Random random{1};
-  Choice choice{.random = random, .now = Time(1h)};
+  PickContext context{.random = random, .now = Time(1h)};
 
  private:
   std::string_view kind_;
-  Tuning tuning_;
+  HashOptions tuning_;
   bool hashes_ = false;
   std::uint64_t key_ = 0;
 };
@@ -145,37 +145,37 @@ TEST_P(AnyBalancer, PicksNobodyBelowTheStandingAskedFor) {
   EXPECT_EQ(fleet.pick(), 0);
   fleet.members[0].availability = Availability::ejected;
   EXPECT_EQ(fleet.pick(), -1);
-  fleet.choice.availability = Availability::ejected;
+  fleet.context.availability = Availability::ejected;
   EXPECT_EQ(fleet.pick(), 0);
 }
 
 TEST_P(AnyBalancer, AvoidsWhatTheRequestHasTried) {
   Fleet fleet(GetParam(), {5, 1, 5});
   std::vector<const Member*> tried{&fleet.members[0], &fleet.members[2]};
-  fleet.choice.avoid = tried;
+  fleet.context.avoid = tried;
   EXPECT_EQ(fleet.mapping(100), Mapping(100, 1));
 
   tried.push_back(&fleet.members[1]);
-  fleet.choice.avoid = tried;
+  fleet.context.avoid = tried;
   EXPECT_EQ(fleet.pick(), -1);
 }
 
 TEST_P(AnyBalancer, RaisesAWarmingMemberToItsShare) {
   Fleet fleet(GetParam(), {1, 1});
-  fleet.choice.slow_start = 10s;
-  fleet.members[1].warming_since = fleet.choice.now;
+  fleet.context.slow_start = 10s;
+  fleet.members[1].warming_since = fleet.context.now;
   EXPECT_NEAR(fleet.shares()[1], 0.07, 0.04);
-  fleet.choice.now += 5s;
+  fleet.context.now += 5s;
   EXPECT_NEAR(fleet.shares()[1], 0.29, 0.07);
-  fleet.choice.now += 5s;
+  fleet.context.now += 5s;
   EXPECT_NEAR(fleet.shares()[1], 0.5, 0.03);
 }
 
 TEST_P(AnyBalancer, SparesAWarmingMemberThoughItIsTheIdlest) {
   Fleet fleet(GetParam(), {1, 1});
-  fleet.choice.slow_start = 10s;
+  fleet.context.slow_start = 10s;
   fleet.members[0].in_flight = 5;
-  fleet.members[1].warming_since = fleet.choice.now;
+  fleet.members[1].warming_since = fleet.context.now;
   EXPECT_LT(fleet.shares()[1], 0.25);
 }
 
@@ -251,11 +251,11 @@ TEST_P(HashingBalancer, MovesOnlyTheKeysOfAMemberThatFails) {
 
 TEST_P(HashingBalancer, MovesAKeyOnceDuringASlowStart) {
   Fleet fleet(GetParam(), {1, 1, 1});
-  fleet.choice.slow_start = 10s;
-  fleet.members[2].warming_since = fleet.choice.now;
+  fleet.context.slow_start = 10s;
+  fleet.members[2].warming_since = fleet.context.now;
   Mapping before = fleet.mapping(1000);
   for (int second = 1; second <= 10; ++second) {
-    fleet.choice.now += 1s;
+    fleet.context.now += 1s;
     const Mapping after = fleet.mapping(1000);
     for (std::size_t key = 0; key < after.size(); ++key)
       ASSERT_TRUE(after[key] == before[key] || after[key] == 2);
@@ -269,8 +269,8 @@ TEST(GoldenMapping, IsTheSameInEveryRelease) {
     Fleet fleet(kind, {1, 2, 1, 3, 1});
     std::string digits;
     for (int key = 0; key < 48; ++key) {
-      fleet.choice.hash = hash64(std::to_string(key));
-      digits += std::to_string(fleet.number_of(fleet.balancer->pick(fleet.choice)));
+      fleet.context.hash = hash64(std::to_string(key));
+      digits += std::to_string(fleet.number_of(fleet.balancer->pick(fleet.context)));
     }
     return digits;
   };
@@ -317,18 +317,18 @@ TEST(HashRing, MovesKeysOnlyToAMemberWhoseWeightRose) {
 
 TEST(HashRing, SpillsAHotKeyAtMaxLoad) {
   Fleet fleet("consistent_hash", Weights(4, 1), {.max_load = 1.25});
-  fleet.choice.hash = hash64("hot");
-  fleet.choice.load_per_weight = 0.25;
-  Member* const home = fleet.balancer->pick(fleet.choice);
+  fleet.context.hash = hash64("hot");
+  fleet.context.load_per_weight = 0.25;
+  Member* const home = fleet.balancer->pick(fleet.context);
   for (int in_flight = 1; in_flight <= 80; ++in_flight) {
-    fleet.choice.load_per_weight = in_flight / 4.0;
-    ++fleet.balancer->pick(fleet.choice)->in_flight;
+    fleet.context.load_per_weight = in_flight / 4.0;
+    ++fleet.balancer->pick(fleet.context)->in_flight;
   }
   EXPECT_EQ(home->in_flight, 25U);
   for (const Member& member : fleet.members) EXPECT_LE(member.in_flight, 25U);
 
   --home->in_flight;
-  EXPECT_EQ(fleet.balancer->pick(fleet.choice), home);
+  EXPECT_EQ(fleet.balancer->pick(fleet.context), home);
 }
 
 TEST(MaglevTable, IsEvenAndMovesFewBystanders) {
@@ -364,7 +364,7 @@ TEST(LatencyEstimate, JumpsToAPeakAndSinksWithTime) {
 
 TEST(LatencyEstimate, StarvesASlowMemberUntilItRecovers) {
   Fleet fleet("least_latency", {1, 1, 1});
-  Time& now = fleet.choice.now;
+  Time& now = fleet.context.now;
   std::multimap<Time, std::pair<int, Duration>> endings;
   // Sends a request each millisecond, and gives the first member's share of them.
   const auto run = [&](int seconds, Duration first_is_slower_by) {

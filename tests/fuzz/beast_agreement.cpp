@@ -37,7 +37,7 @@ bool is_rewritten(std::string_view name) {
 }
 
 /// Reads the body that follows a head, from a connection that ends after `rest`.
-bool read_body(std::string_view rest, http1::Delimit delimit, Parsed& parsed) {
+bool read_body(std::string_view rest, http1::BodyFraming delimit, Parsed& parsed) {
   std::array<int, 2> ends{};
   ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data());
   ::close(ends[0]);
@@ -78,10 +78,10 @@ std::optional<Parsed> parse_as_gateway(std::string_view input) {
     parsed.headers.emplace(lowercase(header.name), header.value);
   parsed.chunked = framing.chunked;
   parsed.length = message.length;
-  const http1::Delimit delimit = parsed.chunked               ? http1::Delimit::chunks
-                                 : IsRequest || parsed.length ? http1::Delimit::length
-                                                              : http1::Delimit::close;
-  parsed.keep_alive = framing.keep_alive && (!has_body || delimit != http1::Delimit::close);
+  const http1::BodyFraming delimit = parsed.chunked               ? http1::BodyFraming::chunks
+                                     : IsRequest || parsed.length ? http1::BodyFraming::length
+                                                                  : http1::BodyFraming::close;
+  parsed.keep_alive = framing.keep_alive && (!has_body || delimit != http1::BodyFraming::close);
   if (has_body && !read_body(input.substr(head.size()), delimit, parsed)) return std::nullopt;
   return parsed;
 }

@@ -106,7 +106,7 @@ TEST(AccessLogFile, IsReopenedOnAHangUp) {
   gateway.access_log();
   std::filesystem::rename(gateway.access_log_file(), gateway.access_log_file().string() + ".1");
 
-  gateway.daemon().hang_up();
+  gateway.daemon().handle_sighup();
   ASSERT_EQ(gateway.await_metric(R"(config_reloads_total{result="success"})", 1), 1);
   gateway.get("/after");
 

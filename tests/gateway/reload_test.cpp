@@ -98,7 +98,7 @@ TEST(Reloading, FollowsAHangUp) {
   TestGateway gateway(respond_with("old"));
   gateway.rewrite(respond_with("new"));
 
-  gateway.daemon().hang_up();
+  gateway.daemon().handle_sighup();
 
   EXPECT_TRUE(eventually([&] { return gateway.get().body == "new"; }));
 }

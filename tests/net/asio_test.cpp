@@ -93,7 +93,7 @@ TEST(AsioOnAWorker, LeavesTheWorkersOwnSocketsAndTimersWorking) {
   worker.call([&] {
     timer.emplace(on_timer).set_after(10ms);
     stream.emplace(net::SocketAddress(net::Ip::from("127.0.0.1").value(), listener.port()), on_input,
-                   net::Reserve::may_use);
+                   net::ReservedFds::may_use);
   });
   EXPECT_TRUE(timed.wait());
   Socket peer = listener.accept();

@@ -21,7 +21,7 @@ struct Alarm final : net::Job {
 
 /// Moves the calling worker's clock, until its next turn.
 void advance(Duration span) {
-  net::turn_time += span;
+  net::cached_now += span;
   net::Worker::current().timers().fire_due();
 }
 

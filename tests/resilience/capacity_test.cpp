@@ -21,29 +21,29 @@ class FullBulkhead : public testing::Test {
     bulkhead.configure(BulkheadOptions{.max_concurrent = 1, .queue = 3});
     EXPECT_TRUE(bulkhead.try_acquire());
     char name = 'a';
-    for (Bulkhead::Place& place : places) {
+    for (Bulkhead::QueueEntry& place : places) {
       place.on_granted = [this, own = name++] { granted += own; };
       EXPECT_TRUE(bulkhead.enqueue(place));
     }
   }
 
   Bulkhead bulkhead;
-  std::array<Bulkhead::Place, 3> places;
+  std::array<Bulkhead::QueueEntry, 3> places;
   std::string granted;
 };
 
 TEST_F(FullBulkhead, RefusesMore) {
-  Bulkhead::Place extra;
+  Bulkhead::QueueEntry extra;
   EXPECT_FALSE(bulkhead.try_acquire());
   EXPECT_FALSE(bulkhead.enqueue(extra));
   EXPECT_EQ(bulkhead.queued(), 3U);
 }
 
 TEST_F(FullBulkhead, GrantsInOrderToThoseWhoStayed) {
-  EXPECT_FALSE(bulkhead.leave(places[1]));
+  EXPECT_FALSE(bulkhead.dequeue(places[1]));
   bulkhead.release();
   EXPECT_EQ(granted, "a");
-  EXPECT_TRUE(bulkhead.leave(places[0]));
+  EXPECT_TRUE(bulkhead.dequeue(places[0]));
   EXPECT_FALSE(bulkhead.try_acquire());
   bulkhead.release();
   EXPECT_EQ(granted, "ac");
@@ -68,11 +68,11 @@ TEST(ContendedBulkhead, NeitherExceedsItsLimitNorLeaks) {
   std::atomic<int> inside = 0;
   const auto work = [&] {
     for (int i = 0; i < 2000; ++i) {
-      Bulkhead::Place place{.on_granted = [] {}};
+      Bulkhead::QueueEntry place{.on_granted = [] {}};
       if (!bulkhead.try_acquire()) {
         if (!bulkhead.enqueue(place)) continue;
         std::this_thread::yield();
-        if (!bulkhead.leave(place)) continue;
+        if (!bulkhead.dequeue(place)) continue;
       }
       EXPECT_LE(++inside, 2);
       --inside;

@@ -34,7 +34,7 @@ struct KeySet {
 
   std::vector<SigningKey> keys;
   /// Why each key of the JWKS that is not among them was left out.
-  std::vector<std::string> passed_over;
+  std::vector<std::string> skipped_keys;
 };
 
 }  // namespace tidegate::auth

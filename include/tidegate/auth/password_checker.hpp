@@ -20,9 +20,9 @@ class PasswordChecker {
              std::function<void(bool matches)> done);
 
  private:
-  struct Memory;
+  struct MatchCache;
 
-  std::shared_ptr<Memory> memory_;
+  std::shared_ptr<MatchCache> match_cache_;
   net::BlockingPool threads_;
 };
 

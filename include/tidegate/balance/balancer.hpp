@@ -55,7 +55,7 @@ struct Weighted {
 };
 
 /// The inputs to one request's pick of an endpoint.
-struct Choice {
+struct PickContext {
   bool accepts(const Member& member) const {
     return member.availability.load(std::memory_order_relaxed) >= availability &&
            (avoid.empty() || !avoids(member)) && (slow_start == 0s || is_warm(member));
@@ -82,17 +82,17 @@ class Balancer {
   virtual ~Balancer() = default;
 
   /// Null if the choice accepts no member.
-  Member* pick(const Choice& choice) const;
+  Member* pick(const PickContext& context) const;
 
  protected:
   /// May give up after `max_tries` members that the choice did not accept.
-  virtual Member* try_pick(const Choice& choice) const = 0;
+  virtual Member* try_pick(const PickContext& context) const = 0;
   std::size_t max_tries() const { return 64 + 8 * members_.size(); }
 
   const std::vector<Weighted> members_;
 };
 
-struct Tuning {
+struct HashOptions {
   std::uint32_t virtual_nodes = 1000;
   std::optional<double> max_load;
 };
@@ -100,7 +100,7 @@ struct Tuning {
 struct Kind {
   std::string_view name;
   /// `members` is not empty.
-  std::unique_ptr<Balancer> (*make)(std::vector<Weighted> members, const Tuning& tuning);
+  std::unique_ptr<Balancer> (*make)(std::vector<Weighted> members, const HashOptions& hash_options);
   bool hashes = false;
   bool watches_load = false;
 };

@@ -11,28 +11,29 @@ class Scheduled : public Balancer {
 
  protected:
   /// The first member that the choice accepts, of those at the turns that `next_turn` gives.
-  const Weighted* draw(const Choice& choice, const auto& next_turn,
+  const Weighted* draw(const PickContext& context, const auto& next_turn,
                        const Weighted* other_than = nullptr) const {
     for (std::size_t tries = max_tries(); tries > 0; --tries) {
       const Weighted& drawn = members_[schedule_[next_turn()]];
-      if (&drawn != other_than && choice.accepts(*drawn.member)) return &drawn;
+      if (&drawn != other_than && context.accepts(*drawn.member)) return &drawn;
     }
     return nullptr;
   }
 
-  const Weighted* draw_at_random(const Choice& choice, const Weighted* other_than = nullptr) const {
+  const Weighted* draw_at_random(const PickContext& context, const Weighted* other_than = nullptr) const {
     return draw(
-        choice, [&] { return choice.random.below(schedule_.size()); }, other_than);
+        context, [&] { return context.random.below(schedule_.size()); }, other_than);
   }
 
   /// The first of two random members, unless `beats(second, first)`.
-  Member* better_of_two(const Choice& choice, const auto& beats) const {
-    const Weighted* first = draw_at_random(choice);
+  Member* better_of_two(const PickContext& context, const auto& beats) const {
+    const Weighted* first = draw_at_random(context);
     const Weighted* second =
-        first != nullptr && members_.size() > 1 ? draw_at_random(choice, first) : nullptr;
+        first != nullptr && members_.size() > 1 ? draw_at_random(context, first) : nullptr;
     if (second == nullptr || !beats(*second, *first)) return member_of(first);
     // A warming member is the idlest by design, so it gets only the share that the first draw gives it.
-    const bool warming = choice.slow_start > 0s && second->member->is_warming(choice.now, choice.slow_start);
+    const bool warming =
+        context.slow_start > 0s && second->member->is_warming(context.now, context.slow_start);
     return member_of(warming ? first : second);
   }
 

@@ -35,7 +35,7 @@ class Daemon {
   gateway::ReloadResult reload();
 
   /// Reopens the access log and starts a reload.
-  void hang_up();
+  void handle_sighup();
 
   /// Starts to drain. `done` runs, on another thread, once no connection is left or the time is up.
   void drain(std::function<void()> done);

@@ -47,7 +47,7 @@ struct Secret : Text {
 };
 
 /// Text that is a secret if it came from ${...}, as a header's value may be.
-struct Guarded : Text {
+struct MaybeSecret : Text {
   void read(const Node& node, Reader& reader, std::string& value) const;
   static void dump(Dump& json, const std::string& value) { json.guarded(value); }
 

@@ -19,7 +19,7 @@ struct Context {
   std::shared_ptr<const auth::Consumers> consumers;
   /// Null without a `redis` block.
   std::shared_ptr<redis::Client> redis;
-  std::function<upstream::Caller(const std::string& upstream)> caller;
+  std::function<upstream::UpstreamClient(const std::string& upstream)> upstream_client;
 
   std::map<std::string, std::shared_ptr<const ratelimit::Limit>> limits;
   /// Of the key sets that filters share.

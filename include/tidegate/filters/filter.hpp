@@ -25,16 +25,16 @@ class Next {
  public:
   static constexpr int max_calls = 16;
 
-  class Rest {
+  class RemainingLayers {
    public:
     virtual Task<> run() = 0;
     virtual bool can_repeat() const = 0;
 
    protected:
-    ~Rest() = default;
+    ~RemainingLayers() = default;
   };
 
-  explicit Next(Rest& rest) : rest_(&rest) {}
+  explicit Next(RemainingLayers& rest) : rest_(&rest) {}
 
   /// Replaces the exchange's response, if only by a refusal. Await one call at a time, and within `handle`.
   Task<> operator()() const { return rest_->run(); }
@@ -42,7 +42,7 @@ class Next {
   bool can_repeat() const { return rest_->can_repeat(); }
 
  private:
-  Rest* rest_;
+  RemainingLayers* rest_;
 };
 
 /// A pass through a filter for `explain` or `replay`, which contacts nothing.
@@ -114,10 +114,10 @@ class Filter {
   /// For an outermost filter. The router then matches a preflight by the request that it asks about.
   virtual bool answers_preflights() const { return false; }
   /// For a filter that answers preflights: whether a browser would go on to send the request.
-  virtual bool grants(const http::Request& /*preflight*/) const { return false; }
+  virtual bool allows_preflight(const http::Request& /*preflight*/) const { return false; }
 
-  virtual Identity gives() const { return Identity::none; }
-  virtual Identity needs() const { return Identity::none; }
+  virtual Identity provided_identity() const { return Identity::none; }
+  virtual Identity required_identity() const { return Identity::none; }
   /// Another name, beside its type, for `skip_filters`.
   virtual std::string_view name() const { return {}; }
 
@@ -142,7 +142,7 @@ inline Verdict refuse(http::Exchange& exchange, http::Reason reason, std::string
   return Verdict::replied;
 }
 
-inline Verdict give_up(http::Exchange& exchange) {
+inline Verdict refuse_stopped(http::Exchange& exchange) {
   exchange.refuse_as_stopped();
   return Verdict::replied;
 }

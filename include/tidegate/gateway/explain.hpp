@@ -44,7 +44,7 @@ struct Explanation {
   std::string host;
   /// The weights of a split, or the gateway's own answer.
   std::string outcome;
-  std::vector<OtherRoute> rivals;
+  std::vector<OtherRoute> other_routes;
   std::vector<Step> filters;
   /// Of the route's upstreams, those that are not closed.
   std::vector<Breaker> breakers;

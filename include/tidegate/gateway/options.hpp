@@ -32,7 +32,7 @@ struct Options {
   std::vector<filters::Entry> filters;
   std::vector<std::shared_ptr<proxy::RouteOptions>> routes;
   /// Whether the file has the key, if only with an empty list.
-  bool states_routes = false;
+  bool has_routes_key = false;
 
  private:
   void check_listeners(config::Fields& fields) const;

@@ -48,7 +48,7 @@ class Body {
   virtual bool end_with(const Failure& /*cause*/) { return false; }
 
   /// Whether it is certain to give just what a head with this length announces, and never to throw.
-  virtual bool keeps_to(std::optional<std::uint64_t> /*length*/) const { return false; }
+  virtual bool guarantees_length(std::optional<std::uint64_t> /*length*/) const { return false; }
   /// Its reader is done with it, whether or not it has ended.
   virtual void release() = 0;
 
@@ -103,7 +103,7 @@ class DetachableBody final : public Body {
   }
   const Headers* trailers() override { return source_ ? source_->trailers() : nullptr; }
   Failure failure() const override { return source_ ? source_->failure() : Failure{Reason::client_closed}; }
-  bool keeps_to(std::optional<std::uint64_t> length) const override { return length == left_; }
+  bool guarantees_length(std::optional<std::uint64_t> length) const override { return length == left_; }
   void release() override { source_.reset(); }
 
  private:
@@ -125,7 +125,9 @@ class TextBody : public Body {
   }
 
   void consume(std::size_t count) override { rest_.remove_prefix(count); }
-  bool keeps_to(std::optional<std::uint64_t> length) const override { return length == rest_.size(); }
+  bool guarantees_length(std::optional<std::uint64_t> length) const override {
+    return length == rest_.size();
+  }
   void release() override {}
 
  private:

@@ -204,7 +204,7 @@ class Exchange final : public net::Job {
   /// The route's path parameters, as they stand in the path.
   Pairs params;
   /// Credentials that a filter took out of the headers. Keys can still read them, by name in lower case.
-  Pairs withheld;
+  Pairs stripped_credentials;
   /// Why the gateway answered, or why the response was cut off.
   Failure failure;
   Time last_activity;

@@ -53,7 +53,7 @@ struct Destination {
   std::shared_ptr<net::TlsClient> tls;
   /// The Host of a request that has none.
   std::string authority;
-  net::Reserve reserve = net::Reserve::keep_out;
+  net::ReservedFds reserve = net::ReservedFds::may_not_use;
 };
 
 /// Advances a connection that is being made. Returns whether it is open, and sets `failure` if it never will

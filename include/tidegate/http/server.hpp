@@ -88,7 +88,7 @@ class Connection : public Requester, public net::Link<Connection> {
   ExchangePtr new_exchange(Requester& requester) const;
 
   /// Defers the idle timeout while the client is still draining the kernel's send buffer.
-  void credit_slow_reading(Exchange& exchange) const;
+  void extend_idle_for_slow_reader(Exchange& exchange) const;
 
  protected:
   /// How long a draining connection waits for a request that may be on its way.

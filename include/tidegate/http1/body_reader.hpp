@@ -9,7 +9,7 @@
 namespace tidegate::http1 {
 
 /// How the end of a body is marked.
-enum class Delimit : std::uint8_t { length, chunks, close };
+enum class BodyFraming : std::uint8_t { length, chunks, close };
 
 /// Takes a body's bytes out of their framing.
 class BodyReader {
@@ -17,7 +17,7 @@ class BodyReader {
   static constexpr std::size_t max_chunk_line = 4 * 1024;
   static constexpr std::size_t max_trailer_size = 64 * 1024;
 
-  void start(Delimit delimit, std::uint64_t length = 0);
+  void start(BodyFraming delimit, std::uint64_t length = 0);
 
   http::Piece peek(net::Stream& stream);
   void consume(net::Stream& stream, std::size_t count);
@@ -26,7 +26,7 @@ class BodyReader {
   std::size_t splice(net::Stream& stream, net::Stream& sink);
 
   bool done() const { return stage_ == Stage::done; }
-  bool ends_within(std::uint64_t bytes) const { return delimit_ == Delimit::length && left_ <= bytes; }
+  bool ends_within(std::uint64_t bytes) const { return delimit_ == BodyFraming::length && left_ <= bytes; }
   const http::Headers* trailers() const { return trailers_.get(); }
 
   /// After a failed piece: what was wrong with the framing, or empty text if the connection ended.
@@ -45,7 +45,7 @@ class BodyReader {
   std::unique_ptr<http::Headers> trailers_;
   std::string_view malformed_;
   HeadScanner scanner_;
-  Delimit delimit_ = Delimit::length;
+  BodyFraming delimit_ = BodyFraming::length;
   Stage stage_ = Stage::done;
 };
 

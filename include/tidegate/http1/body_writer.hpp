@@ -19,7 +19,7 @@ class BodyWriter {
   };
 
   /// With no body, it only flushes the head. `closes` says that the connection ends after the message.
-  void start(http::Body* body, Delimit delimit, bool closes = false) {
+  void start(http::Body* body, BodyFraming delimit, bool closes = false) {
     closes_ = closes;
     body_ = body;
     delimit_ = delimit;
@@ -30,7 +30,7 @@ class BodyWriter {
 
  private:
   http::Body* body_ = nullptr;
-  Delimit delimit_ = Delimit::length;
+  BodyFraming delimit_ = BodyFraming::length;
   bool closes_ = false;
   bool body_was_waiting_ = false;
 };

@@ -13,7 +13,7 @@ std::size_t raise_descriptor_limit();
 
 /// Whether a socket may take one of the last descriptors, which are kept for the admin listener, Redis and
 /// files.
-enum class Reserve { keep_out, may_use };
+enum class ReservedFds { may_not_use, may_use };
 
 /// The kernel gives out the lowest free number, so one of the highest means that all others are in use.
 bool is_reserved(int fd);
@@ -25,12 +25,12 @@ bool descriptor_is_free(int any_open_fd);
 bool is_shortage(int error);
 
 /// In the order in which they are closed.
-enum class Idle { upstream_connections, client_connections };
+enum class IdleKind { upstream_connections, client_connections };
 
 /// Something on a worker that holds connections which it can close when descriptors run short.
 class IdleConnectionOwner : public Link<IdleConnectionOwner> {
  public:
-  explicit IdleConnectionOwner(Idle kind);
+  explicit IdleConnectionOwner(IdleKind kind);
 
   /// Returns how many it closed.
   virtual std::size_t close_idle(std::size_t most) = 0;
@@ -40,7 +40,7 @@ class IdleConnectionOwner : public Link<IdleConnectionOwner> {
 };
 
 /// Has every worker close some idle connections of that kind. The result expires once all have done so.
-std::weak_ptr<void> close_idle_connections(Idle kind);
+std::weak_ptr<void> close_idle_connections(IdleKind kind);
 
 /// One attempt to get a descriptor by closing idle connections, kind after kind.
 class DescriptorReclaim {

@@ -18,9 +18,9 @@ using LinkedList = boost::intrusive::list<T, boost::intrusive::base_hook<Link<Ta
                                           boost::intrusive::constant_time_size<false>>;
 
 /// When this thread's worker last woke. Reading it costs no system call.
-inline constinit thread_local Time turn_time{};
+inline constinit thread_local Time cached_now{};
 inline Time now() {
-  return turn_time;
+  return cached_now;
 }
 
 class Job;

@@ -15,7 +15,7 @@ Descriptor listen_on(const HostPort& address, const std::vector<int>& replacing 
 std::uint16_t local_port(int fd);
 
 /// A socket whose connection is under way; or none, with errno set.
-Descriptor start_connect(const SocketAddress& address, Reserve reserve);
+Descriptor start_connect(const SocketAddress& address, ReservedFds reserve);
 
 /// Whether this host has a route to the address. It sends nothing.
 bool has_route(const SocketAddress& address);

@@ -27,7 +27,7 @@ class Stream final : Watcher {
 
   /// Starts to connect. It waits out a Unix socket's full backlog, and closes idle connections for a
   /// descriptor.
-  Stream(const SocketAddress& address, Job& owner, Reserve reserve);
+  Stream(const SocketAddress& address, Job& owner, ReservedFds reserve);
 
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
@@ -98,7 +98,7 @@ class Stream final : Watcher {
   class ConnectRetry;
 
   /// Returns whether another try may succeed.
-  bool try_connect(const SocketAddress& address, Reserve reserve);
+  bool try_connect(const SocketAddress& address, ReservedFds reserve);
 
   void notify(std::uint32_t events) override;
   Read receive(std::span<char> room, std::size_t& count);

@@ -14,7 +14,7 @@ struct Layer {
 /// A route that is ready to serve. It holds all that its requests use, and nothing else of its config.
 struct Route {
   struct Destination {
-    upstream::Caller caller;
+    upstream::UpstreamClient upstream_client;
     /// Its weight and those before it.
     std::uint64_t weight_so_far;
   };
@@ -22,7 +22,7 @@ struct Route {
   /// Records the route and its parameters, and rewrites the request. Returns false if it refused it instead.
   bool enter(http::Exchange& exchange) const;
   /// The upstream for one request, or null if the route has answered it itself.
-  const upstream::Caller* act(http::Exchange& exchange) const;
+  const upstream::UpstreamClient* run_action(http::Exchange& exchange) const;
 
   std::span<const Layer> listed_layers() const { return std::span(layers).first(listed_count); }
   std::span<const Layer> outermost_layers() const;

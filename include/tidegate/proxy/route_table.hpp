@@ -22,7 +22,7 @@ struct RouteTable {
   /// For requests that match no route. It has only the outermost top-level filters.
   std::shared_ptr<const Route> unrouted;
   std::vector<net::Cidr> trusted_proxies;
-  telemetry::Settings observed;
+  telemetry::Settings telemetry_settings;
 };
 
 }  // namespace tidegate::proxy

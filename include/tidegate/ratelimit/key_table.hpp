@@ -136,7 +136,7 @@ class KeyTable {
   }
 
   /// How much it matters to remember the key: 0 if it is idle, and most if it is being refused.
-  double worth(Slot& slot, Micros now) const {
+  double retention_score(Slot& slot, Micros now) const {
     const Rule rule = rule_of(slot);
     slot.state.advance(rule, now);
     const double taken = static_cast<double>(slot.state.level(rule, now)) /
@@ -148,7 +148,7 @@ class KeyTable {
   void rebuild(Shard& shard, Micros now, std::size_t coming) {
     std::size_t live = 0;
     for (Slot& slot : shard.slots) {
-      if (slot.id != 0 && worth(slot, now) == 0) slot.id = 0;
+      if (slot.id != 0 && retention_score(slot, now) == 0) slot.id = 0;
       live += slot.id != 0 ? 1 : 0;
     }
     if (live == shard.count && coming == 0) return;
@@ -174,7 +174,7 @@ class KeyTable {
         Slot& slot = shard.slots[index];
         if (slot.id == 0) continue;
         --left;
-        const double value = worth(slot, now);
+        const double value = retention_score(slot, now);
         if (seen++ > 0 && value >= least) continue;
         least = value;
         victim = slot.id;

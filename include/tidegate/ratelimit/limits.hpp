@@ -28,7 +28,7 @@ class Limit {
 
   /// One request's charge against the limit.
   struct Charge {
-    enum class Booked { nowhere, local, lease, redis };
+    enum class ChargedTo { nowhere, local, lease, redis };
 
     const Limit* limit;
     Hash128 key;
@@ -36,7 +36,7 @@ class Limit {
     std::int64_t cost;
     Decision decision{};
     /// Where the decision was made.
-    Booked booked = Booked::nowhere;
+    ChargedTo charged_to = ChargedTo::nowhere;
   };
 
   Limit(LimitOptions settings, runtime::StateStore& state, std::shared_ptr<redis::Client> client);
@@ -65,13 +65,13 @@ class Limit {
   const std::shared_ptr<Counts> counts;
 
  private:
-  struct Memory;
+  struct LocalState;
 
   void take_without_redis(Charge& charge) const;
 
   const Rule rule_ = options.rule();
   std::unordered_map<std::uint64_t, std::pair<Hash128, Rule>> overrides_;
-  std::shared_ptr<Memory> memory_;
+  std::shared_ptr<LocalState> local_state_;
   std::shared_ptr<redis::Client> redis_;
   std::string redis_stem_;
   std::shared_ptr<Leases> leases_;

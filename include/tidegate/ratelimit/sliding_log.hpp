@@ -11,7 +11,7 @@ class SlidingLog {
  public:
   Decision take(const Rule& rule, std::int64_t cost, Micros now);
   /// What `take` would say.
-  Decision judge(const Rule& rule, std::int64_t cost, Micros now) const;
+  Decision evaluate(const Rule& rule, std::int64_t cost, Micros now) const;
   void refund(const Rule& rule, std::int64_t cost, Micros charged_at);
   void advance(const Rule& rule, Micros now);
   std::int64_t level(const Rule& /*rule*/, Micros /*now*/) const { return used_; }

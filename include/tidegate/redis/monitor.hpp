@@ -16,7 +16,7 @@ class Monitor final : net::Job {
   ~Monitor() override;
 
  private:
-  enum class Stage { resting, finding, probing };
+  enum class Stage { idle, finding, probing };
 
   void run() override;
   void find_servers();
@@ -26,7 +26,7 @@ class Monitor final : net::Job {
   bool adopt(const std::vector<net::HostPort>& places, std::vector<std::uint16_t> slots);
   void fail_to_find(const Url& seed, std::string_view cause);
   void probe_servers();
-  void rest();
+  void schedule_next_round();
 
   /// Null while the server's name has no address.
   Connection* connection_to(const Url& server);
@@ -43,7 +43,7 @@ class Monitor final : net::Job {
     Time last_used;
   };
   std::map<std::string, ServerConnection> connections_;
-  Stage stage_ = Stage::resting;
+  Stage stage_ = Stage::idle;
   std::size_t replies_due_ = 0;
   /// Connections that were replaced, perhaps from inside their own callback.
   std::vector<std::unique_ptr<Connection>> replaced_;

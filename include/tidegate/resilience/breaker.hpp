@@ -107,7 +107,7 @@ class Breaker {
   State state() const { return state_of(phase_); }
   Counts counts(Time now) const;
   void advance(Time now);
-  void judge_window(Time now);
+  void trip_if_over_threshold(Time now);
   void trip(Counts behind, std::string_view cause, Time now);
   void enter(State next, std::string_view cause);
   void clear_windows();

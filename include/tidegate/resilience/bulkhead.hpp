@@ -26,12 +26,12 @@ struct BulkheadOptions {
 /// Bounds the calls in flight, over all threads, and queues some beyond that.
 class Bulkhead {
  public:
-  /// A place in the queue, which its caller owns until it has called `leave`.
-  struct Place {
+  /// A place in the queue, which its caller owns until it has called `dequeue`.
+  struct QueueEntry {
     /// Runs on any thread, under the bulkhead's lock, when the place has been given a slot.
     std::function<void()> on_granted;
     std::atomic<bool> granted = false;
-    std::list<Place*>::iterator position;
+    std::list<QueueEntry*>::iterator position;
   };
 
   /// Without options, it lets everyone who is waiting in.
@@ -45,10 +45,10 @@ class Bulkhead {
   }
 
   /// Returns false if the queue is full.
-  bool enqueue(Place& place);
+  bool enqueue(QueueEntry& entry);
 
   /// Returns whether the place was given a slot, which the caller must then release.
-  bool leave(Place& place);
+  bool dequeue(QueueEntry& entry);
 
   /// Gives an adaptive limit the latency of a call that still holds its slot.
   void observe(Duration latency, Time now);
@@ -73,7 +73,7 @@ class Bulkhead {
   std::atomic<std::uint32_t> limit_ = 0;
 
   alignas(cache_line) std::mutex mutex_;
-  std::list<Place*> queue_;
+  std::list<QueueEntry*> queue_;
   std::atomic<std::uint32_t> max_queued_ = 0;
 
   SpinLock adaptive_lock_;

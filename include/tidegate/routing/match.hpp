@@ -70,9 +70,9 @@ struct Match {
     std::string_view name;
   };
   /// `waives(name, condition)` may decide a condition on a header in place of the request.
-  using Waiver = std::function<std::optional<bool>(std::string_view, const ValueCondition&)>;
+  using HeaderOverride = std::function<std::optional<bool>(std::string_view, const ValueCondition&)>;
   std::optional<Unmet> first_unmet(const http::Request& request, std::string_view method,
-                                   const Waiver* waives = nullptr) const;
+                                   const HeaderOverride* header_override = nullptr) const;
 
   std::vector<std::string> hosts;
   /// Without a final slash, unless it is the root.

@@ -43,7 +43,7 @@ class StateStore {
   const std::map<std::string, Item>& items() const { return items_; }
 
   /// Settings for state that is live, which wait until the config is put in force.
-  std::vector<std::function<void()>> adjustments;
+  std::vector<std::function<void()>> on_commit;
 
  private:
   std::map<std::string, Item> inherited_;

@@ -13,7 +13,7 @@ class Acceptor final : net::Job, net::Watcher {
  public:
   using OnAccept = std::function<void(Descriptor socket, const net::Ip& peer)>;
 
-  Acceptor(std::shared_ptr<Descriptor> socket, net::Reserve reserve, OnAccept on_accept);
+  Acceptor(std::shared_ptr<Descriptor> socket, net::ReservedFds reserve, OnAccept on_accept);
   ~Acceptor() override;
 
   /// Takes those that are waiting, which closing the socket would reset.
@@ -27,7 +27,7 @@ class Acceptor final : net::Job, net::Watcher {
   void pause(int error);
 
   std::shared_ptr<Descriptor> socket_;
-  net::Reserve reserve_;
+  net::ReservedFds reserve_;
   OnAccept on_accept_;
   /// Since when clients have waited for a descriptor without a break.
   Time short_since_ = never;

@@ -53,7 +53,7 @@ class AdminListener {
                                               std::shared_ptr<Descriptor> listening) {
     auto listener_config =
         std::make_shared<ListenerConfig>(ListenerConfig{std::make_shared<ListenerOptions>()});
-    return std::make_unique<Acceptor>(std::move(listening), net::Reserve::may_use,
+    return std::make_unique<Acceptor>(std::move(listening), net::ReservedFds::may_use,
                                       [server, listener_config](Descriptor socket, const net::Ip& peer) {
                                         if (server->open->get() < max_connections)
                                           open_connection(listener_config, server, std::move(socket), peer);

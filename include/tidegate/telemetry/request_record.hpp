@@ -19,7 +19,7 @@ struct RequestRecord {
   // Of the last call, but for the sums.
   std::string_view upstream;
   std::string_view endpoint;
-  resilience::Outcome::Kind verdict = resilience::Outcome::Kind::inconclusive;
+  resilience::Outcome::Kind outcome_kind = resilience::Outcome::Kind::inconclusive;
   int attempts = 0;
   Duration upstream_time{};
 };

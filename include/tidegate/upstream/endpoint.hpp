@@ -11,7 +11,7 @@ namespace tidegate::upstream {
 
 /// One address of an upstream. It lasts across reloads for as long as it stays listed.
 struct Endpoint : balance::Member {
-  enum class Probed { pending, passing, failing };
+  enum class ProbeState { pending, passing, failing };
 
   /// Attempts are counted by the reason that ended them, with Reason::none for a response. These come after.
   static constexpr std::size_t began = http::reasons.size();
@@ -27,7 +27,7 @@ struct Endpoint : balance::Member {
   bool listed = false;
   std::uint32_t weight = 0;
   std::size_t group = 0;
-  Probed probed = Probed::passing;
+  ProbeState probe_state = ProbeState::passing;
   bool drained = false;
   bool ejected = false;
   Time ejected_until{};

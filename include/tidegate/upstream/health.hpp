@@ -21,7 +21,7 @@ class Health {
   static constexpr std::size_t local_zone = 0;
   static constexpr std::size_t other_zones = 1;
 
-  struct Listing {
+  struct ListedEndpoint {
     std::shared_ptr<Endpoint> endpoint;
     std::uint32_t weight;
     std::size_t group;
@@ -34,7 +34,7 @@ class Health {
 
   explicit Health(std::string upstream) : upstream_(std::move(upstream)) {}
 
-  void configure(std::vector<Listing> listings, const Options& options, Time now);
+  void configure(std::vector<ListedEndpoint> listings, const Options& options, Time now);
 
   /// The weight of a group's endpoints that have this availability.
   std::int64_t weight(std::size_t group, balance::Availability availability) const {
@@ -74,7 +74,7 @@ class Health {
   const std::string upstream_;
   std::array<std::array<std::atomic<std::int64_t>, 4>, 2> weights_{};
   mutable std::mutex mutex_;
-  std::vector<Listing> listings_;
+  std::vector<ListedEndpoint> listings_;
   std::size_t weighted_count_ = 0;
   std::vector<Endpoint*> ejected_;
   std::optional<EjectionOptions> ejection_;

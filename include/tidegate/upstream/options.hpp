@@ -43,7 +43,7 @@ struct BalancerOptions {
 
   std::size_t type = 0;
   http::Key key;
-  balance::Tuning tuning;
+  balance::HashOptions hash_options;
   bool set_cookie = false;
 };
 

@@ -18,7 +18,8 @@ class PinnedPools {
   static PinnedPools* of(const http::Exchange& exchange) {
     std::shared_ptr<void>* slot = exchange.info.pinned_pools;
     if (slot == nullptr) return nullptr;
-    if (!*slot && exchange.request.headers.has(http::Field::authorization) && signs_in(exchange.request))
+    if (!*slot && exchange.request.headers.has(http::Field::authorization) &&
+        has_connection_auth(exchange.request))
       *slot = std::make_shared<PinnedPools>();
     return static_cast<PinnedPools*>(slot->get());
   }
@@ -36,12 +37,12 @@ class PinnedPools {
  private:
   struct Pin {
     std::shared_ptr<Endpoint> endpoint;
-    std::weak_ptr<const EndpointConnector> target;
+    std::weak_ptr<const EndpointConnector> connector;
     /// The usual pool, and the one for WebSockets.
     std::array<std::unique_ptr<http::Pool>, 2> pools;
   };
 
-  static bool signs_in(const http::Request& request);
+  static bool has_connection_auth(const http::Request& request);
 
   std::map<const Upstream*, Pin> pins_;
 };

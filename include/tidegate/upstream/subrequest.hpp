@@ -10,7 +10,8 @@ namespace tidegate::upstream {
 class Subrequest final : http::Handler {
  public:
   /// Starts as a copy of the request's head, and of what a balancer may hash.
-  Subrequest(Caller caller, const http::Exchange& original) : caller_(std::move(caller)) {
+  Subrequest(UpstreamClient upstream_client, const http::Exchange& original)
+      : upstream_client_(std::move(upstream_client)) {
     http::Exchange& copy = fetch.exchange();
     copy.request.copy_head(original.request);
     copy.request.headers.remove_any(http::set_of(http::Field::expect));
@@ -23,7 +24,7 @@ class Subrequest final : http::Handler {
       for (const auto& [name, value] : pairs) kept.emplace_back(copy.keep(name), copy.keep(value));
     };
     keep(original.params, copy.params);
-    keep(original.withheld, copy.withheld);
+    keep(original.stripped_credentials, copy.stripped_credentials);
     if (original.info.claims != nullptr) keep(*original.info.claims, claims_);
     copy.info.claims = &claims_;
     // The copy carries the client's credential, so it authenticates the client's own connections.
@@ -34,13 +35,13 @@ class Subrequest final : http::Handler {
   /// Keeps 64 KiB of the reply's body at most. With `truncate`, a longer one is no failure.
   void start(bool truncate, std::function<void()> done) {
     // The upstream's own deadline ends the wait for the head; this one also bounds the body.
-    fetch.start(*this, {2 * caller_.policy.response, 64 * 1024, truncate}, std::move(done));
+    fetch.start(*this, {2 * upstream_client_.policy.response, 64 * 1024, truncate}, std::move(done));
   }
 
  private:
-  Task<> handle(http::Exchange& exchange) override { return caller_.call(exchange); }
+  Task<> handle(http::Exchange& exchange) override { return upstream_client_.call(exchange); }
 
-  Caller caller_;
+  UpstreamClient upstream_client_;
   http::Pairs claims_;
   std::shared_ptr<void> pinned_pools_;
 

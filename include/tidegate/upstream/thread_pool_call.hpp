@@ -21,10 +21,11 @@ struct ThreadPool {
 using PoolMaker = std::function<std::unique_ptr<http::Pool>()>;
 
 /// Where a pool's calls run. On one thread, each finds the connection that the last one left.
-enum class Spread { all_threads, one_thread };
+enum class ThreadAffinity { all_threads, one_thread };
 
 /// Makes pools whose calls run on `threads`, over connections from `make_remote_pool`. Messages are copied
 /// between the threads.
-PoolMaker pools_on_threads(std::shared_ptr<ThreadPool> threads, PoolMaker make_remote_pool, Spread spread);
+PoolMaker pools_on_threads(std::shared_ptr<ThreadPool> threads, PoolMaker make_remote_pool,
+                           ThreadAffinity affinity);
 
 }  // namespace tidegate::upstream

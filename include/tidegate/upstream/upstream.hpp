@@ -49,7 +49,7 @@ class Upstream {
 };
 
 /// An upstream as one route calls it.
-struct Caller {
+struct UpstreamClient {
   /// Passes the exchange through the breaker, the bulkhead, the deadline and the attempts. It leaves the
   /// upstream's response, or a refusal.
   Task<> call(http::Exchange& exchange) const;

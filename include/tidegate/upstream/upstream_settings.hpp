@@ -32,7 +32,7 @@ std::unique_ptr<http::Pool> make_pool(Protocol protocol, http::Destination desti
 struct UpstreamSettings {
   struct Entry {
     std::shared_ptr<Endpoint> endpoint;
-    std::shared_ptr<const EndpointConnector> target;
+    std::shared_ptr<const EndpointConnector> connector;
     /// As the config has it.
     const EndpointOptions* written;
   };
@@ -45,7 +45,7 @@ struct UpstreamSettings {
   };
 
   /// The position in `entries` of the endpoint for a request. It sets the choice's availability and load.
-  std::optional<std::size_t> pick(balance::Choice& choice, const Health& health,
+  std::optional<std::size_t> pick(balance::PickContext& context, const Health& health,
                                   std::uint32_t in_flight) const;
 
   std::shared_ptr<const Options> options;

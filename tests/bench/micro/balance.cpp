@@ -21,12 +21,12 @@ void pick(benchmark::State& state) {
   }
   const auto balancer = kind.make(weighted, {});
   Random random(1);
-  balance::Choice choice{.random = random, .now = Clock::now()};
+  balance::PickContext context{.random = random, .now = Clock::now()};
   std::uint64_t key = 0;
   const std::uint64_t before = allocations();
   for ([[maybe_unused]] auto turn : state) {
-    choice.hash = mix(++key % 1'000'000);
-    benchmark::DoNotOptimize(balancer->pick(choice));
+    context.hash = mix(++key % 1'000'000);
+    benchmark::DoNotOptimize(balancer->pick(context));
   }
   const std::uint64_t made = allocations() - before;
   state.counters["allocations"] = static_cast<double>(made);

@@ -7,7 +7,7 @@
 namespace tidegate::upstream {
 
 /// One call's ticket from the breaker and its slot in the bulkhead. Each is released exactly once.
-class Guards {
+class Admission {
  public:
   /// Refuses the exchange if the breaker is open.
   bool pass_breaker(Upstream& upstream, http::Exchange& exchange);
@@ -21,14 +21,14 @@ class Guards {
 
   /// Reports to the breaker and an adaptive limit. The breaker counts one result for each call.
   void record(const resilience::Outcome& outcome);
-  void fail(std::string_view cause) { judge(true, cause); }
+  void fail(std::string_view cause) { record_result(true, cause); }
 
   /// A provisional success, retracted if the reply is cut later, for a stream that may outlast the breaker's
   /// window.
   void succeed_for_now() {
     provisional_ = ticket_;
     succeeded_at_ = net::now();
-    judge(false, {});
+    record_result(false, {});
   }
 
   /// For an adaptive limit, which gets it once the outcome allows.
@@ -41,7 +41,7 @@ class Guards {
   void submit_latency();
 
   bool is_trial() const { return ticket_ && ticket_->trial != 0; }
-  bool judged() const { return !ticket_; }
+  bool has_result() const { return !ticket_; }
 
   void release() {
     provisional_.reset();
@@ -51,7 +51,7 @@ class Guards {
   }
 
  private:
-  void judge(bool failed, std::string_view cause) {
+  void record_result(bool failed, std::string_view cause) {
     if (ticket_) upstream_->breaker.record(*std::exchange(ticket_, std::nullopt), failed, net::now(), cause);
   }
 

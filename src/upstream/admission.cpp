@@ -1,4 +1,4 @@
-#include "guards.hpp"
+#include "admission.hpp"
 
 #include "tidegate/net/event.hpp"
 
@@ -6,7 +6,7 @@ namespace tidegate::upstream {
 
 using http::Reason;
 
-bool Guards::pass_breaker(Upstream& upstream, http::Exchange& exchange) {
+bool Admission::pass_breaker(Upstream& upstream, http::Exchange& exchange) {
   upstream_ = &upstream;
   ticket_ = upstream.breaker.admit(net::now());
   if (ticket_) return true;
@@ -17,22 +17,22 @@ bool Guards::pass_breaker(Upstream& upstream, http::Exchange& exchange) {
   return false;
 }
 
-Task<bool> Guards::queue_for_slot(http::Exchange& exchange, const Options& options, Time deadline) {
+Task<bool> Admission::queue_for_slot(http::Exchange& exchange, const Options& options, Time deadline) {
   resilience::Bulkhead& bulkhead = upstream_->bulkhead;
-  const Time give_up = std::min(deadline, net::now() + options.bulkhead->queue_timeout);
+  const Time wait_until = std::min(deadline, net::now() + options.bulkhead->queue_timeout);
   bool queued = false;
   if (options.bulkhead->queue > 0) {
     net::Event granted;
     const net::Event::Subscription subscription(granted, exchange);
-    resilience::Bulkhead::Place place;
-    place.on_granted = [&granted] { granted.notify(); };
-    queued = bulkhead.enqueue(place);
+    resilience::Bulkhead::QueueEntry entry;
+    entry.on_granted = [&granted] { granted.notify(); };
+    queued = bulkhead.enqueue(entry);
     // Also if the coroutine is cancelled.
-    const auto leave = [&](resilience::Bulkhead::Place* left) { has_slot_ = bulkhead.leave(*left); };
-    const std::unique_ptr<resilience::Bulkhead::Place, decltype(leave)> in_queue(queued ? &place : nullptr,
-                                                                                 leave);
-    while (queued && !place.granted && !exchange.stopped() && net::now() < give_up)
-      co_await exchange.wait(give_up);
+    const auto dequeue = [&](resilience::Bulkhead::QueueEntry* left) { has_slot_ = bulkhead.dequeue(*left); };
+    const std::unique_ptr<resilience::Bulkhead::QueueEntry, decltype(dequeue)> in_queue(
+        queued ? &entry : nullptr, dequeue);
+    while (queued && !entry.granted && !exchange.stopped() && net::now() < wait_until)
+      co_await exchange.wait(wait_until);
   }
   if (exchange.stopped()) {
     exchange.refuse_as_stopped();
@@ -47,12 +47,12 @@ Task<bool> Guards::queue_for_slot(http::Exchange& exchange, const Options& optio
   co_return false;
 }
 
-void Guards::record(const resilience::Outcome& outcome) {
+void Admission::record(const resilience::Outcome& outcome) {
   using Kind = resilience::Outcome::Kind;
   if (!outcome.shows_capacity()) latency_.reset();
   if (outcome.kind == Kind::started) return;
   submit_latency();
-  if (outcome.kind == Kind::success || outcome.kind == Kind::abandoned) return judge(false, {});
+  if (outcome.kind == Kind::success || outcome.kind == Kind::abandoned) return record_result(false, {});
   if (!outcome.blames_endpoint() || outcome.kind == Kind::old_stream_cut) return;
   if (provisional_) {
     upstream_->breaker.retract(*provisional_, succeeded_at_, net::now());
@@ -61,7 +61,7 @@ void Guards::record(const resilience::Outcome& outcome) {
   fail(outcome.failure.detail);
 }
 
-void Guards::submit_latency() {
+void Admission::submit_latency() {
   if (latency_) upstream_->bulkhead.observe(*latency_, latency_at_);
   latency_.reset();
 }
