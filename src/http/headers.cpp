@@ -160,9 +160,29 @@ bool Headers::lists(Field field, std::string_view token) const {
   return false;
 }
 
+namespace {
+
+void require_valid(std::string_view name, std::string_view value) {
+  if (!is_token(name)) throw std::invalid_argument("a header's name is not a token");
+  if (!is_field_value(value))
+    throw std::invalid_argument(fmt::format("the value for {} holds a control character", name));
+}
+
+}  // namespace
+
+void Headers::add(std::string_view name, std::string_view value) {
+  require_valid(name, value);
+  add_borrowed(text.keep(name), text.keep(value));
+}
+
+void Headers::set(std::string_view name, std::string_view value) {
+  require_valid(name, value);
+  set_borrowed(text.keep(name), text.keep(value));
+}
+
 void Headers::add_number(std::string_view name, std::int64_t value) {
   const fmt::format_int digits(value);
-  add(name, {digits.data(), digits.size()});
+  add_borrowed(text.keep(name), text.keep({digits.data(), digits.size()}));
 }
 
 void Headers::set_borrowed(std::string_view name, std::string_view value) {

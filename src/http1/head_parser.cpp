@@ -127,7 +127,7 @@ std::string_view read_framing(http::Headers& headers, int version, Framing& fram
       return header.field == Field::content_length && header.value != first;
     };
     if (std::ranges::any_of(headers, differs)) return "Content-Length headers that differ";
-    headers.set("Content-Length", first);
+    headers.set_borrowed("Content-Length", first);
   }
   return {};
 }

@@ -130,7 +130,7 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
     http::Headers& headers = request.headers;
     request.accepts_trailers = headers.lists(Field::te, "trailers");
     headers.remove_any(http::hop_by_hop);
-    if (headers.repeats(Field::cookie)) headers.set("cookie", *headers.joined("cookie"));
+    if (headers.repeats(Field::cookie)) headers.set_borrowed("cookie", *headers.joined("cookie"));
     if (request.host.empty()) request.host = headers.get(Field::host);
     if (oversized_ || headers.size() > http::max_header_count) {
       exchange_->refuse(Reason::header_too_large, "the head is over max_header_size",

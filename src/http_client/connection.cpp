@@ -145,7 +145,9 @@ Task<> Connection::send(const Request& request) {
     io.check();
   } while (io.parser->get().result_int() < 200);
   head.status = static_cast<int>(io.parser->get().result_int());
-  for (const auto& field : io.parser->get()) head.headers.add(field.name_string(), field.value());
+  Arena& text = head.headers.text;
+  for (const auto& field : io.parser->get())
+    head.headers.add_borrowed(text.keep(field.name_string()), text.keep(field.value()));
 }
 
 Task<std::string_view> Connection::read_some() {

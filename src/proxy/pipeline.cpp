@@ -83,7 +83,8 @@ Task<> Pipeline::run(std::size_t first) {
       running = layers_[later].type;
       layers_[later].filter->on_skipped(exchange);
     }
-    if (verdict == Verdict::pass) {
+    // A filter that refused a request, and then passed it by mistake, must not let it through.
+    if (verdict == Verdict::pass && exchange.response.status == 0) {
       running = "the route";
       if (const upstream::UpstreamClient* upstream_client = choose_upstream())
         co_await upstream_client->call(exchange);

@@ -1,12 +1,28 @@
 #include "tidegate/proxy/proxy_handler.hpp"
 
 #include "pipeline.hpp"
+#include "tidegate/base/exception.hpp"
+#include "tidegate/base/log.hpp"
 #include "tidegate/proxy/forwarding.hpp"
 
 namespace tidegate::proxy {
 
+namespace {
+
+void log_if_throws(const auto& observe) {
+  try {
+    observe();
+  } catch (...) {
+    static log::Throttle throttle;
+    if (throttle.allows(net::now())) log::error("{}", describe_current_exception("an observer"));
+  }
+}
+
+}  // namespace
+
 Task<> ProxyHandler::handle(http::Exchange& exchange) {
-  for (telemetry::Observer* observer : worker_.observers()) observer->on_arrival(exchange);
+  for (telemetry::Observer* observer : worker_.observers())
+    log_if_throws([&] { observer->on_arrival(exchange); });
   const std::optional<std::size_t> position = find_route(exchange);
   const auto& ref = worker_.route_ref(position);
   auto& pipeline = exchange.attach<Pipeline>();
@@ -34,7 +50,8 @@ void ProxyHandler::finished(http::Exchange& exchange) {
   const resilience::Outcome outcome{record.outcome_kind, status, exchange.failure};
   const telemetry::FinishedRequest request{exchange, record, outcome, *route.stats,
                                            net::now() - exchange.info.arrived};
-  for (telemetry::Observer* observer : worker_.observers()) observer->on_finished(request);
+  for (telemetry::Observer* observer : worker_.observers())
+    log_if_throws([&] { observer->on_finished(request); });
 }
 
 }  // namespace tidegate::proxy

@@ -22,7 +22,7 @@ constexpr Duration client_lag = 100ms;
 }  // namespace
 
 void ResponseBody::attach_to(http::Response& response, bool is_grpc, bool awaits_outcome) {
-  is_lent_ = true;
+  is_attached_ = true;
   response.body.reset(this);
   cut_.reason = Reason::none;
   progress_ = {.status = response.status,
@@ -89,7 +89,7 @@ Piece ResponseBody::peek(net::Job& reader) {
   if (!attempt.is_active()) return last_piece();
   update_clock();
   progress_.last_peeked = attempt.call().peek(*this);
-  progress_.is_waiting = progress_.last_peeked.waiting();
+  progress_.is_waiting = progress_.last_peek_was_empty = progress_.last_peeked.waiting();
   if (progress_.is_waiting) reader_.set(reader);
   if (!progress_.last_peeked.failed()) return progress_.last_peeked;
 
@@ -159,7 +159,8 @@ Outcome ResponseBody::classify_cut() const {
 Outcome ResponseBody::classify_unfinished() const {
   const http::Failure& failure = request_.exchange().failure;
   const bool owed_bytes = progress_.length || !progress_.framing.between_messages();
-  if (owed_bytes && failure.reason == Reason::upstream_timeout)
+  // A filter that stops reading makes the same timeout.
+  if (owed_bytes && failure.reason == Reason::upstream_timeout && progress_.last_peek_was_empty)
     return {Outcome::Kind::body_cut, progress_.status, failure};
   // A reply that was on its way out, and may have stalled, shows nothing either way.
   const bool was_going_well = !progress_.is_grpc && !cut_ && !(owed_bytes && failure);
@@ -202,7 +203,7 @@ void ResponseBody::end_call() {
 }
 
 void ResponseBody::release() {
-  if (std::exchange(is_lent_, false)) end_call();
+  if (std::exchange(is_attached_, false)) end_call();
 }
 
 }  // namespace tidegate::upstream

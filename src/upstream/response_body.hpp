@@ -17,7 +17,7 @@ class ResponseBody final : public http::Body, net::Job {
 
   /// Becomes the response's body. With `awaits_outcome`, its end decides the call's outcome.
   void attach_to(http::Response& response, bool is_grpc, bool awaits_outcome);
-  bool is_attached() const { return is_lent_; }
+  bool is_attached() const { return is_attached_; }
 
   http::Piece peek(net::Job& reader) override;
   void consume(std::size_t count) override;
@@ -41,6 +41,7 @@ class ResponseBody final : public http::Body, net::Job {
     bool is_begun = false;
     /// Whether it waits for the upstream, and not for its reader.
     bool is_waiting = false;
+    bool last_peek_was_empty = false;
     /// Whether a breaker trial, and an adaptive limit, have stopped waiting for its end.
     bool is_long = false;
     Time began;
@@ -76,7 +77,7 @@ class ResponseBody final : public http::Body, net::Job {
   http::Headers own_trailers_;
   net::Waiter reader_;
   net::Timer timer_{*this};
-  bool is_lent_ = false;
+  bool is_attached_ = false;
 };
 
 }  // namespace tidegate::upstream

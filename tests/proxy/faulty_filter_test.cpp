@@ -22,7 +22,7 @@ class FaultyFilter : public testing::TestWithParam<Version> {
     gateway.emplace(yaml(R"(
       server: {workers: 1}
       upstreams:
-        app: {endpoints: ["$1"]}
+        app: {endpoints: ["$1"], breaker: {min_requests: 1}}
       routes:
         - {name: all, upstream: app, timeouts: {response: $3, idle: $4}, filters: [cors, $2]}
         - {name: healthy, match: {path: /healthy}, upstream: app})",
@@ -78,6 +78,24 @@ TEST_P(FaultyFilter, ThatThrowsWhileItHoldsTheReply) {
     throw std::runtime_error("boom");
   }});
   EXPECT_THAT(expect_500(), HasSubstr("boom"));
+}
+
+TEST_P(FaultyFilter, ThatPutsALineBreakInAHeader) {
+  serve({.on_request = [](http::Exchange& exchange) {
+    exchange.request.headers.set("Authorization", "Bearer a\r\nX-Extra: 1");
+    return Verdict::pass;
+  }});
+  EXPECT_THAT(expect_500(), HasSubstr("the value for Authorization holds a control character"));
+  EXPECT_EQ(backend.count(), 0);
+}
+
+TEST_P(FaultyFilter, ThatRepliesAndThenPassesHasReplied) {
+  serve({.on_request = [](http::Exchange& exchange) {
+    exchange.reply(403, "no");
+    return Verdict::pass;
+  }});
+  EXPECT_EQ(connect().get().summary(), "403 no");
+  EXPECT_EQ(backend.count(), 0);
 }
 
 TEST_P(FaultyFilter, ThatLeavesNoResponse) {
@@ -181,6 +199,7 @@ TEST_P(FaultyFilter, WhoseReplyBodyWaitsForEver) {
   EXPECT_FALSE(connect().post("/", "payload").complete);
 
   EXPECT_THAT(logged_cause(200), HasSubstr("nothing for 500ms"));
+  EXPECT_EQ(gateway->metric(R"(breaker_state{upstream="app",state="closed"})"), 1);
 }
 
 TEST_P(FaultyFilter, ThatWaitsForEverOnTheExchange) {

@@ -90,8 +90,9 @@ class Headers {
   /// Whether one of the field's comma-separated values is the token.
   bool lists(Field field, std::string_view token) const;
 
-  void add(std::string_view name, std::string_view value) { add_borrowed(text.keep(name), text.keep(value)); }
-  /// The text must outlive the headers, or be kept in `text`.
+  /// Copies the text. Throws std::invalid_argument if it cannot stand in a header.
+  void add(std::string_view name, std::string_view value);
+  /// The text must be valid, and must outlive the headers or be kept in `text`.
   void add_borrowed(Field field, std::string_view name, std::string_view value) {
     repeated_ |= present_ & set_of(field);
     present_ |= set_of(field);
@@ -104,7 +105,7 @@ class Headers {
   void add_number(std::string_view name, std::int64_t value);
 
   /// Leaves one header of the name, in the place of the first.
-  void set(std::string_view name, std::string_view value) { set_borrowed(text.keep(name), text.keep(value)); }
+  void set(std::string_view name, std::string_view value);
   void set_borrowed(std::string_view name, std::string_view value);
   void remove(std::string_view name);
   void remove_any(std::uint32_t fields);

@@ -15,6 +15,7 @@ class ReplaceText final : public WrappingFilter {
 
   Task<> handle(http::Exchange& exchange, Next next) const override {
     exchange.request.headers.remove("Accept-Encoding");
+    exchange.request.headers.remove("Range");
     co_await next();
     if (exchange.response.status != 200 || !exchange.response.body) co_return;
 
