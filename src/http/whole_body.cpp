@@ -1,5 +1,7 @@
 #include "tidegate/http/whole_body.hpp"
 
+#include <fmt/format.h>
+
 namespace tidegate::http {
 
 namespace {

@@ -1,6 +1,7 @@
 #include "tidegate/http_client/client.hpp"
 
 #include <boost/asio/this_coro.hpp>
+#include <fmt/format.h>
 
 #include "connection.hpp"
 

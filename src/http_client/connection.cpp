@@ -13,6 +13,7 @@
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/span_body.hpp>
 #include <boost/beast/http/write.hpp>
+#include <fmt/format.h>
 
 #include "tidegate/base/descriptor.hpp"
 
@@ -56,7 +57,7 @@ struct Connection::Streams {
     if (static_cast<const char*>(input.data().data())[code_end] != '\r') co_return;
     input.commit(asio::buffer_copy(input.prepare(1), asio::buffer(" ", 1)));
     const std::span text(static_cast<char*>(input.data().data()), input.size());
-    std::ranges::rotate(text.subspan(code_end), text.end() - 1);
+    std::rotate(text.begin() + code_end, text.end() - 1, text.end());
   }
 
   Socket socket;

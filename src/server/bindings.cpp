@@ -10,6 +10,7 @@ std::vector<Binding> bind_listeners(const std::vector<std::shared_ptr<ListenerOp
                                     const std::optional<AdminOptions>& admin, std::vector<Binding> current) {
   static std::atomic<std::uint64_t> last_id = 0;
   std::vector<Binding> wanted;
+  wanted.reserve(listeners.size() + 1);
   for (const auto& listener : listeners) wanted.push_back({.options = listener});
   if (admin)
     wanted.push_back(

@@ -1,6 +1,9 @@
 // Where the gateway and Beast both accept a message, they must read the same one out of it.
+#include <set>
+
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include "fuzz/targets.hpp"

@@ -1,5 +1,6 @@
 #include "tidegate/http_client/client.hpp"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "support/backend.hpp"
