@@ -65,11 +65,14 @@ http_client::Response ask_gateway(const std::string& config, const std::string& 
   request.max_body = 64 * 1024 * 1024;
 
   net::Resolver resolver;
+  // It outlasts the worker, so that an exception is freed here: ThreadSanitizer cannot see its reference
+  // count.
+  std::shared_future<http_client::Response> response;
   const net::Worker worker("admin-client");
+  response = boost::asio::co_spawn(worker.executor(), http_client::fetch(resolver, std::move(request)),
+                                   boost::asio::use_future);
   try {
-    return boost::asio::co_spawn(worker.executor(), http_client::fetch(resolver, std::move(request)),
-                                 boost::asio::use_future)
-        .get();
+    return response.get();
   } catch (const http_client::Error& error) {
     throw std::runtime_error(fmt::format("no answer from the gateway at {}: {}", place, error.what()));
   }

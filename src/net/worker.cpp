@@ -66,10 +66,19 @@ boost::asio::any_io_executor Worker::executor() const {
 }
 
 void Worker::call(const std::function<void()>& function) {
-  auto task = std::make_shared<std::packaged_task<void()>>(function);
+  // Not in the future, which the worker may be the last to let go of: ThreadSanitizer would report that.
+  std::exception_ptr thrown;
+  auto task = std::make_shared<std::packaged_task<void()>>([&] {
+    try {
+      function();
+    } catch (...) {
+      thrown = std::current_exception();
+    }
+  });
   std::future<void> done = task->get_future();
   post([task = std::move(task)] { (*task)(); });
   done.get();
+  if (thrown) std::rethrow_exception(thrown);
 }
 
 void Worker::run() {

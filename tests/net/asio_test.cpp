@@ -29,7 +29,7 @@ std::ptrdiff_t open_descriptors() {
 }
 
 TEST(AsioOnAWorker, AnAwaitedTimerCompletesThereWithAFreshClock) {
-  const net::Worker worker("test");
+  net::Worker worker("test");
   const auto task = [&]() -> Task<bool> {
     const Time start = net::now();
     co_await sleep_for(20ms);
@@ -49,7 +49,8 @@ TEST(AsioOnAWorker, AnAwaitedSocketCompletes) {
     co_await asio::async_read(socket, asio::buffer(reply), asio::use_awaitable);
     co_return reply;
   };
-  EXPECT_EQ(await_on(net::Worker("test"), task()), "re: ping");
+  net::Worker worker("test");
+  EXPECT_EQ(await_on(worker, task()), "re: ping");
 }
 
 TEST(AsioOnAWorker, AnAwaitedSignalCompletes) {
@@ -66,7 +67,7 @@ TEST(AsioOnAWorker, AnAwaitedSignalCompletes) {
 }
 
 TEST(AsioOnAWorker, TakesNoDescriptorUntilTheFirstIoObject) {
-  const net::Worker worker("test");
+  net::Worker worker("test");
   const std::ptrdiff_t before = open_descriptors();
 
   await_on(worker, asio::post(worker.executor(), asio::use_awaitable));

@@ -127,15 +127,15 @@ TEST_P(CutReply, ByItsClientIsNone) {
 
 TEST_P(CutReply, ByABackendThatTiresOfASlowClientIsNone) {
   serve();
-  std::atomic<int> blocks = 0;
-  backend.set_handler([&](Exchange& exchange) {
+  const auto blocks = std::make_shared<std::atomic<int>>(0);
+  backend.set_handler([this, blocks](Exchange& exchange) {
     exchange.send_head(200);
-    while (!gate.is_open() && exchange.send(std::string(65536, 'x'))) ++blocks;
+    while (!gate.is_open() && exchange.send(std::string(65536, 'x'))) ++*blocks;
   });
   Call call = start();
   ASSERT_TRUE(eventually([&] {
-    const int before = blocks;
-    return before > 0 && stays([&] { return blocks == before; }, 500ms);
+    const int before = *blocks;
+    return before > 0 && stays([&] { return *blocks == before; }, 500ms);
   }));
 
   gate.open();
