@@ -16,10 +16,11 @@ ROUTES = 10_000
 SCRAPES = 12 if is_sanitized() else 50
 
 
-def routes(action, **sections):
-    """As text, since PyYAML takes seconds to write this much."""
-    lines = [f"{key}: {json.dumps(value)}" for key, value in {"log": {"access": "off"}, **sections}.items()]
-    lines += ["routes:", *(f"- {{name: r{n}, match: {{path: /{n}}}, {action}}}" for n in range(ROUTES))]
+def routes(key, value, **sections):
+    """As text, since PyYAML takes seconds to write this much. The alias halves a sanitizer build's time to load it."""
+    lines = [f"{name}: {json.dumps(body)}" for name, body in {"log": {"access": "off"}, **sections}.items()]
+    values = [f"&shared {json.dumps(value)}"] + ["*shared"] * (ROUTES - 1)
+    lines += ["routes:", *(f"- {{name: r{n}, match: {{path: /{n}}}, {key}: {text} }}" for n, text in enumerate(values))]
     return "\n".join(lines)
 
 
@@ -41,12 +42,12 @@ def large(gateway, dead_address):
     """`large(page)` starts a gateway on which that page is far more than a socket's buffers take."""
     def start(page):
         if page == "/metrics":
-            running = gateway(routes("respond: {status: 200}"))
+            running = gateway(routes("respond", {"status": 200}))
             visit_every_route(running)
             return running
         names = [letter * 200 for letter in "abcd"]
         upstreams = {name: {"endpoints": [dead_address]} for name in names}
-        return gateway(routes(f"split: {json.dumps(dict.fromkeys(names, 1))}", upstreams=upstreams))
+        return gateway(routes("split", dict.fromkeys(names, 1), upstreams=upstreams))
 
     return start
 
