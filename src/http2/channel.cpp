@@ -20,7 +20,9 @@ bool Channel::add_header(std::string_view name, std::string_view value) {
     pseudo_header(name, value);
   } else {
     if (head_done_ && !trailers_) trailers_ = std::make_unique<http::Headers>();
-    (head_done_ ? *trailers_ : head()).add(name, trim(value));
+    http::Headers& headers = head_done_ ? *trailers_ : head();
+    // nghttp2 has checked the text, and nothing may throw through its callback.
+    headers.add_borrowed(headers.text.keep(name), headers.text.keep(trim(value)));
   }
   return true;
 }

@@ -121,7 +121,6 @@ void Pipeline::add_common_headers() const {
 
 void Pipeline::pass_response(std::size_t first, std::size_t reached) const {
   add_common_headers();
-  if (reached == first) return;
   while (reached > first) {
     const Layer& layer = layers_[--reached];
     try {
