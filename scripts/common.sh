@@ -20,9 +20,9 @@ build_packages=(
 deb_packages=(dpkg-dev file)
 test_packages=(
     libgtest-dev libgmock-dev libbenchmark-dev
-    curl openssl wrk redis-server redis-sentinel nghttp2-client apache2-utils chromium chromium-driver
+    curl openssl wrk redis-server redis-sentinel nghttp2-client apache2-utils prometheus chromium chromium-driver
     python3-pytest python3-grpcio python3-jwt python3-cryptography python3-jsonschema python3-yaml
-    python3-websockets python3-selenium "${deb_packages[@]}"
+    python3-websockets python3-selenium python3-flask "${deb_packages[@]}"
 )
 lint_packages=(git python3 clang-format clang-tidy shellcheck flake8 mypy eslint node-js-yaml node-typescript)
 bench_packages=(python3 curl openssl nginx-light haproxy wrk nghttp2-client redis-server valgrind)
@@ -30,7 +30,6 @@ bench_packages=(python3 curl openssl nginx-light haproxy wrk nghttp2-client redi
 if [[ $(debian_version) == 12 ]]; then
     # Debian 12's unversioned Boost is 1.74, and its promtool comes only with the server.
     build_packages+=(libboost1.81-dev libboost-json1.81-dev)
-    test_packages+=(prometheus)
 else
     build_packages+=(libboost-dev libboost-json-dev)
     test_packages+=(promtool)
@@ -85,6 +84,19 @@ install_packages() {
     else
         die "sudo is not installed. As root, run: $root/scripts/apt-install ${missing[*]}"
     fi
+}
+
+# The copy of the lock file tells whether what is installed is current, so that later runs need no network.
+install_npm_packages() {
+    local folder=$root/tests/e2e/npm
+    local installed=$folder/node_modules/.installed-lock.json
+    if cmp --silent "$folder/package-lock.json" "$installed"; then return 0; fi
+
+    # A Node.js from elsewhere brings its own npm, and conflicts with Debian's.
+    command -v npm >/dev/null || install_packages npm
+    command -v npm >/dev/null || die "npm is not installed"
+    (cd "$folder" && npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier >&2)
+    cp "$folder/package-lock.json" "$installed"
 }
 
 # Usage: configure PRESET ON|OFF, where the second argument says whether to include the tests.

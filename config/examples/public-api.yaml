@@ -2,8 +2,10 @@
 #
 #   curl -i -H 'X-API-Key: example-free-key' localhost:8080/v1/forecast
 #   curl -i -H 'X-API-Key: example-paid-key' localhost:8080/v1/exports
+#   tidegate test -c public-api.yaml
 #
-# Replace both keys before real use. To hash one: printf %s "$KEY" | sha256sum
+# Replace both keys before real use, and have the tests read the new ones from variables.
+# To hash one: printf %s "$KEY" | sha256sum
 
 listeners:
   - address: 0.0.0.0:8080
@@ -28,27 +30,35 @@ upstreams:
     endpoints: [127.0.0.1:9003]
     bulkhead: {max_concurrent: 8, queue: 32, queue_timeout: 5s}
 
+filter_sets:
+  # Each limit is the free plan, and its overrides are the paying customers.
+  plans:
+    - rate_limit:
+        name: per-second
+        key: consumer
+        limit: 5
+        per: 1s
+        overrides: {acme: 200}
+    - rate_limit:
+        name: per-day
+        algorithm: fixed_window
+        key: consumer
+        limit: 1000
+        per: 1d
+        overrides: {acme: 1000000}
+
 filters:
   - cors:
       origins: ["https://*.example.com"]
       expose: [Retry-After, RateLimit, RateLimit-Policy]
       max_age: 1h
   - max_body: 1MiB
-  - api_key: {header: X-API-Key}
-  # Each limit is the free plan, and its overrides are the paying customers.
-  - rate_limit:
-      name: per-second
-      key: consumer
-      limit: 5
-      per: 1s
-      overrides: {acme: 200}
-  - rate_limit:
-      name: per-day
-      algorithm: fixed_window
-      key: consumer
-      limit: 1000
-      per: 1d
-      overrides: {acme: 1000000}
+  - {id: auth, api_key: {header: X-API-Key}}
+  - {id: quota, use: plans}
+
+# These run after a route's own filters, so they see whoever was identified there. A request with no
+# consumer loses the header, so no client can send its own.
+filters_after:
   - request_headers:
       set: {X-Consumer: "{consumer}"}
 
@@ -58,18 +68,48 @@ routes:
     rewrite: {prefix: /}
     upstream: api
 
-  # For the paid plan only: this route checks the key against its own list, and has a quota of its own.
   - name: exports
+    description: For the paid plan only, with a quota of its own
     match: {prefix: /v1/exports}
-    skip_filters: [api_key, per-second, per-day, request_headers]
+    # Each takes the place of the top-level entry with its id.
     filters:
-      - api_key: {allow: [acme]}
-      - rate_limit: {key: consumer, limit: 20, per: 1h}
-      - request_headers:
-          set: {X-Consumer: "{consumer}"}
+      - {id: auth, api_key: {allow: [acme]}}
+      - {id: quota, rate_limit: {key: consumer, limit: 20, per: 1h}}
     upstream: exports
 
   - name: ping
     match: {path: /ping}
-    skip_filters: [api_key, per-second, per-day, request_headers]
+    public: true
+    skip_filters: [auth, quota]
     respond: {body: "pong\n"}
+
+  - name: status
+    description: The API's own health, for anyone
+    match: {path: /status}
+    public: true
+    skip_filters: [auth, quota]
+    rewrite: {path: /health}
+    upstream: api
+
+tests:
+  - name: the API needs a key
+    request: {url: "http://localhost:8080/v1/forecast"}
+    expect: {status: 401, reason: unauthorized}
+  - name: the upstream learns who called, and not the key
+    request: {url: "http://localhost:8080/v1/forecast", headers: {X-API-Key: example-free-key}}
+    expect: {upstream: api, target: /forecast, headers: {X-Consumer: hobbyist, X-API-Key: null}}
+  - name: the free plan has no exports
+    request: {url: "http://localhost:8080/v1/exports", headers: {X-API-Key: example-free-key}}
+    expect: {route: exports, status: 403}
+  - name: a forged X-Consumer is replaced
+    request: {url: "http://localhost:8080/v1/forecast", headers: {X-API-Key: example-free-key, X-Consumer: acme}}
+    expect: {upstream: api, headers: {X-Consumer: hobbyist}}
+  - name: a forged X-Consumer is replaced on a route with its own auth
+    request: {url: "http://localhost:8080/v1/exports", headers: {X-API-Key: example-paid-key, X-Consumer: hobbyist}}
+    expect: {upstream: exports, headers: {X-Consumer: acme}}
+  - name: a forged X-Consumer is removed on a public route
+    request: {url: "http://localhost:8080/status", headers: {X-Consumer: acme}}
+    expect: {upstream: api, target: /health, consumer: null, headers: {X-Consumer: null}}
+  - name: ping needs no key
+    request: {url: "http://localhost:8080/ping"}
+    expect: {route: ping, status: 200}

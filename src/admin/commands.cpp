@@ -26,8 +26,8 @@ std::string text_of(const json::value& value, std::string_view name) {
   return std::string(value.get_string());
 }
 
-gateway::ExplainRequest question_in(std::string_view body) {
-  gateway::ExplainRequest question;
+routing::SampleRequest question_in(std::string_view body) {
+  routing::SampleRequest question;
   const std::map<std::string_view, std::string*> texts = {{"url", &question.url},
                                                           {"method", &question.method},
                                                           {"listener", &question.listener},

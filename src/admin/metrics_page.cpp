@@ -10,12 +10,16 @@ using metrics::Family;
 namespace {
 
 void expose_route(Exposition& out, std::string_view route, const telemetry::RouteStats& stats,
-                  bool has_fallback) {
+                  const proxy::RouteOptions* options) {
   const std::map<int, std::uint64_t> statuses = stats.statuses.totals();
   for (const auto& [status, count] : statuses)
     out.add({"tidegate_requests_total", "counter", "Requests that have ended."},
             {{"route", route}, {"code", std::to_string(status)}}, count);
-  if (has_fallback)
+  if (options != nullptr && options->split.fails_over)
+    out.add({"tidegate_split_failovers_total", "counter",
+             "Requests that a split gave to another of its upstreams."},
+            {{"route", route}}, stats.failovers.total());
+  if (options != nullptr && options->fallback)
     out.add({"tidegate_fallbacks_total", "counter", "Requests that a fallback answered."}, {{"route", route}},
             stats.fallbacks.total());
   // Thousands of routes without traffic would make the page huge.
@@ -99,13 +103,15 @@ void expose_certificates(Exposition& out, const gateway::Options& options) {
 std::string metrics_text(const GatewayState& gateway) {
   const gateway::Snapshot& snapshot = *gateway.snapshot;
   Exposition out;
-  expose_route(out, "", *snapshot.unrouted->stats, false);
+  expose_route(out, "", *snapshot.unrouted->stats, nullptr);
   for (const auto& route : snapshot.routes)
-    expose_route(out, route->options->name, *route->stats, route->options->fallback.has_value());
+    expose_route(out, route->options->name, *route->stats, route->options.get());
   for (const auto& upstream : snapshot.upstreams) expose_upstream(out, *upstream.second);
   for (const auto& [name, limit] : snapshot.limits) expose_limit(out, name, *limit);
   expose_certificates(out, snapshot.options);
 
+  out.add({"tidegate_config_files", "gauge", "The main file and those that it includes."}, {},
+          snapshot.options.files.size());
   constexpr Family reloads{"tidegate_config_reloads_total", "counter", "Reloads, by result."};
   out.add(reloads, {{"result", "success"}}, gateway.reloads.successes);
   out.add(reloads, {{"result", "failure"}}, gateway.reloads.failures);

@@ -34,13 +34,18 @@ void write_counts(JsonWriter& json, const telemetry::RouteStats& stats) {
   });
 }
 
-void write_route(JsonWriter& json, const proxy::Route& route, const TextSet& secrets) {
+void write_route(JsonWriter& json, const proxy::Route& route, const gateway::Snapshot& snapshot) {
   json.member("name", route.options->name);
-  json.key("match").raw(config::to_json(route.options->match, &secrets));
+  json.nullable("description", route.options->description);
+  json.member("file", snapshot.options.file_of(route.options->place.at));
+  json.member("line", route.options->place.at.line);
+  json.member("priority", route.options->priority);
+  json.key("match").raw(config::to_json(route.options->match, &snapshot.secrets));
   json.member("action", route.options->action());
   json.key("upstreams").array([&] {
-    for (const auto& destination : route.destinations) json.value(destination.upstream_client.upstream->name);
+    for (const auto& destination : route.destinations) json.value(destination.name());
   });
+  if (route.options->split.fails_over) json.member("failovers", route.stats->failovers.total());
   write_counts(json, *route.stats);
 }
 
@@ -95,10 +100,12 @@ void write_endpoint(JsonWriter& json, const upstream::UpstreamSettings::Entry& e
   json.member("attempts", began);
 }
 
-void write_upstream(JsonWriter& json, upstream::Upstream& upstream, const GatewayState& gateway) {
+void write_upstream(JsonWriter& json, upstream::Upstream& upstream, config::Position at,
+                    const GatewayState& gateway) {
   const std::shared_ptr<const upstream::UpstreamSettings> settings = upstream.settings();
   const upstream::Options& options = *settings->options;
   json.member("name", upstream.name);
+  json.member("file", gateway.snapshot->options.file_of(at));
   json.member("balancer", options.balancer.kind().name);
   json.member("requests", upstream.requests.total());
   json.member("failed", upstream.failures.total());
@@ -156,15 +163,21 @@ std::string status_json(const GatewayState& gateway) {
       write_reload(json, gateway.reloads.last);
       json.member("time", format_timestamp(gateway.reloads.last_at));
     });
+    json.key("files").array([&] {
+      for (const gateway::Options::File& file : snapshot.options.files) json.value(file.name);
+    });
     json.key("latency_bounds").array([&] {
       for (const Duration bound : metrics::Histogram::bounds) json.value(to_seconds(bound));
     });
-    objects(json, "routes", snapshot.routes,
-            [&](const auto& route) { write_route(json, *route, snapshot.secrets); });
+    objects(json, "routes", snapshot.routes, [&](const auto& route) { write_route(json, *route, snapshot); });
     json.key("unrouted").object([&] { write_counts(json, *snapshot.unrouted->stats); });
-    objects(json, "limits", snapshot.limits, [&](const auto& named) { write_limit(json, *named.second); });
-    objects(json, "upstreams", snapshot.options.upstreams,
-            [&](const auto& named) { write_upstream(json, *snapshot.upstreams.at(named.first), gateway); });
+    objects(json, "limits", snapshot.limits, [&](const auto& named) {
+      write_limit(json, *named.second);
+      json.member("file", snapshot.options.file_of(snapshot.limit_places.at(named.first)));
+    });
+    objects(json, "upstreams", snapshot.options.upstreams, [&](const auto& named) {
+      write_upstream(json, *snapshot.upstreams.at(named.first), named.second->at, gateway);
+    });
     if (!snapshot.redis) return json.key("redis").null();
     json.key("redis").object([&] {
       json.member("up", snapshot.redis->up());

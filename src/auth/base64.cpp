@@ -24,4 +24,12 @@ std::optional<std::string> decode_base64(std::string_view text) {
   return bytes;
 }
 
+std::string encode_base64(std::string_view bytes) {
+  // OpenSSL ends the text with a zero, for which a string has room.
+  std::string text((bytes.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), net::unsigned_bytes(bytes),
+                  static_cast<int>(bytes.size()));
+  return text;
+}
+
 }  // namespace tidegate::auth

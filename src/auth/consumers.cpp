@@ -1,5 +1,7 @@
 #include "tidegate/auth/consumers.hpp"
 
+#include <algorithm>
+
 #include <crypt.h>
 #include <fmt/format.h>
 #include <openssl/crypto.h>
@@ -23,6 +25,7 @@ std::optional<Digest> digest_of_key(std::string_view key) {
 
 void ConsumerOptions::describe(config::Fields& fields) {
   using namespace config;
+  fields.allow_extensions();
   fields.add("api_keys", api_keys, List{Secret{{true}}},
              "Keys for the api_key filter, plain or as sha256:HEX.");
   fields.add("password", password, Secret{},
@@ -54,10 +57,12 @@ Consumers::Consumers(const config::Named<ConsumerOptions>& listed, config::Reade
       plain_keys_.try_emplace(hash64(key, seed_), PlainKey{{key.begin(), key.end()}, name});
   }
   for (const auto& consumer : listed) {
+    const config::Position at = consumer.second.at;
     const auto expect_own = [&](const std::string& owner) {
-      if (owner != consumer.first)
-        reader.error({consumer.second.at, fmt::format("consumers.{}.api_keys", consumer.first)},
-                     fmt::format("a key is also one of \"{}\"", owner));
+      if (owner == consumer.first) return;
+      const auto& other = *std::ranges::find(listed, owner, [](const auto& named) { return named.first; });
+      reader.error({at, fmt::format("consumers.{}.api_keys", consumer.first)},
+                   fmt::format("a key is also one of \"{}\" {}", owner, reader.locate(other.second.at, at)));
     };
     for (const Digest& digest : consumer.second.key_digests) expect_own(hashed_keys_.at(digest));
     for (const std::string& key : consumer.second.plain_keys) {

@@ -15,13 +15,13 @@ constexpr std::size_t max_queued = 128;
 // The workers come first when the CPUs are busy.
 constexpr int niceness = 10;
 
+}  // namespace
+
 bool hashes_to(const std::string& hash, const std::string& password) {
   const auto scratch = std::make_unique<crypt_data>();
   const char* made = crypt_rn(password.c_str(), hash.c_str(), scratch.get(), sizeof *scratch);
   return made != nullptr && same_secret(made, hash);
 }
-
-}  // namespace
 
 struct PasswordChecker::MatchCache {
   /// The hash is part of it, so a changed password is checked anew.

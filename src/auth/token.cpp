@@ -131,9 +131,18 @@ Token::Verified Token::verify(std::string_view compact, const KeySet& keys) {
   if (std::ranges::none_of(keys.keys, named)) return {nullptr, "the token's key is unknown", true, true};
   if (std::ranges::none_of(keys.keys, signs)) return {nullptr, "the token's signature is wrong", false, true};
 
+  return from_payload(*payload_text);
+}
+
+Token::Verified Token::assume_signed(std::string_view compact) {
+  take_until(compact, '.');
+  return from_payload(decode_base64(take_until(compact, '.')).value_or(""));
+}
+
+Token::Verified Token::from_payload(std::string_view payload_text) {
   auto token = std::make_shared<Token>();
-  const auto payload = parse_object(*payload_text);
-  if (!payload || !Reader(*token).read(*payload, *payload_text))
+  const auto payload = parse_object(payload_text);
+  if (!payload || !Reader(*token).read(*payload, payload_text))
     return {nullptr, "the token's claims are malformed"};
   return {std::move(token)};
 }

@@ -18,7 +18,8 @@ namespace {
 constexpr Duration timeout = 80s;
 
 std::optional<server::AdminOptions> admin_of(const std::string& config) {
-  const gateway::Loaded loaded = gateway::load(config);
+  const gateway::Loaded loaded =
+      gateway::load(config, nullptr, config::Secrets::required, gateway::Findings::errors);
   if (!loaded.snapshot) throw std::runtime_error(fmt::to_string(fmt::join(loaded.errors, "\n")));
   return loaded.snapshot->options.admin;
 }

@@ -1,20 +1,47 @@
 #pragma once
 
+#include <cstdio>
+
 #include "tidegate/gateway/explain.hpp"
 
 namespace tidegate::cli {
 
-enum ExitCode { exit_ok = 0, exit_failed = 1, exit_bad_usage = 2 };
+enum ExitCode { exit_ok = 0, exit_failed = 1, exit_bad_usage = 2, exit_found_change = 3 };
+
+/// The changes for which `diff` and `replay` exit with 3.
+struct FailOn {
+  bool any = false;
+  bool moved = false;
+  bool auth = false;
+};
+
+/// The flags that several commands take.
+struct Flags {
+  bool as_json = false;
+  bool no_secrets = false;
+  bool strict = false;
+  bool pedantic = false;
+  bool for_github = false;
+  FailOn fail_on;
+};
 
 /// Each of these gives the exit code.
 int run(const std::string& config);
-int check(const std::string& config, bool strict, bool pedantic);
+int check(const std::string& config, const Flags& flags);
+/// `junit_file` may be empty.
+int test(const std::string& config, const std::string& junit_file, const Flags& flags);
+int diff(const std::string& old_config, const std::string& new_config, const Flags& flags);
 /// One of `config` and `admin_url` may be empty.
 int reload(const std::string& config, const std::string& admin_url, bool as_json);
-int explain(const std::string& config, const gateway::ExplainRequest& question, bool as_json);
-int replay(const std::string& config, const std::string& access_log, bool as_json);
+int explain(const std::string& config, const routing::SampleRequest& question, const Flags& flags);
+/// `old_config` may be empty.
+int replay(const std::string& config, const std::string& access_log, const std::string& old_config,
+           const Flags& flags);
 
-/// Null, after printing the errors, if the config is bad.
-std::shared_ptr<const gateway::Snapshot> load_or_print_errors(const std::string& config);
+/// Null, after printing the errors, if the config is bad. It also lists the secrets that it assumed.
+std::shared_ptr<const gateway::Snapshot> load_or_print_errors(const std::string& config, const Flags& flags);
+
+/// An annotation always goes to standard output.
+void print_finding(const config::Finding& finding, const Flags& flags, std::FILE* to = stderr);
 
 }  // namespace tidegate::cli

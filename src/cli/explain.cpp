@@ -7,20 +7,29 @@ namespace tidegate::cli {
 
 namespace {
 
-void print(const gateway::Explanation& explanation) {
+/// A config of one file needs no word of where things are.
+void print(const gateway::Explanation& explanation, bool names_files) {
   const auto row = [](std::string_view label, std::string_view text) {
     if (!text.empty()) fmt::print("{:<10}{}\n", label, printable(text));
   };
   row("route", explanation.route.empty() ? "none" : explanation.route);
+  const auto from = [&](const std::string& file) { return names_files ? " (" + file + ")" : ""; };
+  if (names_files && !explanation.route.empty())
+    row("  in", fmt::format("{}:{}", explanation.file, explanation.line));
+  row("  about", explanation.description);
   for (const auto& other : explanation.other_routes)
-    row("  not", fmt::format("{}: {}", other.route, other.why));
+    row("  not", fmt::format("{}: {}{}", other.route, other.why, from(other.file)));
   for (const auto& step : explanation.filters) {
     const std::string name = step.limit.empty()
                                  ? std::string(step.type)
                                  : fmt::format("{} {}, key {}", step.type, step.limit, step.key);
-    row("filter", step.detail.empty() ? name : fmt::format("{}: {}", name, step.detail));
+    row("filter", (step.detail.empty() ? name : fmt::format("{}: {}", name, step.detail)) +
+                      from(fmt::format("{}:{}", step.file, step.line)));
   }
-  if (explanation.action != "split") row("upstream", explanation.upstream);
+  if (!explanation.upstream.empty() && (explanation.action != "split" || !explanation.chosen_by.empty()))
+    row("upstream", explanation.upstream +
+                        (explanation.chosen_by.empty() ? "" : ", by " + explanation.chosen_by) +
+                        from(explanation.upstream_file));
   row(explanation.action == "split" ? "split" : "answer", explanation.outcome);
   row("host", explanation.host);
   row("target", explanation.target);
@@ -29,8 +38,8 @@ void print(const gateway::Explanation& explanation) {
 
 }  // namespace
 
-int explain(const std::string& config, const gateway::ExplainRequest& question, bool as_json) {
-  const auto snapshot = load_or_print_errors(config);
+int explain(const std::string& config, const routing::SampleRequest& question, const Flags& flags) {
+  const auto snapshot = load_or_print_errors(config, flags);
   if (!snapshot) return exit_failed;
   gateway::Explanation explanation;
   try {
@@ -39,7 +48,8 @@ int explain(const std::string& config, const gateway::ExplainRequest& question, 
     fmt::print(stderr, "{}\n", printable(invalid.what()));
     return exit_bad_usage;
   }
-  as_json ? fmt::print("{}\n", explanation.json()) : print(explanation);
+  flags.as_json ? fmt::print("{}\n", explanation.json())
+                : print(explanation, snapshot->options.files.size() > 1);
   return exit_ok;
 }
 

@@ -64,13 +64,15 @@ struct Members {
                                max_string_size = max_line;
 
   std::string* place_of(std::string_view key) {
-    static constexpr std::array<std::pair<std::string_view, std::string LogEntry::*>, 8> kept = {
+    static constexpr std::array<std::pair<std::string_view, std::string LogEntry::*>, 10> kept = {
         {{"client", &LogEntry::client_text},
          {"listener", &LogEntry::listener},
          {"method", &LogEntry::method},
          {"host", &LogEntry::host},
          {"target", &LogEntry::target},
          {"route", &LogEntry::route},
+         {"upstream", &LogEntry::upstream},
+         {"fallback", &LogEntry::fallback},
          {"consumer", &LogEntry::consumer},
          {"user_agent", &LogEntry::user_agent}}};
     for (const auto& [name, member] : kept) {

@@ -1,18 +1,14 @@
 #include "tidegate/config/fields.hpp"
 
 #include <algorithm>
-#include <tuple>
 
 #include <fmt/format.h>
 
 namespace tidegate::config {
 
 bool Fields::read(const Node& node, Reader& reader, const Describe& describe, std::string_view short_key) {
-  if (node.kind == Node::Kind::scalar && !short_key.empty()) {
-    Node map{Node::Kind::map, node.at};
-    map.entries.push_back({std::string(short_key), node.at, std::make_shared<Node>(node)});
-    return read(map, reader, describe);
-  }
+  if (node.kind == Node::Kind::scalar && !short_key.empty())
+    return read(*map_of(short_key, node), reader, describe);
   if (node.kind == Node::Kind::null) throw Invalid("has no value");
   if (node.kind == Node::Kind::list && !short_key.empty()) reader.text(node);
   if (node.kind != Node::Kind::map) {
@@ -97,11 +93,30 @@ Place Fields::place(std::string_view key) const {
   return place;
 }
 
+bool Fields::is_assumed(std::string_view key) const {
+  const Node::Entry* entry = node_->find(key);
+  if (entry == nullptr) return false;
+  // A block's other keys are real, and what is said of the block may be about them.
+  return entry->value->kind != Node::Kind::map && reader_->missing().affects(*entry->value);
+}
+
+void Fields::error(std::string_view key, std::string_view message) const {
+  if (!is_assumed(key)) reader_->error(place(key), message);
+}
+
+void Fields::warn(std::string_view key, std::string_view message) const {
+  const Node::Entry* entry = node_->find(key);
+  if (entry == nullptr || !reader_->missing().affects(*entry->value)) reader_->warn(place(key), message);
+}
+
+void Fields::note(std::string_view key, std::string_view message) const {
+  if (!is_assumed(key)) reader_->note(place(key), message);
+}
+
 void refuse_list_aliases(const Node& list) {
   for (const auto& item : list.items) {
     // An alias shares its anchor's node, which stands earlier in the file.
-    if (item->kind == Node::Kind::list &&
-        std::tie(item->at.line, item->at.column) < std::tie(list.at.line, list.at.column))
+    if (item->kind == Node::Kind::list && item->at < list.at)
       throw Invalid(
           fmt::format("holds an alias of the list on line {}, and YAML cannot splice one list into another; "
                       "write the alias as the whole value, or give each entry an anchor of its own",
@@ -113,7 +128,8 @@ void Fields::at_most_one_of(std::initializer_list<std::string_view> keys) const 
   std::string_view first;
   for (const std::string_view key : keys) {
     if (!has(key)) continue;
-    if (!first.empty()) return error(key, fmt::format("cannot be combined with \"{}\"", first));
+    if (!first.empty())
+      return reader_->error(place(key), fmt::format("cannot be combined with \"{}\"", first));
     first = key;
   }
 }

@@ -39,7 +39,7 @@ class LineScanner {
 
  private:
   void note(std::size_t at, std::string message) {
-    if (!slip) slip = Problem{{number, static_cast<int>(at) + 1}, std::move(message)};
+    if (!slip) slip = Problem{{.line = number, .column = static_cast<int>(at) + 1}, std::move(message)};
   }
 
   std::string_view word_at(std::size_t at) const {
@@ -117,7 +117,7 @@ std::optional<Problem> find_bad_character(std::string_view text) {
   for (LineScanner scanner(text); scanner.next();) {
     const std::string_view line = scanner.line;
     const auto at = [&](std::size_t column) {
-      return Position{scanner.number, static_cast<int>(column) + 1};
+      return Position{.line = scanner.number, .column = static_cast<int>(column) + 1};
     };
     const std::size_t indent = line.find_first_not_of(' ');
     const std::size_t content = line.find_first_not_of(" \t\r");
@@ -133,6 +133,8 @@ std::optional<Problem> find_bad_character(std::string_view text) {
     if (scanner.in_block_text || content == npos || comment) continue;
     if (line.starts_with("```"))
       return Problem{at(0), "a Markdown code fence; remove the lines that start with ```"};
+    if (line.starts_with("<<<<<<< "))
+      return Problem{at(0), "a merge conflict's marker; resolve the conflict"};
     if (scanner.hard_space)
       return Problem{at(*scanner.hard_space),
                      "a non-breaking space after the colon; replace it with a plain space"};

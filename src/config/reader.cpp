@@ -1,17 +1,17 @@
 #include "tidegate/config/reader.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <numeric>
+#include <tuple>
 #include <utility>
 
-#include <fcntl.h>
 #include <fmt/format.h>
-
-#include "tidegate/base/descriptor.hpp"
+#include <unistd.h>
 
 namespace tidegate::config {
+
+using Level = Finding::Level;
 
 namespace {
 
@@ -26,11 +26,6 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
     }
   }
   return row.back();
-}
-
-void add(std::vector<Problem>& problems, const Place& place, std::string_view message) {
-  if (problems.size() >= Reader::max_problems) return;
-  problems.push_back({place.at, fmt::format("{}{}{}", place.path, place.path.empty() ? "" : ": ", message)});
 }
 
 }  // namespace
@@ -53,28 +48,26 @@ std::string suggest(std::string_view word, std::span<const std::string_view> can
   return fmt::format("; expected one of {}", fmt::join(candidates, ", "));
 }
 
-std::string read_file(const std::filesystem::path& path) {
-  const auto unreadable = [&] {
-    return Invalid(fmt::format("cannot read {}: {}", path.string(), errno_text(errno)));
-  };
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) throw unreadable();
-  std::string text;
-  std::array<char, 16384> block{};
-  while (const ssize_t count = ::read(file.get(), block.data(), block.size())) {
-    if (count < 0) throw unreadable();
-    text.append(block.data(), static_cast<std::size_t>(count));
-    if (text.size() > max_file_size)
-      throw Invalid(fmt::format("{} is larger than {} MiB", path.string(), max_file_size >> 20));
-  }
-  return text;
-}
+Reader::Reader(const std::filesystem::path& file, Secrets mode)
+    : documents_{file_document(file)}, inputs_{{file}}, mode_(mode) {}
 
 std::shared_ptr<const Node> Reader::parse() {
   std::shared_ptr<const Node> root;
+  within("", {}, [&] { root = parse_document(0); });
+  if (!root || root->kind != Node::Kind::null) return root;
+  error({}, "the file is empty");
+  return nullptr;
+}
+
+std::shared_ptr<const Node> Reader::parse(Document document) {
+  documents_.push_back(std::move(document));
+  return parse_document(static_cast<std::uint32_t>(documents_.size() - 1));
+}
+
+std::shared_ptr<const Node> Reader::parse_document(std::uint32_t index) {
   std::vector<Problem> problems;
-  within("", {}, [&] { root = parse_yaml(read_file(files_.front()), problems); });
-  for (const Problem& problem : problems) error({problem.at, ""}, problem.message);
+  auto root = parse_yaml(documents_[index].read(), index, size_, problems);
+  for (const auto& [at, message] : problems) error({{index, at.line, at.column}, ""}, message);
   return root;
 }
 
@@ -84,6 +77,7 @@ std::string Reader::text(const Node& node) {
     throw Invalid("takes one value, not a list; text that starts with [ needs quotes around it");
   if (node.kind == Node::Kind::map)
     throw Invalid("takes one value, not a map; text with {braces} or \": \" needs quotes around it");
+  const std::size_t missing_before = missing_.count();
   std::string result;
   std::string_view rest = node.text;
   for (std::size_t start = 0; (start = rest.find("${")) != std::string_view::npos;) {
@@ -94,7 +88,8 @@ std::string Reader::text(const Node& node) {
       result += '{';
     } else if (contains(rest, "}")) {
       // Once past the bound, no further file is read.
-      const std::string value = substituted_ > max_file_size ? "" : substitute(take_until(rest, '}'));
+      const std::string value =
+          substituted_ > max_file_size ? "" : substitute(take_until(rest, '}'), node.at);
       if ((substituted_ += value.size()) > max_file_size)
         throw Invalid(fmt::format("with this, ${{...}} brings in more than {} MiB", max_file_size >> 20));
       result += value;
@@ -102,48 +97,97 @@ std::string Reader::text(const Node& node) {
       throw Invalid("a ${ is never closed; write $${ for a literal one");
     }
   }
-  return result.append(rest);
+  result.append(rest);
+  if (missing_.count() == missing_before) return result;
+  has_stand_in_ = true;
+  return missing_.stand_in_for_value(result);
 }
 
-std::string Reader::substitute(std::string_view expression) {
+std::string Reader::substitute(std::string_view expression, Position at) {
   if (expression.starts_with("file:") && !expression.starts_with("file:-")) {
-    std::string content(without_bom(include(expression.substr(5))));
+    const std::optional<std::string> whole = read_named_file(expression.substr(5), at);
+    if (!whole) return missing_.stand_in_for(expression);
+    std::string content(without_bom(*whole));
     if (content.ends_with('\n')) content.resize(content.size() - (content.ends_with("\r\n") ? 2 : 1));
     return content;
   }
   const std::size_t separator = expression.find(":-");
   const std::string name(expression.substr(0, separator));
   const char* value = std::getenv(name.c_str());
-  if (separator != std::string_view::npos && (value == nullptr || *value == '\0'))
-    return std::string(expression.substr(separator + 2));
+  const bool is_blank = value == nullptr || *value == '\0';
+  if (separator != std::string_view::npos && is_blank) return std::string(expression.substr(separator + 2));
+  // CI systems give a secret that they withhold as an empty variable.
+  if (is_blank && mode_ == Secrets::may_be_missing) {
+    missing_.add("the variable " + name, at, path_, name);
+    return missing_.stand_in_for(expression);
+  }
   if (value == nullptr) throw Invalid(fmt::format("the environment variable {} is not set", name));
   return value;
 }
 
-std::string Reader::include(std::string_view path) {
-  const std::filesystem::path file = resolve(path);
-  if (std::ranges::find(files_, file) == files_.end()) files_.push_back(file);
-  return read_file(file);
+std::optional<std::string> Reader::read_named_file(std::string_view path, Position at) {
+  const std::filesystem::path file = resolve(path, at);
+  depend_on(file);
+  if (mode_ == Secrets::required || ::access(file.c_str(), R_OK) == 0) return read_file(file);
+  missing_.add("the file " + file.string(), at, path_, fmt::format("file:{}", path));
+  return std::nullopt;
+}
+
+bool Reader::report_or_retry(Position at, const Invalid& invalid, std::size_t attempt) {
+  if (std::exchange(has_stand_in_, false)) return missing_.choose_stand_in(attempt + 1);
+  error(place(at), invalid.what());
+  return false;
+}
+
+void Reader::end_value() {
+  has_stand_in_ = false;
+  missing_.choose_stand_in(0);
+}
+
+void Reader::read_again(const Place& place, const std::function<void()>& read) {
+  const std::size_t reference_count = references_.size();
+  const std::size_t substituted = substituted_;
+  is_reading_again_ = true;
+  within(place.path, place.at, read);
+  is_reading_again_ = false;
+  references_.resize(reference_count);
+  substituted_ = substituted;
+}
+
+std::string Reader::locate(Position at, Position message_at) const {
+  return at.document == message_at.document ? fmt::format("on line {}", at.line)
+                                            : fmt::format("at {}:{}", documents_[at.document].name, at.line);
+}
+
+void Reader::add(Level level, const Place& place, std::string_view message) {
+  std::vector<Problem>& problems = problems_[static_cast<std::size_t>(level)];
+  if (problems.size() >= max_problems || (is_reading_again_ && level != Level::error)) return;
+  Problem added{place.at, fmt::format("{}{}{}", place.path, place.path.empty() ? "" : ": ", message)};
+  // A filter set is prepared once for each use.
+  if (std::ranges::none_of(problems, [&](const Problem& other) {
+        return other.at == added.at && other.message == added.message;
+      }))
+    problems.push_back(std::move(added));
 }
 
 void Reader::error(const Place& place, std::string_view message) {
   ++error_count_;
-  add(errors_, place, message);
+  add(Level::error, place, message);
 }
 
 void Reader::warn(const Place& place, std::string_view message) {
-  add(warnings_, place, message);
+  add(Level::warning, place, message);
 }
 
 void Reader::note(const Place& place, std::string_view message) {
-  add(notes_, place, message);
+  add(Level::note, place, message);
 }
 
 void Reader::define(std::string_view kind, const std::string& name, Position at) {
   const auto [existing, added] = definitions_[kind].try_emplace(name, Definition{at});
   if (!added)
     error(place(at),
-          fmt::format("the {} name \"{}\" is already used on line {}", kind, name, existing->second.at.line));
+          fmt::format("the {} name \"{}\" is already used {}", kind, name, locate(existing->second.at, at)));
 }
 
 void Reader::refer(std::string_view kind, const std::string& name, Position at) {
@@ -175,18 +219,20 @@ void Reader::warn_of_unused(std::string_view kind) {
   }
 }
 
-std::vector<std::string> Reader::format(std::vector<Problem> problems, std::string_view label) const {
-  std::stable_sort(problems.begin(), problems.end(),
-                   [](const Problem& a, const Problem& b) { return a.at.line < b.at.line; });
-  std::vector<std::string> lines;
-  lines.reserve(problems.size());
-  for (const Problem& problem : problems) {
-    lines.push_back(fmt::format("{}:{}:{}: {}{}", files_.front().string(), problem.at.line, problem.at.column,
-                                label, problem.message));
+std::vector<Finding> Reader::findings() const {
+  std::vector<Finding> all;
+  for (const Level level : {Level::error, Level::warning, Level::note}) {
+    std::vector<Problem> problems = problems_[static_cast<std::size_t>(level)];
+    std::stable_sort(problems.begin(), problems.end(), [](const Problem& a, const Problem& b) {
+      return std::tie(a.at.document, a.at.line) < std::tie(b.at.document, b.at.line);
+    });
+    for (const auto& [at, message] : problems)
+      all.push_back({level, documents_[at.document].name, at.line, at.column, message});
+    if (problems.size() == max_problems)
+      all.push_back(
+          {level, documents_.front().name, 0, 0, fmt::format("only the first {} are shown", max_problems)});
   }
-  if (problems.size() == max_problems)
-    lines.push_back(fmt::format("{}: only the first {} are shown", files_.front().string(), max_problems));
-  return lines;
+  return all;
 }
 
 }  // namespace tidegate::config

@@ -105,12 +105,17 @@ void Name::read(const Node& node, Reader& reader, std::string& value) const {
 
 void Reference::read(const Node& node, Reader& reader, std::string& value) const {
   Text::read(node, reader, value);
+  if (reader.missing().affects(node))
+    return reader.error(reader.place(node.at),
+                        fmt::format("which {} is meant cannot be assumed; set its variable", kind));
   reader.refer(kind, value, node.at);
 }
 
 void FileFormat::read(const Node& node, Reader& reader, File& value) const {
   Text::read(node, reader, value.path);
-  value.content = without_bom(reader.include(value.path));
+  const std::optional<std::string> content = reader.read_named_file(value.path, node.at);
+  value.missing = !content;
+  if (content) value.content = without_bom(*content);
 }
 
 void Boolean::read(const Node& node, Reader& reader, bool& value) {

@@ -16,15 +16,16 @@ namespace tidegate::config {
 
 namespace {
 
-Position position(const YAML::Mark& mark) {
-  return {std::max(mark.line, 0) + 1, std::max(mark.column, 0) + 1};
+Position position(const YAML::Mark& mark, std::uint32_t document) {
+  return {document, std::max(mark.line, 0) + 1, std::max(mark.column, 0) + 1};
 }
 
 /// Builds Nodes from the parser's events. yaml-cpp's own tree is several times the size,
 /// keeps repeated keys and ignores merges.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  explicit TreeBuilder(std::vector<Problem>& errors) : errors_(errors) {}
+  TreeBuilder(std::uint32_t document, TreeSize& total, std::vector<Problem>& errors)
+      : document_(document), size_(total), errors_(errors) {}
 
   std::shared_ptr<const Node> root() const { return root_; }
 
@@ -69,27 +70,24 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
  private:
-  struct Size {
-    std::size_t nodes = 0;
-    std::size_t text = 0;
-  };
   struct Open {
     std::shared_ptr<Node> node;
     YAML::anchor_t anchor;
-    Size size_before;
+    TreeSize size_before;
   };
   struct Anchored {
     std::shared_ptr<const Node> node;
-    Size size;
+    TreeSize size;
   };
 
-  void grow(Size by, const YAML::Mark& mark) {
+  void grow(TreeSize by, const YAML::Mark& mark) {
     size_.nodes += by.nodes;
     size_.text += by.text;
     if (size_.nodes > max_nodes || size_.text > max_expanded_text) {
       throw YAML::ParserException(
-          mark, fmt::format("with its aliases expanded, the file holds more than {} values or {} MiB of text",
-                            max_nodes, max_expanded_text >> 20));
+          mark,
+          fmt::format("with its aliases expanded, the config holds more than {} values or {} MiB of text",
+                      max_nodes, max_expanded_text >> 20));
     }
   }
 
@@ -100,7 +98,7 @@ class TreeBuilder final : public YAML::EventHandler {
       throw YAML::ParserException(mark, fmt::format("values are nested more than {} deep", max_depth));
     if (tag.size() > 1 && tag.starts_with('!'))
       throw YAML::ParserException(mark, "YAML reads a leading ! as a tag; put the value in quotes");
-    open_.push_back({std::make_shared<Node>(Node{kind, position(mark)}), anchor, size_});
+    open_.push_back({std::make_shared<Node>(Node{kind, position(mark, document_)}), anchor, size_});
     grow({1, 0}, mark);
     return *open_.back().node;
   }
@@ -159,17 +157,19 @@ class TreeBuilder final : public YAML::EventHandler {
     return mark;
   }
 
+  std::uint32_t document_;
+  TreeSize& size_;
   std::vector<Problem>& errors_;
   std::vector<Open> open_;
   std::unordered_map<YAML::anchor_t, Anchored> anchors_;
   std::shared_ptr<const Node> root_;
   YAML::Mark document_start_;
-  Size size_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Node> parse_yaml(std::string_view text, std::vector<Problem>& errors) {
+std::shared_ptr<const Node> parse_yaml(std::string_view text, std::uint32_t document, TreeSize& total,
+                                       std::vector<Problem>& errors) {
   text = without_bom(text);
   if (auto problem = find_bad_character(text)) {
     errors.push_back(std::move(*problem));
@@ -177,7 +177,7 @@ std::shared_ptr<const Node> parse_yaml(std::string_view text, std::vector<Proble
   }
   // yaml-cpp notices an unclosed quote only when the input does not end in a newline.
   std::istringstream input(std::string(text) + (text.ends_with('\n') ? "#" : "\n#"));
-  TreeBuilder builder(errors);
+  TreeBuilder builder(document, total, errors);
   try {
     YAML::Parser parser(input);
     // Two more are enough to find a second document behind an empty one; on some stray tokens the parser
@@ -187,11 +187,10 @@ std::shared_ptr<const Node> parse_yaml(std::string_view text, std::vector<Proble
         throw YAML::ParserException(YAML::Mark(), "the file has stray text outside its document");
     }
   } catch (const YAML::Exception& error) {
-    errors.push_back(explain_syntax_error(text, {position(error.mark), error.msg}));
+    errors.push_back(explain_syntax_error(text, {position(error.mark, document), error.msg}));
     return nullptr;
   }
-  if (!builder.root()) errors.push_back({{}, "the file is empty"});
-  return builder.root();
+  return builder.root() ? builder.root() : std::make_shared<Node>(Node{Node::Kind::null, {document}});
 }
 
 }  // namespace tidegate::config

@@ -17,12 +17,16 @@ class ApiKey final : public Filter {
   void prepare(Context& context) override {
     consumers_ = context.consumers;
     lower_header_ = lowercase(header_);
+    context.secret_headers.insert(lower_header_);
     if (!consumers_->has_api_keys())
       context.reader.warn(context.place, "no consumer has an API key, so every request is refused");
     if (!query_.empty()) context.secret_parameters.push_back(query_);
   }
 
   Identity provided_identity() const override { return Identity::consumer; }
+  bool is_as_strict_as(const Filter& other) const override {
+    return allow_.is_within(dynamic_cast<const ApiKey&>(other).allow_);
+  }
 
   Verdict on_request(http::Exchange& exchange) const override {
     constexpr std::string_view scheme = "ApiKey realm=\"tidegate\"";

@@ -37,6 +37,13 @@ std::string_view RemovedCredentials::find(const http::Exchange& exchange, From f
   return {};
 }
 
+bool is_narrower(const std::vector<std::string>& list, const std::vector<std::string>& other) {
+  const TextSet allowed(other.begin(), other.end());
+  return other.empty() || (!list.empty() && std::ranges::all_of(list, [&](const std::string& each) {
+           return allowed.contains(each);
+         }));
+}
+
 void AllowList::describe(config::Fields& fields) {
   fields.add("allow", names_, config::non_empty_list(config::Reference("consumer")),
              "The consumers that may pass. By default, all.");

@@ -31,6 +31,9 @@ struct RemovedCredentials final : http::Exchange::Attachment {
   std::vector<Entry> entries;
 };
 
+/// For lists in which an empty one allows all: whether the first allows nothing that the second does not.
+bool is_narrower(const std::vector<std::string>& list, const std::vector<std::string>& other);
+
 /// Which consumers a filter lets through.
 class AllowList {
  public:
@@ -38,6 +41,7 @@ class AllowList {
   /// The name outlives the exchange.
   Verdict admit(http::Exchange& exchange, std::string_view consumer) const;
   Verdict as_logged(http::Exchange& exchange, Simulation& simulation) const;
+  bool is_within(const AllowList& other) const { return is_narrower(names_, other.names_); }
 
  private:
   std::vector<std::string> names_;

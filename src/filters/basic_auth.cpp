@@ -22,6 +22,9 @@ class BasicAuth final : public Filter {
   }
 
   Identity provided_identity() const override { return Identity::consumer; }
+  bool is_as_strict_as(const Filter& other) const override {
+    return allow_.is_within(dynamic_cast<const BasicAuth&>(other).allow_);
+  }
 
   Verdict on_request(http::Exchange& exchange) const override {
     const std::optional<Login> login = read_login(exchange);
@@ -57,7 +60,11 @@ class BasicAuth final : public Filter {
     if (simulation.logged) return allow_.as_logged(exchange, simulation);
     const std::optional<Login> login = read_login(exchange);
     if (!login || login->user == nullptr) return challenge(exchange, challenge_, "no known user");
-    simulation.detail = "consumer " + *login->user + ", if the password is right";
+    // What stands in for a missing secret is no hash.
+    const bool can_check = simulation.is_test && login->hash->starts_with('$');
+    if (can_check && !auth::hashes_to(*login->hash, login->password))
+      return challenge(exchange, challenge_, "a wrong user or password");
+    simulation.detail = "consumer " + *login->user + (can_check ? "" : ", if the password is right");
     return admit(exchange, *login->user);
   }
 

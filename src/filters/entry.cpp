@@ -1,5 +1,7 @@
 #include "tidegate/filters/entry.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 namespace tidegate::filters {
@@ -16,22 +18,46 @@ std::vector<std::string_view> kind_names() {
 
 }  // namespace
 
-void Entry::Format::read(const Node& node, config::Reader& reader, Entry& entry) {
+bool Entry::goes_by(std::string_view name) const {
+  return iequals(type, name) || filter->name() == name || std::ranges::find(ids, name) != ids.end() ||
+         std::ranges::find(sets, name) != sets.end();
+}
+
+void Entry::Format::read(const Node& node, config::Reader& reader, Entry& entry) const {
   if (node.kind == Node::Kind::list)
     throw config::Invalid("is a list inside the list of filters; write its filters in its place");
+  entry.place = entry.node_place = reader.place(node.at);
+  if (is_in_set) entry.node = std::make_shared<Node>(node);
+  std::vector<const Node::Entry*> keys;
+  for (const Node::Entry& key : node.entries) {
+    if (key.key != "id") {
+      keys.push_back(&key);
+      continue;
+    }
+    reader.within("id", key.at, [&] { entry.ids = {config::checked_name(trim(reader.text(*key.value)))}; });
+  }
   const bool bare = node.kind != Node::Kind::map;
-  if (!bare && node.entries.size() != 1)
+  if (!bare && keys.size() != 1)
     throw config::Invalid(
-        node.entries.empty()
+        keys.empty()
             ? "needs a filter's name"
             : fmt::format(
                   "takes one filter; indent \"{}\" under \"{}\" if it is an option, or start it with a dash",
-                  node.entries[1].key, node.entries[0].key));
+                  keys[1]->key, keys[0]->key));
+  if (!bare && keys[0]->key == "use")
+    return reader.within("use", keys[0]->at, [&] {
+      config::Reference("filter set").read(*keys[0]->value, reader, entry.used_set);
+    });
+
   const std::vector<std::string_view> names = kind_names();
-  const Kind& kind = kinds()[config::Choice{names}.index_of(bare ? reader.text(node) : node.entries[0].key)];
+  const std::string type = bare ? reader.text(node) : keys[0]->key;
+  if (bare && reader.missing().affects(node))
+    return reader.error(entry.place, "which filter is meant cannot be assumed; set its variable");
+  if (bare && reader.has_defined("filter set", type) && std::ranges::find(names, type) == names.end())
+    throw config::Invalid(fmt::format("\"{0}\" is a filter set; write use: {0}", type));
+  const Kind& kind = kinds()[config::Choice{names}.index_of(type)];
   const Node no_options{Node::Kind::map, node.at};
-  const Node& options =
-      bare || node.entries[0].value->kind == Node::Kind::null ? no_options : *node.entries[0].value;
+  const Node& options = bare || keys[0]->value->kind == Node::Kind::null ? no_options : *keys[0]->value;
   entry.type = kind.name;
   entry.filter = kind.make();
   reader.within(kind.name, options.at, [&] {
@@ -52,10 +78,21 @@ void Entry::Format::schema(JsonWriter& json) {
     json.object([&] { json.key("enum").values(kind_names()); });
     json.object([&] {
       json.member("type", "object");
-      json.member("minProperties", 1);
-      json.member("maxProperties", 1);
+      json.key("if").raw(R"({"required":["id"]})");
+      json.key("then").raw(R"({"minProperties":2,"maxProperties":2})");
+      json.key("else").raw(R"({"minProperties":1,"maxProperties":1})");
       json.member("additionalProperties", false);
       json.key("properties").object([&] {
+        const auto name = [&](std::string_view key, std::string_view help) {
+          json.key(key).object([&] {
+            json.member("description", help);
+            config::Text::schema(json);
+          });
+        };
+        name("id",
+             "Names the entry for skip_filters. A route's entry takes the place of a top-level one with its "
+             "id.");
+        name("use", "A filter set, which is spliced in here.");
         for (const Kind& kind : kinds()) json.key(kind.name).object([&] { options_of(kind); });
       });
     });
@@ -64,6 +101,8 @@ void Entry::Format::schema(JsonWriter& json) {
 
 void Entry::Format::dump(config::Dump& json, const Entry& entry) {
   json.object([&] {
+    if (!entry.ids.empty()) json.member("id", entry.ids.back());
+    if (!entry.filter) return json.member("use", entry.used_set);
     json.key(entry.type);
     config::Fields::dump(json, [&](config::Fields& fields) { entry.filter->describe(fields); });
   });

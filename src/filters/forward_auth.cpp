@@ -19,6 +19,12 @@ class ForwardAuth final : public Filter {
 
   void prepare(Context& context) override { upstream_client_ = context.upstream_client(upstream_); }
 
+  bool authenticates() const override { return true; }
+  bool is_as_strict_as(const Filter& other) const override {
+    const auto& theirs = dynamic_cast<const ForwardAuth&>(other);
+    return upstream_ == theirs.upstream_ && path_ == theirs.path_;
+  }
+
   Verdict on_request(http::Exchange& exchange) const override {
     // The service gets Authorization and Cookie as they came, even if it replaces them.
     for (const std::string& name : copy_headers_) {
@@ -43,6 +49,7 @@ class ForwardAuth final : public Filter {
   }
 
   Verdict simulate(http::Exchange& exchange, Simulation& simulation) const override {
+    on_request(exchange);
     simulation.detail = fmt::format("asks {} at {}", upstream_, path_);
     return simulation.as_logged(exchange,
                                 {Reason::unauthorized, Reason::forbidden, Reason::auth_unavailable});

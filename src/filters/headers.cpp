@@ -2,7 +2,8 @@
 
 #include "auth.hpp"
 #include "tidegate/filters/make.hpp"
-#include "value_template.hpp"
+#include "tidegate/http/value_template.hpp"
+#include "tidegate/telemetry/request_record.hpp"
 
 namespace tidegate::filters {
 
@@ -14,21 +15,25 @@ class HeaderEdits : public Filter {
     const Map values{Checked(http::checked_settable_header), MaybeSecret{{true}, http::checked_header_value}};
     fields.add("set", set_, values, "Headers that replace any of their name.");
     fields.add("add", add_, values, "Headers that join any of their name.");
+    fields.add("default", defaults_, values, "Headers that are set only where they are absent.");
     fields.add("remove", remove_, List{Checked(http::checked_settable_header)}, "Names of headers to drop.");
     if (!fields.checking()) return;
-    if (set_.empty() && add_.empty() && remove_.empty()) fields.error({}, "needs set, add or remove");
-    for (const auto* edits : {&set_, &add_}) {
+    if (set_.empty() && add_.empty() && defaults_.empty() && remove_.empty())
+      fields.error({}, "needs set, add or remove, or default");
+    for (const auto* edits : {&set_, &add_, &defaults_}) {
       for (const auto& [name, value] : *edits) http::hide_if_credential(fields, name, value);
     }
   }
 
   void prepare(Context& context) override {
-    for (const auto& [name, value] : set_) edits_.push_back({name, {trim(value), context.parameters}, true});
-    for (const auto& [name, value] : add_) edits_.push_back({name, {trim(value), context.parameters}, false});
+    for (const auto& [listed, action] :
+         {std::pair(&set_, Action::set), {&add_, Action::add}, {&defaults_, Action::set_if_absent}}) {
+      for (const auto& [name, value] : *listed)
+        edits_.push_back({name, {trim(value), context.parameters}, action});
+    }
     for (const Edit& edit : edits_) {
-      for (const std::string& name : edit.value.unknown_names())
-        context.reader.note(
-            context.place, fmt::format("{}: {}", edit.name, ValueTemplate::advice(name, context.parameters)));
+      edit.value.note_unknown_names(context.reader, context.place, edit.name, context.parameters);
+      if (context.may_be_from_first_release && defaults_.empty()) note_later_placeholders(edit, context);
     }
   }
 
@@ -36,23 +41,46 @@ class HeaderEdits : public Filter {
   void apply(http::Exchange& exchange, http::Headers& headers) const {
     // Values are read first, so that a header can be renamed.
     boost::container::small_vector<std::optional<std::string_view>, 8> values;
-    for (const Edit& edit : edits_) values.push_back(edit.value.fill(exchange));
+    const std::string_view route = telemetry::RequestRecord::of(exchange).route;
+    for (const Edit& edit : edits_) values.push_back(edit.value.fill_header(exchange, {route}));
     for (const std::string& name : remove_) remove_with_lookalikes(headers, name);
     for (std::size_t i = 0; i < edits_.size(); ++i) {
-      if (edits_[i].replaces || !values[i]) remove_with_lookalikes(headers, edits_[i].name);
-      if (values[i]) headers.add_borrowed(edits_[i].name, *values[i]);
+      const Edit& edit = edits_[i];
+      if (edit.action == Action::set_if_absent) {
+        if (headers.find(edit.name)) continue;
+      } else if (edit.action == Action::set || !values[i]) {
+        remove_with_lookalikes(headers, edit.name);
+      }
+      if (values[i]) headers.add_borrowed(edit.name, *values[i]);
     }
   }
 
  private:
+  enum class Action { set, add, set_if_absent };
+
   struct Edit {
     std::string_view name;
-    ValueTemplate value;
-    bool replaces;
+    http::ValueTemplate value;
+    Action action;
   };
+
+  static void note_later_placeholders(const Edit& edit, const Context& context) {
+    using Part = http::ValueTemplate::Part;
+    for (const Part& part : edit.value.parts()) {
+      const bool is_own_parameter = !context.route.empty() && context.parameters.contains(part.text);
+      if ((part.yields_to_parameter && !is_own_parameter) ||
+          part.attribute.kind == http::Attribute::Kind::cookie)
+        context.reader.note(
+            context.place,
+            fmt::format("{}: {{{}}} is a placeholder, which earlier releases sent as it stands; "
+                        "to confirm that it is meant as one, give the entry an id",
+                        edit.name, part.text));
+    }
+  }
 
   config::Named<std::string> set_;
   config::Named<std::string> add_;
+  config::Named<std::string> defaults_;
   std::vector<std::string> remove_;
   std::vector<Edit> edits_;
 };

@@ -81,6 +81,21 @@ class Jwt final : public Filter {
   }
 
   Identity provided_identity() const override { return Identity::claims; }
+  bool is_as_strict_as(const Filter& other) const override {
+    const auto& theirs = dynamic_cast<const Jwt&>(other);
+    // A new key from the same source is a rotation.
+    const auto source_of = [](const Jwt& jwt) {
+      return jwt.jwks_url_     ? jwt.jwks_url_->text()
+             : jwt.jwks_file_  ? "jwks_file"
+             : jwt.public_key_ ? "public_key"
+                               : "secret";
+    };
+    return source_of(*this) == source_of(theirs) && is_narrower(issuers_, theirs.issuers_) &&
+           is_narrower(audiences_, theirs.audiences_) &&
+           std::ranges::all_of(theirs.required_, [&](const auto& claim) {
+             return std::ranges::find(required_, claim) != required_.end();
+           });
+  }
 
   Verdict on_request(http::Exchange& exchange) const override { return check_token(exchange, true); }
 
@@ -107,8 +122,13 @@ class Jwt final : public Filter {
     }
     const Verdict verdict = check_token(exchange, false);
     if (verdict == Verdict::replied) return verdict;
-    simulation.detail = verdict == Verdict::wait ? "the token's key would be fetched"
-                                                 : "consumer " + std::string(exchange.info.consumer);
+    if (verdict == Verdict::wait && simulation.is_test)
+      return apply_result(exchange,
+                          auth::Token::assume_signed(http::credentials(exchange.request.headers, "Bearer")));
+    simulation.detail = verdict == Verdict::wait
+                            ? (lacks_key_ ? "the key is missing, so the token is assumed valid"
+                                          : "the token's key would be fetched")
+                            : "consumer " + std::string(exchange.info.consumer);
     return Verdict::pass;
   }
 
@@ -124,6 +144,12 @@ class Jwt final : public Filter {
                   "any token of this provider passes, even one made for another application; add issuer and "
                   "audience");
     if (!fields.checking() || jwks_url_) return;
+    lacks_key_ =
+        fields.is_assumed("jwks_file") || fields.is_assumed("public_key") || fields.is_assumed("secret");
+    if (lacks_key_) {
+      source_ = std::make_shared<auth::KeySource>(auth::KeySet{});
+      return;
+    }
     try {
       source_ = std::make_shared<auth::KeySource>(
           jwks_file_    ? auth::KeySet::from_jwks(jwks_file_->content, false)
@@ -144,7 +170,8 @@ class Jwt final : public Filter {
     auth::Token::Verified verified = verify(exchange.request);
     const bool asks_again =
         verified.key_unknown || (refetch_on_bad_signature && verified.key_may_be_new && !source_->failing());
-    return asks_again && jwks_url_ ? Verdict::wait : apply_result(exchange, std::move(verified));
+    return asks_again && (jwks_url_ || lacks_key_) ? Verdict::wait
+                                                   : apply_result(exchange, std::move(verified));
   }
 
   auth::Token::Verified verify(const http::Request& request) const {
@@ -194,6 +221,8 @@ class Jwt final : public Filter {
   std::vector<std::string> audiences_;
   config::Named<std::string> required_;
   Duration leeway_ = 30s;
+  /// Only where secrets may be missing. Such a config is never served.
+  bool lacks_key_ = false;
   std::shared_ptr<auth::KeySource> source_;
 };
 

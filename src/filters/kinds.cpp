@@ -9,6 +9,7 @@ constexpr auto built_in = std::to_array<Kind>({
     {"cors", make<class Cors>},
     {"fault", make<class Fault>},
     {"forward_auth", make<class ForwardAuth>, "upstream"},
+    {"grpc_web", make<class GrpcWeb>},
     {"ip_filter", make<class IpFilter>},
     {"jwt", make<class Jwt>},
     {"max_body", make<class MaxBody>, "size"},

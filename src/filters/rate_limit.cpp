@@ -49,10 +49,12 @@ class RateLimit final : public Filter {
     std::shared_ptr<const ratelimit::Limit>& named = context.limits[options_.name];
     if (!named) named = std::make_shared<ratelimit::Limit>(options_, context.state, context.redis);
     limit_ = named;
+    const config::Position first =
+        context.limit_places.try_emplace(options_.name, context.place.at).first->second;
     if (const std::string_view key = options_.disagreement(limit_->options); !key.empty())
-      context.error(
-          key, fmt::format("differs from that of another limit named \"{}\"; limits of one name must agree",
-                           options_.name));
+      context.error(key, fmt::format("differs from that of another limit named \"{}\"; limits of one name "
+                                     "must agree, and the other is {}",
+                                     options_.name, context.reader.locate(first, context.place.at)));
   }
 
   Identity required_identity() const override { return needed_for(options_.key); }
@@ -105,7 +107,7 @@ class RateLimit final : public Filter {
   void on_response(http::Exchange& exchange) const override {
     const std::vector<Charges::Entry>& entries = exchange.attach<Charges>().entries;
     // The outermost limit writes the headers for all.
-    if (entries.front().filter != this) return;
+    if (entries.empty() || entries.front().filter != this) return;
     boost::container::small_vector<const Charge*, 4> shown;
     for (const Charges::Entry& entry : entries) {
       if (entry.shown && entry.charge.charged_to != Charge::ChargedTo::nowhere)
@@ -191,8 +193,7 @@ class RateLimit final : public Filter {
 
   Verdict replay(http::Exchange& exchange, Simulation& simulation) const {
     const auto unlogged = [&](const http::Attribute& part) {
-      return part.kind == From::cookie || part.kind == From::claim ||
-             (part.kind == From::header && part.name != "user-agent" && part.name != "host") ||
+      return !telemetry::is_logged(part) ||
              (part.kind == From::query && part.read(exchange) == telemetry::masked_value);
     };
     if (options_.dry_run) return Verdict::pass;

@@ -1,10 +1,14 @@
-#include "changes.hpp"
+#include "tidegate/gateway/changes.hpp"
 
 #include <fmt/ranges.h>
 
 namespace tidegate::gateway {
 
 namespace {
+
+std::string_view name_of(const filters::Entry& entry) {
+  return entry.filter ? entry.type : entry.used_set;
+}
 
 /// A hash of each part of the config, under its kind and name.
 std::map<std::string, std::uint64_t> fingerprints(const Options& options) {
@@ -20,8 +24,20 @@ std::map<std::string, std::uint64_t> fingerprints(const Options& options) {
   if (options.redis) add("redis", *options.redis);
   for (const auto& [name, upstream] : options.upstreams) add("upstream " + name, *upstream);
   for (const auto& [name, consumer] : options.consumers) add("consumer " + name, consumer);
-  for (const filters::Entry& entry : options.filters) {
-    add("filter " + std::string(entry.type), *entry.filter);
+  if (!options.defaults.empty()) add("defaults", options.defaults);
+  for (const IncludeOptions& include : options.include) add("include", include);
+  for (const auto& reply : options.errors) add("errors", *reply);
+  const auto add_entry = [&](const std::string& name, const filters::Entry& entry) {
+    std::string text;
+    config::Dump json(text, nullptr);
+    filters::Entry::Format::dump(json, entry);
+    parts[name] = hash64(text, parts[name]);
+  };
+  for (const filters::Entry& entry : options.filters)
+    add_entry(fmt::format("filter {}", name_of(entry)), entry);
+  for (const filters::Entry& entry : options.filters_after) add_entry("filters_after", entry);
+  for (const auto& [name, entries] : options.filter_sets) {
+    for (const filters::Entry& entry : entries) add_entry("filter set " + name, entry);
   }
   for (const auto& route : options.routes) add("route " + route->name, *route);
   return parts;
@@ -29,13 +45,13 @@ std::map<std::string, std::uint64_t> fingerprints(const Options& options) {
 
 /// Whether what both lists have is in another order.
 template <class Item, class Name>
-bool reordered(const std::vector<Item>& before, const std::vector<Item>& after, const Name& name_of) {
+bool reordered(const std::vector<Item>& before, const std::vector<Item>& after, const Name& name) {
   const auto shared_names = [&](const std::vector<Item>& of, const std::vector<Item>& with) {
     std::unordered_set<std::string_view> others;
-    for (const Item& item : with) others.insert(name_of(item));
+    for (const Item& item : with) others.insert(name(item));
     std::vector<std::string_view> names;
     for (const Item& item : of) {
-      if (others.erase(name_of(item)) > 0) names.push_back(name_of(item));
+      if (others.erase(name(item)) > 0) names.push_back(name(item));
     }
     return names;
   };
@@ -54,10 +70,14 @@ void list_changes(const Snapshot& before, const Snapshot& after, ReloadResult& r
   if (reordered(before.options.routes, after.options.routes,
                 [](const auto& route) -> std::string_view { return route->name; }))
     result.changed.emplace_back("route order");
-  if (reordered(before.options.filters, after.options.filters,
-                [](const filters::Entry& entry) { return entry.type; }))
+  if (reordered(before.options.filters, after.options.filters, name_of))
     result.changed.emplace_back("filter order");
   for (const auto& part : old_parts) result.removed.push_back(part.first);
+  result.reset = reset_state(before, after);
+}
+
+std::vector<std::string> reset_state(const Snapshot& before, const Snapshot& after) {
+  std::vector<std::string> reset;
   for (const auto& [name, limit] : after.limits) {
     const auto old = before.limits.find(name);
     const auto is_local = [](const ratelimit::Limit& one) {
@@ -65,8 +85,9 @@ void list_changes(const Snapshot& before, const Snapshot& after, ReloadResult& r
     };
     if (old != before.limits.end() &&
         (old->second->identity != limit->identity || is_local(*old->second) != is_local(*limit)))
-      result.reset.push_back("limit " + name);
+      reset.push_back("limit " + name);
   }
+  return reset;
 }
 
 std::string summary(const ReloadResult& result) {

@@ -23,6 +23,8 @@ constexpr Duration settle_time = 50ms;
 constexpr Duration poll_interval = 1s;
 // A file that is missing or empty is likely being saved, and is reported only if it stays so.
 constexpr Duration max_empty_time = 5s;
+// One that a glob matched is more likely removed, if it outlasts an editor's or a checkout's rename.
+constexpr Duration max_gone_time = 500ms;
 constexpr std::size_t inode = 1;
 constexpr std::size_t size = 2;
 constexpr std::size_t changed_at = 4;
@@ -58,13 +60,37 @@ ConfigWatch::Stamp ConfigWatch::stamp_of(const fs::path& file) {
           nanos(status.st_mtim), nanos(status.st_ctim)};
 }
 
-void ConfigWatch::follow(const std::vector<fs::path>& files, Micros reading_began) {
+void ConfigWatch::follow(const config::Inputs& inputs, Micros reading_began) {
   const auto before = std::exchange(files_, {});
-  for (const fs::path& file : files) {
+  for (const fs::path& file : inputs.files) {
     const Stamp& stamp = files_[file] = before.contains(file) ? before.at(file) : stamp_of(file);
     rewritten_ |= !before.contains(file) && stamp[changed_at] / 1000 > reading_began;
   }
+  globs_ = inputs.globs;
+  matches_.clear();
+  expand_globs();
   place_watches();
+}
+
+void ConfigWatch::expand_globs() {
+  std::set<fs::path> folders;
+  std::string fault;
+  for (const config::Glob& glob : globs_) {
+    try {
+      const config::Glob::Matches found = glob.expand();
+      folders.insert(found.folders.begin(), found.folders.end());
+      matches_.insert(found.files.begin(), found.files.end());
+      for (const fs::path& file : found.files) {
+        // It may have been opened before its folder was watched.
+        if (files_.try_emplace(file).second && has_writer(file).value_or(false))
+          open_for_writing_[file] = stamp_of(file)[inode];
+      }
+    } catch (const config::Invalid& invalid) {
+      fault = invalid.what();
+    }
+  }
+  rewritten_ |= std::exchange(glob_fault_, fault) != fault;
+  if (std::exchange(glob_folders_, folders) != folders) place_watches();
 }
 
 void ConfigWatch::mark() {
@@ -76,12 +102,14 @@ void ConfigWatch::mark() {
 
 bool ConfigWatch::changed() {
   read_events();
+  expand_globs();
   return rewritten_ ||
          std::ranges::any_of(files_, [](const auto& entry) { return stamp_of(entry.first) != entry.second; });
 }
 
 std::optional<fs::path> ConfigWatch::being_written() {
   read_events();
+  expand_globs();
   std::erase_if(open_for_writing_, [&](const auto& entry) {
     const Stamp stamp = stamp_of(entry.first);
     if (!files_.contains(entry.first) || stamp[inode] != entry.second) return true;
@@ -110,8 +138,17 @@ void ConfigWatch::place_watches() {
       in_use.insert(watch);
     }
   }
+  const auto folders_before = std::exchange(folder_watches_, {});
+  for (const fs::path& folder : glob_folders_) {
+    const int watch = ::inotify_add_watch(inotify_.get(), (folder / ".").c_str(), events);
+    folder_watches_[watch] = folder;
+    in_use.insert(watch);
+  }
   for (const auto& [spot, file] : before) {
     if (!in_use.contains(spot.first)) ::inotify_rm_watch(inotify_.get(), spot.first);
+  }
+  for (const auto& [watch, folder] : folders_before) {
+    if (!in_use.contains(watch)) ::inotify_rm_watch(inotify_.get(), watch);
   }
 }
 
@@ -126,7 +163,20 @@ void ConfigWatch::read_events() {
       const auto spot = watches_.find({event.wd, event.len > 0 ? event.name : ""});
       // A rename of another name may be the swap of a link that leads to the file.
       any |= spot != watches_.end() || (event.mask & IN_MOVED_TO) != 0;
-      if (spot == watches_.end()) continue;
+      if (spot == watches_.end()) {
+        const auto folder = folder_watches_.find(event.wd);
+        if (folder == folder_watches_.end() || event.len == 0) continue;
+        // It may be a new match. A log beside the config is written all the time, so a write alone starts no
+        // look.
+        const fs::path file = folder->second / event.name;
+        if ((event.mask & IN_MODIFY) == 0) {
+          open_for_writing_.erase(file);
+          any = true;
+        } else if (!open_for_writing_.contains(file)) {
+          open_for_writing_[file] = stamp_of(file)[inode];
+        }
+        continue;
+      }
       if ((event.mask & IN_MODIFY) != 0) open_for_writing_[spot->second] = stamp_of(spot->second)[inode];
       if ((event.mask & (IN_CLOSE_WRITE | IN_MOVED_TO | IN_DELETE)) != 0)
         rewritten_ |= open_for_writing_.erase(spot->second) > 0;
@@ -140,10 +190,21 @@ void ConfigWatch::run() {
   if (!timer_.expired()) return;
   timer_.set(next_look_ = net::now() + poll_interval);
   if (!changed() || being_written()) return;
-  const bool is_empty = std::ranges::any_of(
-      files_, [](const auto& entry) { return entry.second[size] != 0 && stamp_of(entry.first)[size] == 0; });
-  empty_since_ = is_empty ? std::min(empty_since_, net::now()) : never;
-  if (!is_empty || net::now() - empty_since_ >= max_empty_time) on_change_();
+  const Duration wait = patience();
+  empty_since_ = wait > 0s ? std::min(empty_since_, net::now()) : never;
+  if (wait == 0s || net::now() - empty_since_ >= wait) return on_change_();
+  timer_.set(next_look_ = std::min(next_look_, empty_since_ + wait));
+}
+
+Duration ConfigWatch::patience() const {
+  Duration longest{};
+  for (const auto& [file, before] : files_) {
+    const Stamp stamp = stamp_of(file);
+    if (before[size] != 0 && stamp[size] == 0)
+      longest =
+          std::max(longest, stamp == Stamp{} && matches_.contains(file) ? max_gone_time : max_empty_time);
+  }
+  return longest;
 }
 
 }  // namespace tidegate::gateway

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "tidegate/base/descriptor.hpp"
+#include "tidegate/config/reader.hpp"
 #include "tidegate/net/timer.hpp"
 #include "tidegate/net/worker.hpp"
 
@@ -17,7 +18,7 @@ class ConfigWatch final : net::Job, net::Watcher {
   ~ConfigWatch() override;
 
   /// Files that are new to it count as unchanged, unless they changed after their reading began.
-  void follow(const std::vector<std::filesystem::path>& files, Micros reading_began);
+  void follow(const config::Inputs& inputs, Micros reading_began);
   /// Takes all files as they are now for unchanged. It is called just before they are read.
   void mark();
 
@@ -34,13 +35,25 @@ class ConfigWatch final : net::Job, net::Watcher {
   void notify(std::uint32_t /*events*/) override { wake(); }
   void run() override;
   bool changed();
+  /// Starts to follow the files that the globs have come to match.
+  void expand_globs();
+  /// How long a file that is missing or empty is taken to be in the middle of being saved.
+  Duration patience() const;
   void read_events();
   void place_watches();
 
   std::function<void()> on_change_;
   Descriptor inotify_;
   std::map<std::filesystem::path, Stamp> files_;
+  std::vector<config::Glob> globs_;
+  /// The files that a glob has matched, which may go as well as come.
+  std::set<std::filesystem::path> matches_;
+  std::set<std::filesystem::path> glob_folders_;
+  /// Why the globs could not be expanded, or empty text.
+  std::string glob_fault_;
   std::map<WatchKey, std::filesystem::path> watches_;
+  /// The globs' folders, by watch descriptor.
+  std::map<int, std::filesystem::path> folder_watches_;
   /// Each with its inode, since a file that is replaced is no longer the one being written.
   std::map<std::filesystem::path, std::int64_t> open_for_writing_;
   bool rewritten_ = false;

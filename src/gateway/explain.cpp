@@ -14,7 +14,8 @@ namespace {
 
 constexpr std::size_t max_other_routes = 20;
 
-std::string_view listener_for(const Options& options, const ExplainRequest& question, const http::Url& url) {
+std::string_view listener_for(const Options& options, const routing::SampleRequest& question,
+                              const http::Url& url) {
   const auto asked_for = [&](const auto& listener) {
     return question.listener.empty() ? listener->address.port == url.port
                                      : listener->name == question.listener;
@@ -26,45 +27,26 @@ std::string_view listener_for(const Options& options, const ExplainRequest& ques
   return options.listeners.front()->name;
 }
 
-void fill_exchange(const Snapshot& snapshot, const ExplainRequest& question, http::Exchange& exchange) {
-  const http::Url url = http::Url::parse(trim(question.url));
-  const std::optional<net::Ip> client = net::Ip::from(question.client);
-  if (!client) throw config::Invalid(fmt::format("the client \"{}\" is not an IP address", question.client));
-  http::Request& request = exchange.request;
-  request.method = exchange.keep(http::checked_method(question.method));
-  request.target = exchange.keep(url.target);
-  for (const auto& [name, value] : question.headers)
-    request.headers.add(http::checked_header_name(trim(name)), http::checked_header_value(trim(value)));
-  if (!request.headers.has(http::Field::host)) request.headers.add("Host", url.authority);
-  request.host = request.headers.get(http::Field::host);
-  request.length = parse_number<std::uint64_t>(request.headers.get(http::Field::content_length));
-  http::RequestInfo& info = exchange.info;
-  info.client = info.peer = *client;
-  info.client_text = info.peer_text = exchange.keep(client->text());
-  info.tls = url.tls;
-  info.listener = listener_for(snapshot.options, question, url);
-  proxy::identify_client(exchange, snapshot.options.server.trusted_proxies);
-}
-
 std::vector<Explanation::OtherRoute> other_routes_for(const Snapshot& snapshot,
                                                       std::optional<std::size_t> winner,
                                                       const http::Exchange& exchange) {
-  const http::RequestInfo& info = exchange.info;
-  const std::string_view host = http::host_name(info.host, exchange.request.headers.text);
+  const routing::Router::Address address = Snapshot::recorded_address(exchange);
   std::vector<Explanation::OtherRoute> other_routes;
-  if (info.path.empty()) return other_routes;
-  for (const std::size_t index : snapshot.router->candidates({info.listener, host, info.path})) {
+  if (address.path.empty()) return other_routes;
+  for (const std::size_t index : snapshot.router->candidates(address)) {
     if (index == winner || other_routes.size() == max_other_routes) continue;
     const proxy::RouteOptions& other = *snapshot.routes[index]->options;
-    if (const auto unmet = snapshot.router->first_unmet(index, exchange.request)) {
-      other_routes.push_back(
-          {other.name, fmt::format("its condition on the {}{}{} does not hold", unmet->kind,
-                                   unmet->name.empty() ? "" : " ", unmet->name)});
+    const std::string& file = snapshot.options.file_of(other.place.at);
+    if (const auto unmet = snapshot.router->first_unmet(index, address, exchange.request)) {
+      other_routes.push_back({other.name,
+                              fmt::format("its condition on the {}{}{} does not hold", unmet->kind,
+                                          unmet->name.empty() ? "" : " ", unmet->name),
+                              file});
     } else if (winner) {
-      other_routes.push_back(
-          {other.name,
-           fmt::format("{} {}", snapshot.routes[*winner]->options->name,
-                       routing::why_outranked(snapshot.routes[*winner]->options->match, other.match, host))});
+      other_routes.push_back({other.name,
+                              fmt::format("{} {}", snapshot.routes[*winner]->options->name,
+                                          snapshot.router->why_outranked(*winner, index, address)),
+                              file});
     }
   }
   return other_routes;
@@ -86,15 +68,11 @@ void note_answer(http::Exchange& exchange, Explanation& explanation) {
 }
 
 /// An upstream's settings are null in a config that is not being served.
-bool has_usable_endpoint(const Snapshot& snapshot, const upstream::Upstream& upstream) {
+bool has_usable_endpoint(const proxy::Destination& destination) {
   using balance::Availability;
   using upstream::Health;
-  if (!upstream.settings()) {
-    const auto& listed = snapshot.options.upstreams;
-    return !std::ranges::find(listed, upstream.name, [](const auto& named) {
-              return named.first;
-            })->second->endpoints.empty();
-  }
+  const upstream::Upstream& upstream = *destination.upstream_client.upstream;
+  if (!upstream.settings()) return destination.lists_endpoints;
   return std::ranges::any_of(
       std::array{Availability::available, Availability::unprobed, Availability::ejected},
       [&](Availability availability) {
@@ -104,16 +82,17 @@ bool has_usable_endpoint(const Snapshot& snapshot, const upstream::Upstream& ups
       });
 }
 
-void note_upstreams(const Snapshot& snapshot, const proxy::Route& route, Explanation& explanation) {
+/// `settled` is null unless the request is certain to go to that destination.
+void note_upstreams(const proxy::Route& route, const proxy::Destination* settled, Explanation& explanation) {
   using resilience::Breaker;
   std::vector<std::string> refusals;
   bool any_takes_calls = false;
-  std::uint64_t weight_before = 0;
-  for (const auto& [upstream_client, weight_so_far] : route.destinations) {
-    if (std::exchange(weight_before, weight_so_far) == weight_so_far) continue;
+  for (const proxy::Destination& destination : route.destinations) {
+    if (settled != nullptr ? &destination != settled : destination.weight == 0) continue;
+    const upstream::UpstreamClient& upstream_client = destination.upstream_client;
     const Breaker::Status status = upstream_client.upstream->breaker.status(net::now());
     const bool is_open = status.state == Breaker::State::open;
-    if (is_open || !has_usable_endpoint(snapshot, *upstream_client.upstream)) {
+    if (is_open || !has_usable_endpoint(destination)) {
       refusals.push_back(fmt::format("{}: upstream {}", is_open ? "breaker_open" : "no_healthy_endpoint",
                                      upstream_client.upstream->name));
     } else {
@@ -132,6 +111,9 @@ void note_upstreams(const Snapshot& snapshot, const proxy::Route& route, Explana
 void follow(const Snapshot& snapshot, const proxy::Route& route, http::Exchange& exchange,
             Explanation& explanation) {
   explanation.route = route.options->name;
+  explanation.description = route.options->description;
+  explanation.file = snapshot.options.file_of(route.options->place.at);
+  explanation.line = route.options->place.at.line;
   explanation.action = route.options->action();
   if (!route.enter(exchange)) return;
   // It goes on after a refusal, to show what a request that passes would meet.
@@ -140,24 +122,70 @@ void follow(const Snapshot& snapshot, const proxy::Route& route, http::Exchange&
     if (layer.filter->simulate(exchange, simulation) == filters::Verdict::replied &&
         simulation.detail.empty())
       simulation.detail = exchange.failure ? "refuses: " + exchange.failure.detail : "answers";
-    explanation.filters.push_back(
-        {layer.type, simulation.detail, std::string(simulation.limit), simulation.key});
+    explanation.filters.push_back({layer.type, simulation.detail, std::string(simulation.limit),
+                                   simulation.key, snapshot.options.file_of(layer.at), layer.at.line});
     note_answer(exchange, explanation);
   }
-  if (route.run_action(exchange) == nullptr) return;
-  note_upstreams(snapshot, route, explanation);
-  const config::Named<std::uint32_t> upstreams = route.options->upstreams();
-  explanation.upstream =
-      std::ranges::max_element(upstreams, {}, [](const auto& part) { return part.second; })->first;
-  explanation.target = exchange.request.target;
+  if (route.destinations.empty()) {
+    route.run_action(exchange);
+    return;
+  }
+  using By = proxy::SplitChoice::By;
+  const proxy::SplitChoice choice = likeliest_destination(route, exchange);
+  note_upstreams(route, choice.by == By::draw ? nullptr : choice.destination, explanation);
+  explanation.upstream = choice.destination->name();
+  const auto& listed = snapshot.options.upstreams;
+  explanation.upstream_file =
+      snapshot.options.file_of(std::ranges::find(listed, explanation.upstream, [](const auto& named) {
+                                 return named.first;
+                               })->second->at);
+  if (choice.by != By::draw)
+    explanation.chosen_by = choice.failed_over     ? "split_failover"
+                            : choice.by == By::key ? "split_by"
+                                                   : "split_override";
+  const bool edits_query = route.options->rewrite && route.options->rewrite->query;
+  explanation.target = exchange.request.path();
+  const std::string_view query = exchange.request.target.substr(explanation.target.size());
+  explanation.target += edits_query ? snapshot.without_secrets(query) : std::string(query);
   explanation.host = exchange.request.host;
-  for (const auto& [name, weight] : route.options->split)
+  for (const auto& [name, weight] : route.options->split.weights)
     explanation.outcome += fmt::format("{}{} {}", explanation.outcome.empty() ? "" : ", ", name, weight);
 }
 
 }  // namespace
 
-Explanation explain(const Snapshot& snapshot, const ExplainRequest& question) {
+void fill_exchange(const Snapshot& snapshot, const routing::SampleRequest& question,
+                   http::Exchange& exchange) {
+  const http::Url url = http::Url::parse(trim(question.url));
+  const std::optional<net::Ip> client = net::Ip::from(question.client);
+  if (!client) throw config::Invalid(fmt::format("the client \"{}\" is not an IP address", question.client));
+  http::Request& request = exchange.request;
+  request.method = exchange.keep(http::checked_method(question.method));
+  request.target = exchange.keep(url.target);
+  for (const auto& [name, value] : question.headers)
+    request.headers.add(http::checked_header_name(trim(name)), http::checked_header_value(trim(value)));
+  if (!request.headers.has(http::Field::host)) request.headers.add("Host", url.authority);
+  request.host = request.headers.get(http::Field::host);
+  request.length = parse_number<std::uint64_t>(request.headers.get(http::Field::content_length));
+  http::RequestInfo& info = exchange.info;
+  info.client = info.peer = *client;
+  info.client_text = info.peer_text = exchange.keep(client->text());
+  info.tls = url.tls;
+  info.listener = listener_for(snapshot.options, question, url);
+  proxy::identify_client(exchange, snapshot.options.server.trusted_proxies);
+}
+
+proxy::SplitChoice likeliest_destination(const proxy::Route& route, http::Exchange& exchange) {
+  const proxy::SplitOptions& split = route.options->split;
+  proxy::SplitChoice choice = proxy::choose_in_split(route.destinations, split, exchange);
+  if (choice.by != proxy::SplitChoice::By::draw) return choice;
+  const auto likelihood = [&](const proxy::Destination& each) {
+    return std::pair(split.fails_over && each.weight > 0 && each.takes_calls(), each.weight);
+  };
+  return {&*std::ranges::max_element(route.destinations, {}, likelihood), choice.by};
+}
+
+Explanation explain(const Snapshot& snapshot, const routing::SampleRequest& question) {
   const proxy::SimulatedExchange exchange;
   fill_exchange(snapshot, question, *exchange);
   Explanation explanation;
@@ -177,8 +205,14 @@ Explanation explain(const Snapshot& snapshot, const ExplainRequest& question) {
 std::string Explanation::json() const {
   return json_object([&](JsonWriter& json) {
     json.nullable("route", route);
+    json.nullable("description", description);
+    json.nullable("file", file);
+    json.key("line");
+    file.empty() ? json.null() : json.value(line);
     json.nullable("action", action);
     json.nullable("upstream", upstream);
+    json.nullable("upstream_file", upstream_file);
+    json.nullable("chosen_by", chosen_by);
     json.nullable("target", target);
     json.nullable("host", host);
     json.nullable("outcome", outcome);
@@ -188,6 +222,7 @@ std::string Explanation::json() const {
         json.object([&] {
           json.member("route", other.route);
           json.member("why", other.why);
+          json.member("file", other.file);
         });
       }
     });
@@ -205,6 +240,8 @@ std::string Explanation::json() const {
         json.object([&] {
           json.member("type", step.type);
           json.member("detail", step.detail);
+          json.member("file", step.file);
+          json.member("line", step.line);
           if (step.limit.empty()) return;
           json.member("name", step.limit);
           json.member("key", step.key);

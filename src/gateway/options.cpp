@@ -1,37 +1,82 @@
 #include "tidegate/gateway/options.hpp"
 
+#include <algorithm>
+#include <iterator>
+
 #include <fmt/format.h>
+
+#include "tidegate/telemetry/access_log.hpp"
 
 namespace tidegate::gateway {
 
 namespace {
 
-bool overlap(const server::ListenAddress& a, const server::ListenAddress& b) {
-  const auto covers = [](const std::string& wide, const std::string& host) {
-    return wide.empty() || wide == host || wide == (contains(host, ":") ? "::" : "0.0.0.0");
-  };
-  return a.port != 0 && a.port == b.port && (covers(a.host, b.host) || covers(b.host, a.host));
+constexpr std::size_t max_log_fields = 64;
+
+std::string checked_field_name(std::string_view name) {
+  if (telemetry::is_built_in_field(name)) throw config::Invalid("is a member that access lines have already");
+  return config::checked_name(name);
 }
 
 }  // namespace
 
-void LogOptions::describe(config::Fields& fields) {
+void LogOptions::describe(config::Fields& keys) {
   using namespace config;
   static constexpr std::array<std::string_view, 5> levels = {"debug", "info", "warn", "error", "off"};
-  fields.add("level", level, Choice{levels}, "Which diagnostics go to standard error.");
-  fields.add("access", access, Or{"off", Text{}}, "stdout, off or a file's path.");
-  if (!fields.checking() || !access || iequals(*access, "stdout")) return;
-  access_file = fields.reader().resolve(*access);
+  keys.add("level", level, Choice{levels}, "Which diagnostics go to standard error.");
+  keys.add("access", access, Or{"off", Text{}}, "stdout, off or a file's path.");
+  keys.add("fields", fields, Map{Checked(checked_field_name), MaybeSecret{}},
+           "Members that are added to each access line. Values may have placeholders.");
+  keys.add("mask", mask, List{Text{}}, "Query parameters whose values are hidden.");
+  keys.add("sample", sample, Real{0, 100}, "The percent of the replies under 400 that are logged.");
+  if (!keys.checking()) return;
+  place = keys.place("fields");
+  if (fields.size() > max_log_fields)
+    keys.error("fields", fmt::format("has at most {} entries", max_log_fields));
+  if (!access && (!fields.empty() || !mask.empty() || sample < 100))
+    keys.warn("access", "is off, so fields, mask and sample have no effect");
+  if (!access || iequals(*access, "stdout")) return;
+  access_file = keys.reader().resolve(*access, place.at);
   for (const std::string_view word : {"stderr", "true", "on", "yes"}) {
     if (iequals(*access, word))
-      fields.error("access",
-                   fmt::format("takes stdout, off or a path; for a file of this name, write ./{}", *access));
+      keys.error("access",
+                 fmt::format("takes stdout, off or a path; for a file of this name, write ./{}", *access));
   }
+}
+
+void Definitions::describe(config::Fields& fields,
+                           const std::optional<upstream::Defaults>& upstream_defaults) {
+  using namespace config;
+  fields.allow_extensions();
+  fields.add("upstreams", upstreams,
+             Map{Name("upstream"), upstream::Defaults::Applied{{}, upstream_defaults}}, "Services, by name.");
+  fields.add("consumers", consumers, Map{Name("consumer"), Object<auth::ConsumerOptions>{}},
+             "Who may call, by name.");
+  fields.add("filter_sets", filter_sets,
+             Map{Name("filter set"), List{filters::Entry::Format{.is_in_set = true}}},
+             "Lists of filters, by name, that `use` splices into other lists.");
+  fields.add("routes", routes, List{Shared<proxy::RouteOptions>{}}, "What is done with which requests.");
+  fields.add("tests", tests, List{Object<ConfigTest>{}},
+             "Requests, and what must become of them, for `tidegate test`.");
+}
+
+void Definitions::append(Definitions&& more) {
+  std::ranges::move(more.upstreams, std::back_inserter(upstreams));
+  std::ranges::move(more.consumers, std::back_inserter(consumers));
+  std::ranges::move(more.filter_sets, std::back_inserter(filter_sets));
+  std::ranges::move(more.routes, std::back_inserter(routes));
+  std::ranges::move(more.tests, std::back_inserter(tests));
+}
+
+void DefaultOptions::describe(config::Fields& fields) {
+  fields.add("upstream", upstream, config::Optional{upstream::Defaults::Format{}},
+             "Lies under every upstream, key by key.");
 }
 
 void Options::describe(config::Fields& fields) {
   using namespace config;
-  fields.allow_extensions();
+  fields.add("include", include, List{Object<IncludeOptions>{"files"}},
+             "Further files, with upstreams, routes, consumers, filter_sets and tests.");
   fields.require("listeners", listeners, non_empty_list(Shared<server::ListenerOptions>{}),
                  "Where clients connect.");
   fields.add("admin", admin, Optional{Object<server::AdminOptions>{}},
@@ -40,18 +85,23 @@ void Options::describe(config::Fields& fields) {
   fields.add("log", log, "Diagnostics and the access log.");
   fields.add("redis", redis, Optional{Object<redis::Options>{}},
              "Where limits are shared with other gateways.");
-  fields.add("upstreams", upstreams, Map{Name("upstream"), Shared<upstream::Options>{}},
-             "Services, by name.");
-  fields.add("consumers", consumers, Map{Name("consumer"), Object<auth::ConsumerOptions>{}},
-             "Who may call, by name.");
+  fields.add("defaults", defaults, "Settings for what does not give its own.");
   fields.add("filters", filters, List{filters::Entry::Format{}}, "They run for every route, before its own.");
-  fields.add("routes", routes, List{Shared<proxy::RouteOptions>{}}, "What is done with which requests.");
+  fields.add("filters_after", filters_after, List{filters::Entry::Format{}},
+             "They run for every route, after its own.");
+  fields.add("errors", errors, proxy::ErrorReply::format(),
+             "Bodies for the gateway's refusals. The first that fits is used.");
+  Definitions::describe(fields, defaults.upstream);
   if (!fields.checking()) return;
-  has_routes_key = fields.has("routes");
-  if (!has_routes_key)
+  if (!fields.has("routes") && include.empty())
     fields.note({},
                 "there is no \"routes\", so every request gets a 404; if that is meant, write routes: []");
   check_listeners(fields);
+}
+
+const IncludeOptions* Options::include_of(config::Position at) const {
+  const std::optional<std::size_t> position = files[at.document].included_by;
+  return position ? &include[*position] : nullptr;
 }
 
 void Options::check_listeners(config::Fields& fields) const {
@@ -60,21 +110,24 @@ void Options::check_listeners(config::Fields& fields) const {
     const auto error = [&](std::string_view message) { fields.reader().error(listener.place, message); };
     if (listener.proxy_protocol && server.trusted_proxies.empty())
       error("proxy_protocol needs server.trusted_proxies, or it refuses every connection");
-    if (admin && overlap(listener.address, admin->address))
+    if (admin && listener.address.overlaps(admin->address))
       error(fmt::format("{} is also the admin listener's address", listener.address.text()));
     for (std::size_t earlier = 0; earlier < i; ++earlier) {
-      if (overlap(listener.address, listeners[earlier]->address))
+      if (listener.address.overlaps(listeners[earlier]->address))
         error(fmt::format("{} is already taken by the listener on line {}", listener.address.text(),
                           listeners[earlier]->place.at.line));
     }
   }
 }
 
-std::string schema() {
-  return json_object([](JsonWriter& json) {
+std::string schema(bool of_included_file) {
+  return json_object([&](JsonWriter& json) {
     json.member("$schema", "http://json-schema.org/draft-07/schema#");
-    json.member("title", "Tidegate config");
-    config::Object<Options>{}.schema(json);
+    json.member("title", of_included_file ? "Tidegate included file" : "Tidegate config");
+    if (!of_included_file) return config::Object<Options>{}.schema(json);
+    const std::optional<upstream::Defaults> none;
+    config::Fields::schema(json, [&](config::Fields& fields) { Definitions().describe(fields, none); });
+    json.member("type", "object");
   });
 }
 

@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 #include <malloc.h>
 
-#include "changes.hpp"
+#include "tidegate/gateway/changes.hpp"
 
 namespace tidegate::gateway {
 
@@ -12,6 +12,29 @@ namespace {
 void log_findings(const ReloadResult& result) {
   for (const std::string& warning : result.warnings) log::warn("{}", warning);
   for (const std::string& note : result.notes) log::info("{}", note);
+}
+
+/// A file that was cut off before its routes, or before its `include`, is still valid YAML. Empty text if
+/// none seems to be.
+std::string cut_off_file(const Options& before, const Options& after) {
+  constexpr std::string_view no_routes =
+      ": it has no \"routes\", so it may be cut off; to serve none, write routes: []";
+  if (!before.routes.empty() && after.include.empty() && !after.files.front().has_routes_key)
+    return after.files.front().name + std::string(no_routes);
+  std::unordered_set<std::string_view> routes;
+  for (const auto& route : after.routes) routes.insert(route->name);
+  std::unordered_set<std::string_view> lost_routes;
+  for (const auto& route : before.routes) {
+    if (!routes.contains(route->name)) lost_routes.insert(before.file_of(route->place.at));
+  }
+  std::unordered_set<std::string_view> had_consumers;
+  for (const auto& [name, consumer] : before.consumers) had_consumers.insert(before.file_of(consumer.at));
+  for (const Options::File& file : after.files) {
+    if (!file.has_routes_key && lost_routes.contains(file.name)) return file.name + std::string(no_routes);
+    if (file.is_empty && had_consumers.contains(file.name))
+      return file.name + ": it is empty, so it may be cut off; to have no consumers, write consumers: {}";
+  }
+  return {};
 }
 
 }  // namespace
@@ -24,7 +47,7 @@ void Reloader::load_first(const std::function<void(const std::shared_ptr<const S
   in_force_ = loaded.snapshot;
   history_.last = {.warnings = loaded.warnings, .notes = loaded.notes, .generation = ++history_.generation};
   history_.last_at = wall_clock();
-  watch_.follow(loaded.files, reading_began_);
+  watch_.follow(loaded.inputs, reading_began_);
   log_findings(history_.last);
 }
 
@@ -51,7 +74,7 @@ void Reloader::begin() {
   auto then = lifetime_.guard_and_post(
       [this](const Loaded& loaded, const ReloadResult& result) { take(loaded, result); });
   const bool submitted = loader_.submit([file = file_, previous = in_force_, then] {
-    Loaded loaded{.files = {file}};
+    Loaded loaded{.inputs = {{file}}};
     ReloadResult result;
     try {
       loaded = load(file, previous.get());
@@ -75,10 +98,10 @@ void Reloader::take(const Loaded& loaded, ReloadResult result) {
     loading_ = false;
     return wanted_ ? begin() : void();
   }
-  // A file that was cut off before its routes is still valid YAML.
-  if (result.ok() && !is_explicit_ && !loaded.snapshot->options.has_routes_key && !in_force_->routes.empty())
-    result.errors.push_back(file_.string() +
-                            ": it has no \"routes\", so it may be cut off; to serve none, write routes: []");
+  if (result.ok() && !is_explicit_) {
+    if (std::string fault = cut_off_file(in_force_->options, loaded.snapshot->options); !fault.empty())
+      result.errors.push_back(std::move(fault));
+  }
 
   try {
     if (result.ok()) {
@@ -90,7 +113,7 @@ void Reloader::take(const Loaded& loaded, ReloadResult result) {
   } catch (const std::runtime_error& error) {
     result.errors.emplace_back(error.what());
   }
-  watch_.follow(loaded.files, reading_began_);
+  watch_.follow(loaded.inputs, reading_began_);
   if (!result.ok()) end({result.errors, result.warnings, result.notes});
 }
 

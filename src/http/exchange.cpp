@@ -225,6 +225,7 @@ std::string_view Exchange::request_id() {
 void Exchange::reply_borrowed(int status, std::string_view body, std::string_view content_type) {
   response.clear();
   response.status = status;
+  response.origin = Response::Origin::gateway;
   response.headers.add_borrowed(Field::date, "Date", keep(http_date()));
   if (!content_type.empty()) response.headers.add_borrowed(Field::content_type, "Content-Type", content_type);
   if (is_bodiless(status)) return;
@@ -259,6 +260,7 @@ void Exchange::refuse(Reason reason, std::string_view detail, int status) {
       if (reason == Reason::bad_request && !failure.detail.empty()) json.member("detail", failure.detail);
     });
     reply_borrowed(status, request.headers.text.join({problem, "\n"}), "application/problem+json");
+    response.origin = Response::Origin::problem;
   }
   response.headers.add_borrowed("Tidegate-Reason", about.name);
   response.headers.add_borrowed("Proxy-Status",

@@ -149,15 +149,17 @@ std::optional<std::string_view> Headers::joined(std::string_view name) const {
   return rest.empty() ? first : text.join({*first, rest});
 }
 
-bool Headers::lists(Field field, std::string_view token) const {
-  if (!has(field)) return false;
-  for (const Header& header : list_) {
-    if (header.field != field) continue;
-    for (std::string_view rest = header.value; !rest.empty();) {
-      if (iequals(trim(take_until(rest, ',')), token)) return true;
-    }
+bool lists_token(std::string_view list, std::string_view token) {
+  while (!list.empty()) {
+    if (iequals(trim(take_until(list, ',')), token)) return true;
   }
   return false;
+}
+
+bool Headers::lists(Field field, std::string_view token) const {
+  return has(field) && std::ranges::any_of(list_, [&](const Header& header) {
+           return header.field == field && lists_token(header.value, token);
+         });
 }
 
 namespace {

@@ -4,7 +4,7 @@ namespace tidegate::http {
 
 void Request::clear() {
   body.reset();
-  method = target = host = {};
+  method = target = host = upgrade = {};
   headers.clear();
   length.reset();
   tunnel = nullptr;
@@ -16,6 +16,7 @@ void Request::copy_head(const Request& other) {
   method = headers.text.keep(other.method);
   target = headers.text.keep(other.target);
   host = headers.text.keep(other.host);
+  upgrade = headers.text.keep(other.upgrade);
   length = other.length;
   accepts_trailers = other.accepts_trailers;
 }
@@ -50,6 +51,7 @@ void SavedHead::restore(Request& request) const {
 
 void Response::clear() {
   has_common_headers = needs_body = false;
+  origin = Origin::upstream;
   body.reset();
   status = 0;
   phrase = {};

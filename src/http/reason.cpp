@@ -3,8 +3,15 @@
 #include <boost/beast/http/status.hpp>
 
 #include "tidegate/base/text.hpp"
+#include "tidegate/config/scalars.hpp"
 
 namespace tidegate::http {
+
+Reason parse_reason(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const ReasonInfo& each : std::span(reasons).subspan(1)) names.push_back(each.name);
+  return static_cast<Reason>(config::Choice{names}.index_of(name) + 1);
+}
 
 std::string_view proxy_error(const Failure& failure) {
   if (failure.reason == Reason::upstream_connect && contains(failure.detail, "timed out"))

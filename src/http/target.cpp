@@ -17,12 +17,17 @@ constexpr bool is_unreserved(char c) {
   return is_alnum(c) || c == '-' || c == '.' || c == '_' || c == '~';
 }
 
+/// For a path that starts with a slash.
 bool needs_normalizing(std::string_view path) {
-  char previous = 0;
-  for (const char c : path) {
-    if (c == '%' || c == '\\' || c == '#' || (c & 0x80) != 0 || (previous == '/' && (c == '.' || c == '/')))
+  static constexpr std::array<bool, 256> is_plain = [] {
+    std::array<bool, 256> table{};
+    for (char c = 0; c < 0x7f; ++c) table[c] = !contains("%\\#./", {&c, 1});
+    return table;
+  }();
+  for (std::size_t i = 1; i < path.size(); ++i) {
+    const char c = path[i];
+    if (!is_plain[static_cast<unsigned char>(c)] && ((c != '.' && c != '/') || path[i - 1] == '/'))
       return true;
-    previous = c;
   }
   return false;
 }

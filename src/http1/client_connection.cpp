@@ -176,7 +176,7 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
     if (!error.empty()) return fail_protocol(error);
     exchange_->touch();
     if (response.status == 101) {
-      if (request.tunnel == nullptr || !framing_.websocket)
+      if (request.tunnel == nullptr || !http::lists_token(framing_.upgrade, request.upgrade))
         return fail_protocol("an upgrade that was not asked for");
       upgrade(*request.tunnel);
     } else if (response.status < 200) {

@@ -108,8 +108,8 @@ std::string_view read_framing(http::Headers& headers, int version, Framing& fram
   framing = {.http10 = version == 10, .chunked = headers.has(Field::transfer_encoding)};
   framing.keep_alive = !headers.lists(Field::connection, "close") &&
                        (!framing.http10 || headers.lists(Field::connection, "keep-alive"));
-  framing.websocket = headers.lists(Field::upgrade, "websocket") &&
-                      headers.lists(Field::connection, "upgrade") && !framing.http10;
+  if (headers.has(Field::upgrade) && headers.lists(Field::connection, "upgrade") && !framing.http10)
+    framing.upgrade = *headers.joined("upgrade");
   if (!connection_lists_names(headers)) return "a Connection that is not a list of up to 1,000 names";
   if (framing.chunked) {
     if (framing.http10) return "Transfer-Encoding in HTTP/1.0";

@@ -66,7 +66,7 @@ void write_request(Buffer& out, const http::Request& request, std::string_view a
     write_length(out, has_body ? *request.length : 0);
   }
   if (request.tunnel != nullptr) {
-    out.append("Upgrade: websocket\r\nConnection: Upgrade\r\n");
+    append_all(out, "Upgrade: ", request.upgrade, "\r\nConnection: Upgrade\r\n");
   } else if (request.accepts_trailers) {
     out.append("TE: trailers\r\nConnection: TE\r\n");
   }

@@ -143,9 +143,11 @@ class ServerConnection final : public http::Connection, http::Body {
     reader_.start(framing_.chunked ? BodyFraming::chunks : BodyFraming::length, request.length.value_or(0));
     if (!reader_.done()) {
       request.body.reset(this);
-    } else if (framing_.websocket && request.method == "GET") {
-      reader_.start(BodyFraming::close);
+    } else if (!framing_.upgrade.empty()) {
       request.tunnel = this;
+      request.upgrade = framing_.upgrade;
+      reader_.start(BodyFraming::close);
+      offers_upgrade_ = true;
     }
     return start();
   }
@@ -183,7 +185,7 @@ class ServerConnection final : public http::Connection, http::Body {
     http::Response& response = exchange_->response;
     if (exchange_->failure.reason == Reason::client_closed) return abandon({});
     upgraded_ = response.status == 101;
-    if (exchange_->request.tunnel != nullptr && !upgraded_) reader_.start(BodyFraming::length);
+    if (std::exchange(offers_upgrade_, false) && !upgraded_) reader_.start(BodyFraming::length);
     if (!response.body && !response.length && exchange_->request.method != "HEAD") response.length = 0;
     BodyFraming delimit = BodyFraming::length;
     if (response.body && !response.length)
@@ -204,7 +206,9 @@ class ServerConnection final : public http::Connection, http::Body {
   }
 
   std::string_view connection_lines(BodyFraming delimit) const {
-    if (upgraded_) return "Upgrade: websocket\r\nConnection: Upgrade\r\n";
+    if (upgraded_)
+      return exchange_->request.headers.text.join(
+          {"Upgrade: ", exchange_->request.upgrade, "\r\nConnection: Upgrade\r\n"});
     if (delimit == BodyFraming::chunks)
       return framing_.keep_alive ? "Transfer-Encoding: chunked\r\n"
                                  : "Transfer-Encoding: chunked\r\nConnection: close\r\n";
@@ -312,6 +316,7 @@ class ServerConnection final : public http::Connection, http::Body {
   std::uint32_t discarded_ = 0;
   Stage stage_ = Stage::reading_head;
   bool may_half_close_ = false;
+  bool offers_upgrade_ = false;
   bool upgraded_ = false;
   bool unread_input_ = false;
   bool graced_ = false;

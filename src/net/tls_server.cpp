@@ -123,7 +123,9 @@ void TlsServerOptions::describe(config::Fields& fields) {
                  "Chosen by the name that the client asks for. The first is the default.");
   fields.add("client_ca", client_ca, config::Optional{config::FileFormat{}},
              "Demands a client certificate from one of these authorities.");
-  if (fields.checking()) server = std::make_shared<TlsServer>(*this);
+  const auto is_missing = [](const Certificate& each) { return each.cert.missing || each.key.missing; };
+  if (fields.checking() && std::ranges::none_of(certificates, is_missing))
+    server = std::make_shared<TlsServer>(*this);
 }
 
 TlsHandle TlsServerOptions::accept() const {

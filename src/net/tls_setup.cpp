@@ -53,6 +53,7 @@ std::shared_ptr<SSL_CTX> new_tls_context(const SSL_METHOD* method) {
 }
 
 std::int64_t use_certificate(SSL_CTX& context, const config::File& cert, const config::File& key) {
+  if (cert.missing || key.missing) return INT64_MAX;
   const std::vector<Certificate> chain = read_certificates(cert);
   const auto no_passphrase = [](char*, int, int, void*) { return -1; };
   const Owned<EVP_PKEY, EVP_PKEY_free> secret(
@@ -80,6 +81,7 @@ std::int64_t peer_expiry(const SSL& ssl) {
 }
 
 void trust(SSL_CTX& context, const config::File& authorities) {
+  if (authorities.missing) return;
   X509_STORE* store = SSL_CTX_get_cert_store(&context);
   X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
   for (const Certificate& authority : read_certificates(authorities)) {

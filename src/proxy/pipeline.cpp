@@ -109,9 +109,10 @@ const upstream::UpstreamClient* Pipeline::choose_upstream() const {
   return layers_.empty() || check_request(*exchange_, came_with_body_) ? upstream_client : nullptr;
 }
 
-void Pipeline::add_common_headers() const {
+void Pipeline::adopt_response() const {
   http::Response& response = exchange_->response;
   if (std::exchange(response.has_common_headers, true)) return;
+  if (response.origin == http::Response::Origin::problem) route()->shape_refusal(*exchange_);
   response.needs_body = response.body != nullptr;
   http::Headers& headers = response.headers;
   if (!headers.has(Field::date)) headers.add_borrowed(Field::date, "Date", exchange_->keep(http_date()));
@@ -120,7 +121,7 @@ void Pipeline::add_common_headers() const {
 }
 
 void Pipeline::pass_response(std::size_t first, std::size_t reached) const {
-  add_common_headers();
+  adopt_response();
   while (reached > first) {
     const Layer& layer = layers_[--reached];
     try {
@@ -129,7 +130,7 @@ void Pipeline::pass_response(std::size_t first, std::size_t reached) const {
       exchange_->refuse_for_exception(layer.type);
     }
     check_response(*exchange_, layer.type);
-    add_common_headers();
+    adopt_response();
   }
 }
 

@@ -32,7 +32,8 @@ class Pipeline final : public http::Exchange::Attachment {
   Task<> run(std::size_t first);
   /// Null if the request has been answered instead.
   const upstream::UpstreamClient* choose_upstream() const;
-  void add_common_headers() const;
+  /// Once for each response: shapes a refusal, and adds the headers that every response has.
+  void adopt_response() const;
   void pass_response(std::size_t first, std::size_t reached) const;
 
   http::Exchange* exchange_ = nullptr;

@@ -2,18 +2,34 @@
 
 #include <algorithm>
 
-#include "tidegate/base/random.hpp"
 #include "tidegate/telemetry/request_record.hpp"
-#include "tidegate/upstream/pinned_pools.hpp"
 
 namespace tidegate::proxy {
 
 using http::Reason;
 
+namespace {
+
+/// Leaves the first of the client's offers that is allowed, or else makes it a plain request.
+void choose_upgrade(http::Request& request, std::span<const std::string> allowed) {
+  for (std::string_view offers = std::exchange(request.upgrade, {}); !offers.empty();) {
+    const std::string_view offer = trim(take_until(offers, ','));
+    const auto found =
+        std::ranges::find_if(allowed, [&](const std::string& token) { return iequals(token, offer); });
+    if (found == allowed.end() || (*found == "websocket" && request.method != "GET")) continue;
+    request.upgrade = *found;
+    return;
+  }
+  request.tunnel = nullptr;
+}
+
+}  // namespace
+
 bool Route::enter(http::Exchange& exchange) const {
   telemetry::RequestRecord::of(exchange).route = options->name;
+  if (exchange.request.tunnel != nullptr) choose_upgrade(exchange.request, options->upgrades);
   if (has_parameters) options->match.capture(exchange.info.path, exchange.params);
-  if (!options->rewrite || options->rewrite->apply(options->match, exchange)) return true;
+  if (!options->rewrite || options->rewrite->apply(options->match, options->name, exchange)) return true;
   exchange.refuse(Reason::bad_request, "a path parameter would make a dot segment");
   return false;
 }
@@ -21,21 +37,22 @@ bool Route::enter(http::Exchange& exchange) const {
 const upstream::UpstreamClient* Route::run_action(http::Exchange& exchange) const {
   if (destinations.size() == 1) return &destinations.front().upstream_client;
   if (!destinations.empty()) {
-    // An NTLM or Negotiate handshake takes several requests, which must all reach one side of the split.
-    if (const upstream::PinnedPools* pinned = upstream::PinnedPools::of(exchange)) {
-      std::uint64_t weight_before = 0;
-      for (const auto& [upstream_client, weight_so_far] : destinations) {
-        if (std::exchange(weight_before, weight_so_far) < weight_so_far &&
-            pinned->has(*upstream_client.upstream))
-          return &upstream_client;
-      }
-    }
-    const std::uint64_t drawn = thread_random().below(destinations.back().weight_so_far);
-    return &std::ranges::upper_bound(destinations, drawn, {}, &Destination::weight_so_far)->upstream_client;
+    const SplitChoice choice = choose_in_split(destinations, options->split, exchange);
+    if (choice.failed_over) stats->failovers.add();
+    return &choice.destination->upstream_client;
   }
   if (options->respond) options->respond->reply(exchange);
   if (options->redirect) options->redirect->reply(options->match, exchange);
   return nullptr;
+}
+
+void Route::shape_refusal(http::Exchange& exchange) const {
+  const auto found = std::ranges::find_if(errors, [&](const auto& reply) { return reply->fits(exchange); });
+  if (found != errors.end()) (*found)->apply(options ? std::string_view(options->name) : "", exchange);
+}
+
+bool Route::needs_credential() const {
+  return std::ranges::any_of(layers, [](const Layer& layer) { return layer.filter->authenticates(); });
 }
 
 std::span<const Layer> Route::outermost_layers() const {

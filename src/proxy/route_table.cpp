@@ -15,7 +15,7 @@ std::optional<std::size_t> route_for_preflight(const RouteTable& table,
                                                const http::Request& preflight) {
   std::optional<std::size_t> first;
   for (const std::size_t index : table.router->candidates(address)) {
-    if (!table.router->may_follow(index, preflight)) continue;
+    if (!table.router->may_follow(index, address, preflight)) continue;
     const filters::Filter* filter = table.routes[index]->preflight_filter();
     if (filter == nullptr) return std::nullopt;
     if (!filter->allows_preflight(preflight)) return index;
@@ -30,13 +30,13 @@ std::string nearest_miss(const RouteTable& table, const routing::Router::Address
   const std::vector<std::size_t> candidates = table.router->candidates(address);
   if (candidates.empty()) return {};
   const auto is_of_method = [&](std::size_t index) {
-    return table.router->first_unmet(index, request)->kind == "method";
+    return table.router->first_unmet(index, address, request)->kind == "method";
   };
   // A route that takes the method says more about a miss than one that does not.
   const auto other = std::ranges::find_if_not(candidates, is_of_method);
   const std::size_t index = other != candidates.end() ? *other : candidates.front();
   const RouteOptions& route = *table.routes[index]->options;
-  const routing::Match::Unmet unmet = table.router->first_unmet(index, request).value();
+  const routing::Match::Unmet unmet = table.router->first_unmet(index, address, request).value();
   if (other != candidates.end())
     return fmt::format("route {} matches but for the {} {}", route.name, unmet.kind, unmet.name);
   return fmt::format("route {} matches but for the method: it takes {}", route.name,
@@ -66,8 +66,13 @@ std::optional<routing::Router::Address> RouteTable::address_of(http::Exchange& e
   if (path->forwarded.size() != sent.size())
     request.target = arena.join({path->forwarded, request.target.substr(sent.size())});
   exchange.info.path = path->matched;
-  return routing::Router::Address{exchange.info.listener, http::host_name(request.host, arena),
-                                  path->matched};
+  return routing::Router::Address{exchange.info.listener, http::host_name(request.host, arena), path->matched,
+                                  exchange.info.client};
+}
+
+routing::Router::Address RouteTable::recorded_address(const http::Exchange& exchange) {
+  const http::RequestInfo& info = exchange.info;
+  return {info.listener, http::host_name(info.host, exchange.request.headers.text), info.path, info.client};
 }
 
 std::optional<std::size_t> RouteTable::find_route(http::Exchange& exchange) const {
@@ -88,10 +93,7 @@ std::span<const Layer> RouteTable::layers_for_early_reply(http::Exchange& exchan
     if (filter == nullptr || exchange.failure.reason != Reason::no_route) return {};
     // Only a preflight that passes lets the page see the 404. A browser keeps the answer for the whole URL,
     // so it must hold for every route there.
-    const routing::Router::Address address{
-        exchange.info.listener, http::host_name(exchange.request.host, exchange.request.headers.text),
-        exchange.info.path};
-    for (const std::size_t index : router->candidates(address)) {
+    for (const std::size_t index : router->candidates(recorded_address(exchange))) {
       if (routes[index]->preflight_filter() != filter) return {};
     }
     exchange.failure = {};

@@ -73,11 +73,22 @@ std::optional<Breaker::Ticket> Breaker::admit_trial(Time now) {
   const std::lock_guard lock(mutex_);
   advance(now);
   if (state() == State::closed) return Ticket{phase_};
-  if (state() == State::open) return std::nullopt;
-  std::erase_if(trials_, [&](const Trial& trial) { return now - trial.began >= options_->open_for; });
-  if (!trials_.empty() && trials_.size() + trials_passed_ >= options_->trials) return std::nullopt;
+  if (!has_room_for_trial(now)) return std::nullopt;
   trials_.push_back({++last_trial_, now});
   return Ticket{phase_, last_trial_};
+}
+
+bool Breaker::has_room_for_trial(Time now) {
+  if (state() == State::open) return false;
+  std::erase_if(trials_, [&](const Trial& trial) { return now - trial.began >= options_->open_for; });
+  return trials_.empty() || trials_.size() + trials_passed_ < options_->trials;
+}
+
+bool Breaker::would_admit(Time now) {
+  if (state_of(phase_.load(std::memory_order_relaxed)) == State::closed) return true;
+  const std::lock_guard lock(mutex_);
+  advance(now);
+  return state() == State::closed || has_room_for_trial(now);
 }
 
 void Breaker::record(const Ticket& ticket, bool failed, Time now, std::string_view cause) {

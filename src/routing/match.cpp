@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include <fmt/format.h>
-#include <re2/re2.h>
 
 #include "tidegate/http/target.hpp"
 
@@ -13,32 +12,10 @@ namespace {
 
 using config::Invalid;
 
-std::string checked_host(std::string_view text) {
-  const std::string_view name = text.starts_with("*.") ? text.substr(2) : text;
-  if (contains(name, "*"))
-    throw Invalid(
-        "a wildcard is only the first label, as in \"*.example.com\"; leave hosts out to match all");
-  if (contains(name, "://")) throw Invalid("takes a host name, with no scheme");
-  if (name.empty() || !http::is_authority(name))
-    throw Invalid(
-        fmt::format("\"{}\" is not a host name; write an international one in its xn-- form", text));
-  Arena arena;
-  return std::string(http::host_name(text, arena));
-}
-
 std::string canonical_path(std::string_view text) {
   Arena arena;
   const std::string escaped = checked_path(text);
   return std::string(http::normalize_path(escaped, arena)->matched);
-}
-
-std::string checked_prefix(std::string_view text) {
-  if (contains(text, "{")) throw Invalid("a prefix has no parameters; use path or regex");
-  if (text.ends_with("/*") || text.ends_with("/**"))
-    throw Invalid("a prefix needs no \"*\": it matches all that lies under it");
-  std::string prefix = canonical_path(text);
-  if (prefix.size() > 1 && prefix.ends_with('/')) prefix.pop_back();
-  return prefix;
 }
 
 std::string checked_template(std::string_view text) {
@@ -57,7 +34,42 @@ std::string checked_template(std::string_view text) {
   return path;
 }
 
+std::string checked_cookie_name(std::string_view name) {
+  if (name.empty() || name.find_first_of("=; \t") != std::string_view::npos || !http::is_field_value(name))
+    throw Invalid(fmt::format("\"{}\" is not a cookie's name", name));
+  return std::string(name);
+}
+
+void add_parameters(std::string_view path, std::string_view matched_path, http::Pairs& params) {
+  while (contains(path, "{")) {
+    const std::string_view value = take_until(matched_path, '/');
+    if (const auto name = parameter_name(take_until(path, '/'))) params.emplace_back(*name, value);
+  }
+}
+
 }  // namespace
+
+std::string checked_host(std::string_view text) {
+  const std::string_view name = text.starts_with("*.") ? text.substr(2) : text;
+  if (contains(name, "*"))
+    throw Invalid(
+        "a wildcard is only the first label, as in \"*.example.com\"; leave hosts out to match all");
+  if (contains(name, "://")) throw Invalid("takes a host name, with no scheme");
+  if (name.empty() || !http::is_authority(name))
+    throw Invalid(
+        fmt::format("\"{}\" is not a host name; write an international one in its xn-- form", text));
+  Arena arena;
+  return std::string(http::host_name(text, arena));
+}
+
+std::string checked_prefix(std::string_view text) {
+  if (contains(text, "{")) throw Invalid("a prefix has no parameters; use path or regex");
+  if (text.ends_with("/*") || text.ends_with("/**"))
+    throw Invalid("a prefix needs no \"*\": it matches all that lies under it");
+  std::string prefix = canonical_path(text);
+  if (prefix.size() > 1 && prefix.ends_with('/')) prefix.pop_back();
+  return prefix;
+}
 
 void note_foreign_parameter(const config::Fields& fields, std::string_view key, std::string_view path) {
   while (!path.empty()) {
@@ -84,83 +96,6 @@ std::string checked_path(std::string_view text) {
   return escaped;
 }
 
-namespace {
-
-/// In newer versions it is Abseil's view, which does not convert from the standard one.
-re2::StringPiece piece_of(std::string_view text) {
-  return {text.data(), text.size()};
-}
-
-}  // namespace
-
-Pattern Pattern::parse(std::string_view text) {
-  Pattern pattern;
-  pattern.expression_ = std::make_shared<RE2>(piece_of(text), RE2::Quiet);
-  if (!pattern.expression_->ok())
-    throw Invalid("is not a valid RE2 expression: " + pattern.expression_->error());
-  pattern.spells_space_ = contains(text, " ");
-  pattern.spells_non_ascii_ =
-      contains(text, "\\x{") || std::ranges::any_of(text, [](char c) { return (c & 0x80) != 0; });
-  return pattern;
-}
-
-std::string Pattern::text() const {
-  return expression_->pattern();
-}
-bool Pattern::matches(std::string_view subject) const {
-  return RE2::FullMatch(piece_of(subject), *expression_);
-}
-
-struct Pattern::Unescaped {
-  std::string text;
-  /// Where each byte, and the end, stand in the path.
-  std::vector<std::size_t> offsets;
-};
-
-Pattern::Unescaped Pattern::unescape(std::string_view path) const {
-  Unescaped plain;
-  for (std::size_t i = 0; i < path.size();) {
-    const int byte = http::escaped_byte(path.substr(i));
-    const bool is_spelt = (byte >= 0x80 && spells_non_ascii_) || (byte == ' ' && spells_space_);
-    plain.offsets.push_back(i);
-    plain.text += is_spelt ? static_cast<char>(byte) : path[i];
-    i += is_spelt ? 3 : 1;
-  }
-  plain.offsets.push_back(path.size());
-  return plain;
-}
-
-bool Pattern::matches_path(std::string_view path) const {
-  return matches(path) ||
-         ((spells_space_ || spells_non_ascii_) && contains(path, "%") && matches(unescape(path).text));
-}
-
-std::vector<std::string> Pattern::group_names() const {
-  std::vector<std::string> names;
-  for (const auto& group : expression_->NamedCapturingGroups()) names.push_back(group.first);
-  return names;
-}
-
-void Pattern::capture(std::string_view path, http::Pairs& groups) const {
-  if (expression_->NamedCapturingGroups().empty()) return;
-  std::vector<re2::StringPiece> pieces(expression_->NumberOfCapturingGroups() + 1);
-  const auto match = [&](std::string_view subject) {
-    return expression_->Match(piece_of(subject), 0, subject.size(), RE2::ANCHOR_BOTH, pieces.data(),
-                              static_cast<int>(pieces.size()));
-  };
-  if (!match(path)) {
-    const Unescaped plain = unescape(path);
-    if (!match(plain.text)) return;
-    for (re2::StringPiece& piece : pieces) {
-      if (piece.data() == nullptr) continue;
-      const std::size_t* offset = &plain.offsets[piece.data() - plain.text.data()];
-      piece = piece_of(path.substr(*offset, offset[piece.size()] - *offset));
-    }
-  }
-  for (const auto& [name, index] : expression_->NamedCapturingGroups())
-    groups.emplace_back(name, std::string_view(pieces[index].data(), pieces[index].size()));
-}
-
 void ValueCondition::describe(config::Fields& fields) {
   fields.add("exact", exact, config::Optional{config::MaybeSecret{{true}}}, "The whole value.");
   fields.add("regex", regex, config::Optional{config::Parsed<Pattern>{}},
@@ -174,72 +109,105 @@ bool ValueCondition::holds(std::optional<std::string_view> value) const {
   return value && (exact ? *exact == *value : regex->matches(*value));
 }
 
-std::optional<std::string_view> parameter_name(std::string_view segment) {
-  if (segment.size() < 3 || !segment.starts_with('{') || !segment.ends_with('}')) return std::nullopt;
-  const std::string_view name = segment.substr(1, segment.size() - 2);
-  return std::ranges::all_of(name, [](char c) { return is_alnum(c) || c == '_' || c == '-'; })
-             ? std::optional(name)
-             : std::nullopt;
-}
-
 void Match::describe(config::Fields& fields) {
   using namespace config;
   const Object<ValueCondition> condition{"exact"};
   fields.add("hosts", hosts, non_empty_list(Checked(checked_host)),
              "Host names, or wildcards such as \"*.example.com\". Case and port are ignored.");
-  fields.add("prefix", prefix, Optional{Checked(checked_prefix)},
+  fields.add("prefix", prefixes, OneOrMore(Checked(checked_prefix)),
              "Whole segments that the path starts with.");
-  fields.add("path", path, Checked(checked_template), "The whole path. {name} stands for one segment.");
+  fields.add("path", paths, OneOrMore(Checked(checked_template)),
+             "The whole path. {name} stands for one segment.");
   fields.add("regex", regex, Optional{Parsed<Pattern>{}},
              "An RE2 expression for the whole path. Named groups are parameters.");
   fields.add("methods", methods, non_empty_list(Checked(http::checked_method)), "Request methods.");
   fields.add("headers", headers, Map{Checked(http::checked_header_name), condition},
              "Conditions on headers, by name.");
+  fields.add("cookies", cookies, Map{Checked(checked_cookie_name), condition},
+             "Conditions on cookies, by name.");
+  fields.add("clients", clients, non_empty_list(Parsed<net::Cidr>{}),
+             "The client's address is one of these addresses and CIDRs.");
   fields.add("query", query, Map{Text{}, condition}, "Conditions on query parameters, by name.");
   fields.add("listeners", listeners, non_empty_list(Reference("listener")), "Names of listeners.");
   if (!fields.checking()) return;
   fields.at_most_one_of({"prefix", "path", "regex"});
-  note_foreign_parameter(fields, "path", path);
-  note_foreign_parameter(fields, "prefix", prefix.value_or(""));
-  for (const auto* conditions : {&headers, &query}) {
+  assumed_expressions = fields.assumed_expressions();
+  has_assumed_hosts = fields.is_assumed("hosts");
+  has_assumed_path = fields.is_assumed("prefix") || fields.is_assumed("path") || fields.is_assumed("regex");
+  for (const std::string& path : paths) note_foreign_parameter(fields, "path", path);
+  for (const std::string& prefix : prefixes) note_foreign_parameter(fields, "prefix", prefix);
+  for (const auto* conditions : {&headers, &cookies, &query}) {
     for (const auto& [name, wanted] : *conditions) {
       if (wanted.exact) http::hide_if_credential(fields, name, *wanted.exact);
     }
   }
 }
 
-Match::PathKind Match::path_kind() const {
-  if (regex) return PathKind::regex;
-  if (path.empty()) return PathKind::prefix;
-  return contains(path, "{") ? PathKind::parameters : PathKind::exact;
+std::vector<PathPattern> Match::path_patterns() const {
+  if (regex) return {{PathPattern::Kind::regex, regex->text(), &*regex}};
+  std::vector<PathPattern> patterns;
+  for (const std::string& path : paths) patterns.push_back(PathPattern::of_path(path));
+  for (const std::string& prefix : prefixes) patterns.push_back({PathPattern::Kind::prefix, prefix});
+  if (patterns.empty()) patterns.push_back({PathPattern::Kind::prefix, "/"});
+  return patterns;
+}
+
+PathPattern Match::best_fit(std::string_view path) const {
+  if (regex) return {PathPattern::Kind::regex, regex->text(), &*regex};
+  if (paths.empty() && prefixes.empty()) return {PathPattern::Kind::prefix, "/"};
+  const std::vector<std::string>& listed = paths.empty() ? prefixes : paths;
+  std::optional<PathPattern> best;
+  for (const std::string& text : listed) {
+    const PathPattern each =
+        paths.empty() ? PathPattern{PathPattern::Kind::prefix, text} : PathPattern::of_path(text);
+    if (listed.size() == 1 || (each.fits(path) && (!best || each.outranks(*best)))) best = each;
+  }
+  return best.value();
 }
 
 std::vector<std::string> Match::parameter_names() const {
   if (regex) return regex->group_names();
   http::Pairs params;
-  capture(path, params);
+  for (const std::string& path : paths) add_parameters(path, path, params);
   std::vector<std::string> names;
   for (const auto& param : params) names.emplace_back(param.first);
   return names;
 }
 
-void Match::capture(std::string_view matched_path, http::Pairs& params) const {
-  if (regex) return regex->capture(matched_path, params);
-  for (std::string_view rest = path; contains(rest, "{");) {
-    const std::string_view value = take_until(matched_path, '/');
-    if (const auto name = parameter_name(take_until(rest, '/'))) params.emplace_back(*name, value);
-  }
+bool Match::always_has_parameter(std::string_view name) const {
+  const std::vector<std::string> names = parameter_names();
+  // Each path has a name once at most.
+  return std::cmp_greater_equal(std::ranges::count(names, name), std::max<std::size_t>(paths.size(), 1));
 }
 
-std::optional<Match::Unmet> Match::first_unmet(const http::Request& request, std::string_view method,
+void Match::capture(std::string_view matched_path, http::Pairs& params) const {
+  if (regex) return regex->capture(matched_path, params);
+  add_parameters(best_fit(matched_path).text, matched_path, params);
+}
+
+bool Match::has_conditions() const {
+  return !methods.empty() || header_condition_count() > 0 || !query.empty();
+}
+
+std::optional<Match::Unmet> Match::first_unmet(const http::Request& request, const net::Ip& client,
+                                               std::string_view method,
                                                const HeaderOverride* header_override) const {
   if (!methods.empty() && std::ranges::find(methods, method) == methods.end()) return Unmet{"method", method};
-  for (const auto& [name, condition] : headers) {
+  if (!clients.empty() && !net::any_contains(clients, client)) return Unmet{"client's", "address"};
+  const auto holds = [&](std::string_view header, const ValueCondition& condition, const auto& value) {
     const std::optional<bool> decided =
-        header_override != nullptr ? (*header_override)(name, condition) : std::nullopt;
-    if (decided ? !*decided
-                : !condition.holds(iequals(name, "host") ? request.host : request.headers.joined(name)))
+        header_override != nullptr ? (*header_override)(header, condition) : std::nullopt;
+    return decided ? *decided : condition.holds(value());
+  };
+  for (const auto& entry : headers) {
+    const std::string& name = entry.first;
+    if (!holds(name, entry.second,
+               [&] { return iequals(name, "host") ? request.host : request.headers.joined(name); }))
       return Unmet{"header", name};
+  }
+  for (const auto& entry : cookies) {
+    if (!holds("cookie", entry.second, [&] { return http::cookie_value(request.headers, entry.first); }))
+      return Unmet{"cookie", entry.first};
   }
   for (const auto& [name, condition] : query) {
     if (!condition.holds(http::query_value(request.query(), name, request.headers.text)))

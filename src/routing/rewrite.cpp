@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "tidegate/http/target.hpp"
+#include "tidegate/routing/reverse_mapping.hpp"
 
 namespace tidegate::routing {
 
@@ -35,26 +36,38 @@ std::string checked_authority(std::string_view text) {
   return std::string(text);
 }
 
+/// A group may bring the first slash.
+std::string checked_new_path(std::string_view text) {
+  return text.starts_with('{') ? checked_path("/" + std::string(text)).substr(1) : checked_path(text);
+}
+
 }  // namespace
 
 void PathChange::describe(config::Fields& fields) {
   fields.add("prefix", prefix, config::Checked(checked_path), "Replaces the prefix that the route matched.");
-  fields.add("path", path, config::Checked(checked_path),
+  fields.add("path", path, config::Checked(checked_new_path),
              "Replaces the path. {name} stands for a parameter.");
   if (!fields.checking()) return;
   fields.at_most_one_of({"prefix", "path"});
   note_foreign_parameter(fields, "path", path);
+  if (!pattern && path.starts_with('{')) fields.error("path", "must start with \"/\"");
+  if (pattern && path.empty()) fields.error("pattern", "needs a \"path\" to make of it, as in /new/{1}");
+  if (pattern && path.find_first_of("$\\") != std::string::npos)
+    fields.warn("path", "takes $ and \\ as they stand; write a group as {1} or {name}");
 }
 
 std::string PathChange::conflict_with(const Match& match) const {
-  if (!prefix.empty() && match.path_kind() != Match::PathKind::prefix)
+  if (!prefix.empty() && (match.regex || !match.paths.empty()))
     return "\"prefix\" needs a route that matches by prefix; use \"path\"";
   if (contains(prefix, "{")) return "\"prefix\" takes no parameters; use \"path\"";
   const std::vector<std::string> known = match.parameter_names();
   std::string conflict;
   expand(path, [&](std::string_view name) {
-    if (std::ranges::find(known, name) == known.end())
-      conflict = fmt::format("the route's match has no parameter {{{}}}", name);
+    if ((pattern && pattern->group_index(name) > 0) || match.always_has_parameter(name)) return "";
+    conflict = std::ranges::find(known, name) != known.end()
+                   ? fmt::format("not every path of the route's match has the parameter {{{}}}", name)
+               : pattern ? fmt::format("the pattern has no group {{{}}}", name)
+                         : fmt::format("the route's match has no parameter {{{}}}", name);
     return "";
   });
   return conflict;
@@ -67,29 +80,42 @@ std::optional<std::string_view> PathChange::apply(const Match& match, const http
   if (!prefix.empty()) {
     const std::string_view stem =
         std::string_view(prefix).substr(0, prefix.size() - (prefix.ends_with('/') ? 1 : 0));
-    const std::string_view rest =
-        after_prefix(request.path(), match.prefix ? std::string_view(*match.prefix) : "/");
+    const std::string_view rest = after_prefix(request.path(), match.best_fit(exchange.info.path).text);
     return arena.join({stem, stem.empty() && rest.empty() ? "/" : rest, query});
   }
   if (path.empty()) return request.target;
-  const std::string made = expand(path, [&](std::string_view name) {
+  const auto groups = pattern ? pattern->groups_in(exchange.info.path) : std::vector<std::string_view>();
+  if (pattern && groups.empty()) return request.target;
+  std::string made = expand(path, [&](std::string_view name) {
+    if (const std::size_t index = pattern ? pattern->group_index(name) : 0) return groups[index];
     return std::ranges::find(exchange.params, name, &http::Pairs::value_type::first)->second;
   });
+  if (!made.starts_with('/')) made.insert(0, "/");
   const auto normal = http::normalize_path(made, arena);
   if (!normal || normal->forwarded != made) return std::nullopt;
   return arena.join({made, query});
 }
 
 void Rewrite::describe(config::Fields& fields) {
+  using namespace config;
+  fields.add("pattern", change.pattern, Optional{Parsed<Pattern>{}},
+             "An RE2 expression for the whole path, whose groups may stand in `path`. Without a match the "
+             "path stays.");
   change.describe(fields);
-  fields.add("host", host, config::Checked(checked_authority), "Replaces the Host that the upstream gets.");
+  fields.add("query", query, Optional{Object<QueryChange>{}}, "Changes query parameters.");
+  fields.add("host", host, Checked(checked_authority), "Replaces the Host that the upstream gets.");
+  fields.add("reverse", reverse, Boolean{},
+             "Maps the upstream's redirects and cookies back to the client's prefix and host.");
+  if (fields.checking() && reverse && change.prefix.empty() && host.empty())
+    fields.error("reverse", "needs a \"prefix\" or a \"host\" to map back");
 }
 
-bool Rewrite::apply(const Match& match, http::Exchange& exchange) const {
+bool Rewrite::apply(const Match& match, std::string_view route, http::Exchange& exchange) const {
   const auto target = change.apply(match, exchange);
   if (!target) return false;
-  exchange.request.target = *target;
+  exchange.request.target = query ? query->apply(*target, route, exchange) : *target;
   if (!host.empty()) exchange.request.set_host(host);
+  if (reverse && !change.prefix.empty()) ReverseMapping::add_forwarded_prefix(match, exchange);
   return true;
 }
 

@@ -12,7 +12,7 @@ namespace tidegate::routing {
 
 namespace {
 
-using PathKind = Match::PathKind;
+using PathKind = PathPattern::Kind;
 
 /// Routes that differ only in their other conditions, best first.
 using Candidates = std::vector<std::uint32_t>;
@@ -25,8 +25,8 @@ struct Hash {
 template <class Value>
 using Index = boost::unordered_flat_map<std::string_view, Value, Hash>;
 
-template <class Value, class ActiveRequest>
-bool visit_at(const Index<Value>& index, std::string_view key, const ActiveRequest& visit) {
+template <class Value, class Visit>
+bool visit_at(const Index<Value>& index, std::string_view key, const Visit& visit) {
   if (index.empty()) return false;
   const auto found = index.find(key);
   return found != index.end() && visit(found->second);
@@ -42,8 +42,8 @@ struct Tree {
     return child->at(path.substr(1 + segment.size()));
   }
 
-  template <class ActiveRequest>
-  bool walk(std::string_view path, const ActiveRequest& visit) const {
+  template <class Visit>
+  bool walk(std::string_view path, const Visit& visit) const {
     if (path.empty()) return visit(candidates);
     const std::string_view segment = path.substr(1, path.find('/', 1) - 1);
     const auto descend = [&](const std::unique_ptr<Tree>& child) -> bool {
@@ -57,27 +57,55 @@ struct Tree {
   Candidates candidates;
 };
 
+/// Routes with a regex, best first.
+struct Regexes {
+  /// For fewer, a set saves nothing.
+  static constexpr std::size_t min_set_size = 4;
+
+  void compile(const std::vector<Router::Entry>& entries) {
+    for (const std::uint32_t index : candidates) patterns.push_back(&entries[index].match->regex.value());
+    if (patterns.size() >= min_set_size) set = std::make_unique<PatternSet>(patterns);
+  }
+
+  template <class Visit>
+  bool walk(std::string_view path, const Visit& visit) const {
+    const auto visit_one = [&](std::size_t position) { return visit(std::span(&candidates[position], 1)); };
+    if (set) return std::ranges::any_of(set->matching(path), visit_one);
+    for (std::size_t i = 0; i < patterns.size(); ++i) {
+      if (patterns[i]->matches_path(path) && visit_one(i)) return true;
+    }
+    return false;
+  }
+
+  Candidates candidates;
+  std::vector<const Pattern*> patterns;
+  std::unique_ptr<PatternSet> set;
+};
+
 struct PathTable {
-  Candidates& at(const Match& match) {
-    switch (match.path_kind()) {
+  Candidates& at(const PathPattern& pattern) {
+    switch (pattern.kind) {
       case PathKind::exact:
-        return exact[match.path];
+        return exact[pattern.text];
       case PathKind::parameters:
         if (!tree) tree = std::make_unique<Tree>();
-        return tree->at(match.path);
+        return tree->at(pattern.text);
       case PathKind::regex:
-        return regexes;
+        if (!regexes) regexes = std::make_unique<Regexes>();
+        return regexes->candidates;
       case PathKind::prefix:
         break;
     }
-    if (!match.prefix || *match.prefix == "/") return root;
-    longest_prefix = std::max(longest_prefix, match.prefix->size());
-    return prefixes[*match.prefix];
+    if (pattern.text == "/") return root;
+    longest_prefix = std::max(longest_prefix, pattern.text.size());
+    return prefixes[pattern.text];
   }
 
-  template <class ActiveRequest>
-  bool walk(std::string_view path, const ActiveRequest& visit) const {
-    if (visit_at(exact, path, visit) || (tree && tree->walk(path, visit)) || visit(regexes)) return true;
+  template <class Visit>
+  bool walk(std::string_view path, const Visit& visit) const {
+    if (visit_at(exact, path, visit) || (tree && tree->walk(path, visit)) ||
+        (regexes && regexes->walk(path, visit)))
+      return true;
     for (std::size_t end = path.size() <= longest_prefix ? path.size() : path.rfind('/', longest_prefix);
          end > 0; end = path.rfind('/', end - 1)) {
       if (visit_at(prefixes, path.substr(0, end), visit)) return true;
@@ -87,7 +115,7 @@ struct PathTable {
 
   Index<Candidates> exact;
   std::unique_ptr<Tree> tree;
-  Candidates regexes;
+  std::unique_ptr<Regexes> regexes;
   Index<Candidates> prefixes;
   std::size_t longest_prefix = 0;
   Candidates root;
@@ -101,8 +129,8 @@ struct HostTable {
     return suffixes[host.substr(1)];
   }
 
-  template <class ActiveRequest>
-  bool walk(const Router::Address& address, const ActiveRequest& visit) const {
+  template <class Visit>
+  bool walk(const Router::Address& address, const Visit& visit) const {
     const std::string_view host = address.host;
     const auto walk_paths = [&](const PathTable& table) { return table.walk(address.path, visit); };
     if (visit_at(exact, host, walk_paths)) return true;
@@ -114,14 +142,25 @@ struct HostTable {
     return walk_paths(any);
   }
 
+  void compile_regexes(const std::vector<Router::Entry>& entries) {
+    for (Index<PathTable>* tables : {&exact, &suffixes}) {
+      for (auto& [host, table] : *tables) {
+        if (table.regexes) table.regexes->compile(entries);
+      }
+    }
+    if (any.regexes) any.regexes->compile(entries);
+  }
+
   Index<PathTable> exact;
   Index<PathTable> suffixes;
   std::size_t longest_suffix = 0;
   PathTable any;
 };
 
-auto condition_rank(const Match& match) {
-  return std::tuple(!match.methods.empty(), match.headers.size(), match.query.size());
+auto rank_of(const Router::Entry& entry) {
+  const Match& match = *entry.match;
+  return std::tuple(entry.priority, !match.methods.empty(), match.header_condition_count(),
+                    match.query.size());
 }
 
 /// Whether `first` takes every request that `second` would, given that both are indexed under one key.
@@ -137,6 +176,8 @@ bool covers(const Match& first, const Match& second) {
   return (first.methods.empty() ||
           (!second.methods.empty() && std::ranges::all_of(second.methods, allowed))) &&
          (first.headers.empty() || std::ranges::is_permutation(first.headers, second.headers, same)) &&
+         (first.cookies.empty() || std::ranges::is_permutation(first.cookies, second.cookies, same)) &&
+         (first.clients.empty() || std::ranges::is_permutation(first.clients, second.clients)) &&
          (first.query.empty() || std::ranges::is_permutation(first.query, second.query, same)) &&
          text(first.regex) == text(second.regex);
 }
@@ -144,24 +185,24 @@ bool covers(const Match& first, const Match& second) {
 }  // namespace
 
 struct Router::Tables {
-  template <class ActiveRequest>
-  void for_each_place(const Match& match, const ActiveRequest& visit) {
+  template <class Visit>
+  void for_each_place(const Match& match, const Visit& visit) {
+    const std::vector<PathPattern> patterns = match.path_patterns();
     const auto file_under = [&](HostTable& table) {
-      if (match.hosts.empty()) visit(table.at({}).at(match));
-      for (const std::string& host : match.hosts) visit(table.at(host).at(match));
+      for (const PathPattern& pattern : patterns) {
+        if (match.hosts.empty()) visit(table.at({}).at(pattern));
+        for (const std::string& host : match.hosts) visit(table.at(host).at(pattern));
+      }
     };
     if (match.listeners.empty()) file_under(any);
     for (const std::string& listener : match.listeners) file_under(by_listener[listener]);
   }
 
-  /// Offers each route that fits the address, best first, until one is taken.
+  /// Offers each route that fits the address, the most specific first, until one is taken.
   template <class Take>
-  void walk(const Address& address, const std::vector<Entry>& entries, const Take& take) const {
-    const auto visit = [&](const Candidates& candidates) {
-      return std::ranges::any_of(candidates, [&](std::size_t index) {
-        const std::optional<Pattern>& regex = entries[index].match->regex;
-        return (!regex || regex->matches_path(address.path)) && take(index);
-      });
+  void walk(const Address& address, const Take& take) const {
+    const auto visit = [&](std::span<const std::uint32_t> candidates) {
+      return std::ranges::any_of(candidates, take);
     };
     if (!visit_at(by_listener, address.listener,
                   [&](const HostTable& table) { return table.walk(address, visit); }))
@@ -170,6 +211,8 @@ struct Router::Tables {
 
   Index<HostTable> by_listener;
   HostTable any;
+  /// By index. Most routes have none, and then their match is not looked at.
+  std::vector<char> has_conditions;
 };
 
 Router::Router(std::vector<Entry> entries)
@@ -177,22 +220,30 @@ Router::Router(std::vector<Entry> entries)
   Candidates order(entries_.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(),
-                           [&](std::size_t index) { return condition_rank(*entries_[index].match); });
+                           [&](std::size_t index) { return rank_of(entries_[index]); });
   for (const std::uint32_t index : order)
     tables_->for_each_place(*entries_[index].match,
                             [&](Candidates& candidates) { candidates.push_back(index); });
+  for (auto& [listener, table] : tables_->by_listener) table.compile_regexes(entries_);
+  tables_->any.compile_regexes(entries_);
+  for (const Entry& entry : entries_) {
+    tables_->has_conditions.push_back(static_cast<char>(entry.match->has_conditions()));
+    has_priorities_ |= entry.priority != entries_.front().priority;
+  }
 }
 
 Router::~Router() = default;
 
-std::optional<Match::Unmet> Router::first_unmet(std::size_t index, const http::Request& request) const {
+std::optional<Match::Unmet> Router::first_unmet(std::size_t index, const Address& address,
+                                                const http::Request& request) const {
   const Entry& entry = entries_[index];
   const bool asks = entry.takes_preflights && is_preflight(request);
   return entry.match->first_unmet(
-      request, asks ? *request.headers.find("access-control-request-method") : request.method);
+      request, address.client,
+      asks ? *request.headers.find("access-control-request-method") : request.method);
 }
 
-bool Router::may_follow(std::size_t index, const http::Request& preflight) const {
+bool Router::may_follow(std::size_t index, const Address& address, const http::Request& preflight) const {
   // A preflight names its request's headers without their values, and leaves out those that any page may
   // send.
   static constexpr auto never_named = std::to_array<std::string_view>(
@@ -203,26 +254,36 @@ bool Router::may_follow(std::size_t index, const http::Request& preflight) const
     if (std::ranges::find(never_named, lowercase(name)) != never_named.end()) return true;
     return std::nullopt;
   };
-  return !entries_[index].match->first_unmet(
-      preflight, preflight.headers.find("access-control-request-method").value(), &header_override);
+  return !entries_[index].match->first_unmet(preflight, address.client,
+                                             preflight.headers.find("access-control-request-method").value(),
+                                             &header_override);
 }
 
-std::optional<std::size_t> Router::find(const Address& address, const http::Request& request) const {
+std::optional<std::size_t> Router::find(const Address& address, const http::Request& request,
+                                        std::size_t* tried) const {
   std::optional<std::size_t> found;
-  tables_->walk(address, entries_, [&](std::size_t index) {
-    if (!first_unmet(index, request)) found = index;
-    return found.has_value();
+  tables_->walk(address, [&](std::size_t index) {
+    if (found && entries_[index].priority <= entries_[*found].priority) return false;
+    if (tables_->has_conditions[index] != 0) {
+      if (tried != nullptr) ++*tried;
+      if (first_unmet(index, address, request)) return false;
+    }
+    found = index;
+    // With priorities, a less specific route may yet win.
+    return !has_priorities_;
   });
-
   return found;
 }
 
 std::vector<std::size_t> Router::candidates(const Address& address) const {
   std::vector<std::size_t> found;
-  tables_->walk(address, entries_, [&](std::size_t index) {
+  tables_->walk(address, [&](std::size_t index) {
     if (std::ranges::find(found, index) == found.end()) found.push_back(index);
     return false;
   });
+  if (has_priorities_)
+    std::ranges::stable_sort(found, std::greater(),
+                             [&](std::size_t index) { return entries_[index].priority; });
   return found;
 }
 
@@ -248,38 +309,30 @@ std::vector<std::pair<std::size_t, std::size_t>> Router::shadowed() const {
   return pairs;
 }
 
-std::string_view why_outranked(const Match& winner, const Match& loser, std::string_view host) {
+std::string_view Router::why_outranked(std::size_t winner, std::size_t loser, const Address& address) const {
   const auto host_rank = [&](const Match& match) {
     std::size_t rank = 0;
     for (const std::string_view pattern : match.hosts) {
-      if (pattern == host) return SIZE_MAX;
-      if (pattern.starts_with('*') && host.ends_with(pattern.substr(1)))
-        rank = std::max(rank, pattern.size());
+      if (pattern == address.host) return SIZE_MAX;
+      if (host_fits(address.host, pattern)) rank = std::max(rank, pattern.size());
     }
     return rank;
   };
-  const auto literals = [](std::string_view path) {
-    std::string shape;
-    while (!path.empty()) shape += parameter_name(take_until(path, '/')) ? '*' : 'a';
-    return shape;
-  };
-  if (winner.listeners.empty() != loser.listeners.empty()) return "names the listener";
-  if (host_rank(winner) != host_rank(loser)) return "has a more specific host";
-  if (winner.path_kind() != loser.path_kind() || literals(winner.path) != literals(loser.path))
-    return "has a more specific path";
-  if (winner.prefix.value_or("/") != loser.prefix.value_or("/")) return "has a longer prefix";
-  if (winner.methods.empty() != loser.methods.empty()) return "has a method condition";
-  if (winner.headers.size() != loser.headers.size()) return "has more header conditions";
-  if (winner.query.size() != loser.query.size()) return "has more query conditions";
+  const Match& first = *entries_[winner].match;
+  const Match& second = *entries_[loser].match;
+  if (entries_[winner].priority != entries_[loser].priority) return "has a higher priority";
+  if (first.listeners.empty() != second.listeners.empty()) return "names the listener";
+  if (host_rank(first) != host_rank(second)) return "has a more specific host";
+  if (const PathPattern path = first.best_fit(address.path); path.outranks(second.best_fit(address.path)))
+    return path.kind == PathKind::prefix ? "has a longer prefix" : "has a more specific path";
+  if (first.methods.empty() != second.methods.empty()) return "has a method condition";
+  if (first.header_condition_count() != second.header_condition_count()) return "has more header conditions";
+  if (first.query.size() != second.query.size()) return "has more query conditions";
   return "comes first in the file";
 }
 
 bool asks_to_send(const http::Request& preflight, std::string_view header) {
-  for (std::string_view rest = preflight.headers.joined("access-control-request-headers").value_or("");
-       !rest.empty();) {
-    if (iequals(trim(take_until(rest, ',')), header)) return true;
-  }
-  return false;
+  return http::lists_token(preflight.headers.joined("access-control-request-headers").value_or(""), header);
 }
 
 bool is_preflight(const http::Request& request) {

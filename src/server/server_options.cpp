@@ -15,6 +15,13 @@ bool ListenAddress::is_loopback() const {
   return ip && ip->is_loopback();
 }
 
+bool ListenAddress::overlaps(const ListenAddress& other) const {
+  const auto covers = [](const std::string& wide, const std::string& narrow) {
+    return wide.empty() || wide == narrow || wide == (contains(narrow, ":") ? "::" : "0.0.0.0");
+  };
+  return port != 0 && port == other.port && (covers(host, other.host) || covers(other.host, host));
+}
+
 void ListenerOptions::describe(config::Fields& fields) {
   using namespace config;
   fields.require("address", address, Parsed<ListenAddress>{},

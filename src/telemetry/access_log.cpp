@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "tidegate/base/json_writer.hpp"
+#include "tidegate/base/random.hpp"
 #include "tidegate/http/target.hpp"
 
 namespace tidegate::telemetry {
@@ -59,10 +60,59 @@ class Line {
 
 }  // namespace
 
+bool is_built_in_field(std::string_view name) {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"time",   "request_id", "listener",   "client",      "method",    "host",
+       "target", "protocol",   "status",     "bytes_in",    "bytes_out", "duration_ms",
+       "route",  "upstream",   "endpoint",   "upstream_ms", "attempts",  "reason",
+       "error",  "consumer",   "user_agent", "fallback",    "dry_run"});
+  return std::ranges::find(names, name) != names.end();
+}
+
+bool is_logged(const http::Attribute& attribute) {
+  using Kind = http::Attribute::Kind;
+  if (attribute.kind == Kind::header) return attribute.name == "user-agent" || attribute.name == "host";
+  return attribute.kind != Kind::cookie && attribute.kind != Kind::claim;
+}
+
 bool AccessLog::configure(const Settings& settings) {
   flush();
-  masked_.insert(settings.secret_parameters.begin(), settings.secret_parameters.end());
+  secret_parameters_.insert(settings.secret_parameters.begin(), settings.secret_parameters.end());
+  secret_headers_.insert(settings.secret_headers.begin(), settings.secret_headers.end());
+  masked_ = secret_parameters_;
+  masked_.insert(settings.masked_parameters.begin(), settings.masked_parameters.end());
+  logged_percent_ = settings.logged_percent;
+  fields_.clear();
+  for (const auto& [name, value] : settings.log_fields) {
+    std::string label = ",";
+    append_json_string(label, name);
+    fields_.emplace_back(label + ":", value);
+  }
   return settings.logs_access;
+}
+
+bool AccessLog::is_left_out(const FinishedRequest& request) const {
+  const resilience::Outcome& outcome = request.outcome;
+  // A reply that an upstream cut off has a good status, and is as bad as a 5xx.
+  const int status =
+      outcome.status < 400 && outcome.failure ? http::info(outcome.failure.reason).status : outcome.status;
+  return request.is_quiet ? status < 500 : status < 400 && !thread_random().percent(logged_percent_);
+}
+
+void AccessLog::write_fields(const FinishedRequest& request) {
+  const auto mask = [&](const http::ValueTemplate::Part& part, std::optional<std::string_view> value) {
+    using Kind = http::Attribute::Kind;
+    const auto& [kind, name] = part.attribute;
+    return value && (kind == Kind::query ? masked_.contains(name)
+                                         : kind == Kind::header && secret_headers_.contains(name))
+               ? masked_value
+               : value;
+  };
+  Line line(batch_);
+  for (const auto& [label, value] : fields_)
+    line.text(
+        label,
+        value.fill(request.exchange, {request.record.route, request.outcome.status}, mask).value_or(""));
 }
 
 void AccessLog::on_arrival(http::Exchange& exchange) {
@@ -70,6 +120,7 @@ void AccessLog::on_arrival(http::Exchange& exchange) {
 }
 
 void AccessLog::on_finished(const FinishedRequest& request) {
+  if ((request.is_quiet || logged_percent_ < 100) && is_left_out(request)) return;
   http::Exchange& exchange = request.exchange;
   const RequestRecord& record = request.record;
   if (batch_.empty()) {
@@ -106,6 +157,7 @@ void AccessLog::on_finished(const FinishedRequest& request) {
   line.text(R"(,"user_agent":)", record.user_agent);
   if (!record.fallback.empty()) line.text(R"(,"fallback":)", record.fallback);
   if (!record.dry_run.empty()) line.text(R"(,"dry_run":)", record.dry_run);
+  if (!fields_.empty()) write_fields(request);
   batch_.append("}\n");
   if (batch_.size() >= batch_size) flush();
 }

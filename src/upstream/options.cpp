@@ -27,7 +27,17 @@ std::string checked_probe_host(std::string_view text) {
 }
 
 void refuse_unless(bool applies, const Fields& fields, std::string_view key, std::string_view owners) {
-  if (!applies && fields.has(key)) fields.error(key, fmt::format("applies only to {}", owners));
+  if (!applies && fields.has_own(key)) fields.error(key, fmt::format("applies only to {}", owners));
+}
+
+/// `balancer: maglev` merges as {type: maglev}.
+std::shared_ptr<const Node> with_balancer_spelt_out(const Node& upstream) {
+  const auto copy = std::make_shared<Node>(upstream);
+  for (Node::Entry& entry : copy->entries) {
+    if (entry.key == "balancer" && entry.value->kind == Node::Kind::scalar)
+      entry.value = map_of("type", *entry.value);
+  }
+  return copy;
 }
 
 }  // namespace
@@ -62,7 +72,7 @@ void EndpointOptions::describe(Fields& fields) {
   fields.add("weight", weight, Integer{0, 1'000'000}, "Its share of requests. At 0 it gets no new ones.");
   fields.add("zone", zone, Text{}, "Where it runs, as server.zone names it.");
   if (!fields.checking() || address.scheme != Scheme::local) return;
-  address.path = fields.reader().resolve(address.path).string();
+  address.path = fields.reader().resolve(address.path, fields.place("address").at).string();
   if (address.path.size() > net::SocketAddress::max_path)
     fields.error("address",
                  fmt::format("a socket's path has at most {} bytes", net::SocketAddress::max_path));
@@ -89,6 +99,12 @@ void BalancerOptions::describe(Fields& fields) {
   refuse_unless(kind().hashes, fields, "key", "hash, consistent_hash and maglev");
   for (const std::string_view name : {"virtual_nodes", "max_load", "set_cookie"})
     refuse_unless(is_ring, fields, name, "consistent_hash");
+  // Defaults may give keys that are for another type.
+  if (!kind().hashes) key = {};
+  if (!is_ring) {
+    hash_options = {};
+    set_cookie = false;
+  }
   if (key.uses(http::Attribute::Kind::all))
     fields.error("key", "\"all\" would send every request to one endpoint");
   if (set_cookie && (key.parts.size() != 1 || key.parts[0].kind != http::Attribute::Kind::cookie ||
@@ -115,6 +131,8 @@ void HealthCheckOptions::describe(Fields& fields) {
   refuse_unless(type == Type::http, fields, "path", "type http");
   refuse_unless(type != Type::tcp, fields, "host", "types http and grpc");
   refuse_unless(type == Type::grpc, fields, "service", "type grpc");
+  if (type == Type::tcp) host.clear();
+  if (type != Type::grpc) service.clear();
   if (service.size() > 120) fields.error("service", "has at most 120 bytes");
 }
 
@@ -128,9 +146,9 @@ void EjectionOptions::describe(Fields& fields) {
   fields.add("max_percent", max_percent, Real{0, 100},
              "The largest share of endpoints that errors may eject.");
   if (!fields.checking() || duration <= max_duration) return;
-  if (!fields.has("duration")) {
+  if (!fields.has("duration") || (!fields.has_own("duration") && fields.has_own("max_duration"))) {
     duration = max_duration;
-  } else if (!fields.has("max_duration")) {
+  } else if (!fields.has_own("max_duration")) {
     max_duration = duration;
   } else {
     fields.error("max_duration", "is shorter than duration");
@@ -147,10 +165,9 @@ bool Options::uses_tls(const EndpointAddress& address) const {
   return address.scheme == Scheme::https || (tls && address.scheme != Scheme::http);
 }
 
-void Options::describe(Fields& fields) {
+void Options::describe_settings(Fields& fields) {
   static constexpr std::array<std::string_view, 2> protocols = {"http1", "http2"};
-  fields.require("endpoints", endpoints, List{Object<EndpointOptions>{"address"}},
-                 "Where the service runs. Every address of a name is an endpoint.");
+  fields.allow_extensions();
   fields.add("dns_refresh", dns_refresh, Span{}, "How often names are looked up again.");
   fields.add("protocol", protocol, Choice{protocols}, "What the endpoints speak.");
   fields.add("tls", tls, Optional{Object<net::TlsClientOptions>{}},
@@ -168,7 +185,14 @@ void Options::describe(Fields& fields) {
              "Refuses calls while most of them fail.");
   fields.add("bulkhead", bulkhead, Or{"off", Object<resilience::BulkheadOptions>{}},
              "Bounds the calls in flight.");
+}
+
+void Options::describe(Fields& fields) {
+  fields.require("endpoints", endpoints, List{Object<EndpointOptions>{"address"}},
+                 "Where the service runs. Every address of a name is an endpoint.");
+  describe_settings(fields);
   if (!fields.checking()) return;
+  at = fields.place().at;
   if (endpoints.empty()) fields.warn("endpoints", "is empty, so every call gets a 503 no_healthy_endpoint");
   const auto every_endpoint = [&](const auto& holds) {
     return !endpoints.empty() && std::ranges::all_of(endpoints, holds);
@@ -181,7 +205,8 @@ void Options::describe(Fields& fields) {
       fields.error("endpoints",
                    fmt::format("{} is listed twice; a weight gives it a larger share", each.address.text()));
   }
-  if (tls && every_endpoint([&](const EndpointOptions& each) { return !uses_tls(each.address); }))
+  if (fields.has_own("tls") &&
+      every_endpoint([&](const EndpointOptions& each) { return !uses_tls(each.address); }))
     fields.error("tls", "has no effect, because every endpoint says http://");
   if (health_check && health_check->type == HealthCheckOptions::Type::grpc && protocol != Protocol::http2)
     fields.error("health_check", "type grpc needs protocol: http2");
@@ -192,6 +217,18 @@ void Options::describe(Fields& fields) {
     fields.warn("health_check", "port has no effect, because every endpoint is a Unix socket");
   if (const std::string problem = policy().contradiction(); !problem.empty())
     fields.warn("timeouts", problem);
+}
+
+void Defaults::Format::read(const Node& node, Reader& reader, Defaults& defaults) {
+  const std::size_t errors_before = reader.error_count();
+  Object<Defaults>{}.read(node, reader, defaults);
+  // A fault would be reported again for each upstream.
+  if (reader.error_count() == errors_before) defaults.node = with_balancer_spelt_out(node);
+}
+
+void Defaults::Applied::read(const Node& node, Reader& reader, std::shared_ptr<Options>& options) const {
+  if (!defaults || !defaults->node) return Shared::read(node, reader, options);
+  Shared::read(*with_defaults(*with_balancer_spelt_out(node), *defaults->node), reader, options);
 }
 
 }  // namespace tidegate::upstream

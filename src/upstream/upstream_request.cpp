@@ -144,8 +144,12 @@ void UpstreamRequest::start_attempt(bool fresh) {
   ++record_->attempts;
 }
 
+Time UpstreamRequest::response_deadline() const {
+  return began_ + policy_->response + upload_time();
+}
+
 Time UpstreamRequest::deadline() const {
-  Time end = std::min(began_ + policy_->response + upload_time(), total_deadline_);
+  Time end = std::min(response_deadline(), total_deadline_);
   if (policy_->attempt) end = std::min(end, net::now() + *policy_->attempt - attempt_.age());
   return policy_->idle && !attempt_.upload().is_waiting() ? std::min(end, exchange_->idle_deadline()) : end;
 }
@@ -165,7 +169,7 @@ http::Failure UpstreamRequest::timeout() const {
   if (net::now() >= total_deadline_)
     return {attempt_.upload().is_waiting() ? Reason::client_timeout : Reason::upstream_timeout,
             "no response within the total of " + format_duration(policy_->total.value())};
-  if (net::now() >= began_ + policy_->response + upload_time())
+  if (net::now() >= response_deadline())
     return {Reason::upstream_timeout, "no response within " + format_duration(policy_->response)};
   if (policy_->attempt && attempt_.age() >= *policy_->attempt)
     return {Reason::upstream_timeout,
@@ -182,7 +186,7 @@ Duration UpstreamRequest::upstream_time() const {
 bool UpstreamRequest::had_too_little_time(Duration reader_delay) const {
   const Duration taken = upstream_time() - reader_delay;
   if (net::now() >= total_deadline_) return 2 * taken < policy_->total;
-  return net::now() >= began_ + policy_->response + upload_time() && 2 * taken < policy_->response;
+  return net::now() >= response_deadline() && 2 * taken < policy_->response;
 }
 
 UpstreamRequest::Next UpstreamRequest::take_response() {
@@ -248,7 +252,7 @@ bool UpstreamRequest::wants_retry(const http::Failure& cause) const {
 
 bool UpstreamRequest::spend_retry() {
   if (retries_ >= policy_->max_retries || !calls_.can_resend() ||
-      net::now() >= std::min(began_ + policy_->response + upload_time(), total_deadline_))
+      net::now() >= std::min(response_deadline(), total_deadline_))
     return false;
   if ((attempt_.call().answered() || attempt_.was_sent()) &&
       !upstream().retry_budget.try_spend(upstream().requests.total(), policy_->budget_percent, net::now()))

@@ -47,6 +47,7 @@ class UpstreamRequest {
   bool pass_on_client_deadline();
   void start_attempt(bool fresh);
 
+  Time response_deadline() const;
   Time deadline() const;
   Time next_check();
   http::Failure timeout() const;

@@ -32,7 +32,7 @@ class WorkerUpstream {
  private:
   friend struct WorkerUpstreams;
 
-  /// For each entry, the usual pool and the one for WebSockets.
+  /// For each entry, the usual pool and the one for upgrades.
   std::vector<std::array<std::shared_ptr<http::Pool>, 2>> pools_;
 };
 

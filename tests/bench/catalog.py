@@ -13,6 +13,7 @@ import scenario_latency
 import scenario_redis
 import scenario_reload
 import scenario_replay
+import scenario_routes
 import scenario_scale
 import scenario_stream
 from comparison import Workload, compare
@@ -57,7 +58,7 @@ ROWS = {
 
 SCENARIOS = {
     "stream": Experiment("1 GiB each way, and to slow readers", scenario_stream.run),
-    "routes": Experiment("Load time and memory of large configs", scenario_scale.routes),
+    "routes": Experiment("Large configs: loading, includes, diff and regexes", scenario_routes.run),
     "instructions": Experiment("Instructions per request in large setups", on_event_loop(scenario_instructions.run)),
     "reload": Experiment("20 reloads under load", scenario_reload.run),
     "failover": Experiment("One of three backends dies or fails", scenario_balance.failover),

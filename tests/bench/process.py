@@ -1,6 +1,7 @@
 """A child process that the benchmark started, and what it has used."""
 
 import os
+import select
 import signal
 import subprocess
 import time
@@ -43,6 +44,12 @@ class Process:
 
     def interrupt(self) -> None:
         self._child.send_signal(signal.SIGINT)
+
+    def wait_for_exit(self, seconds: float) -> None:
+        """Returns at the moment of the exit. Popen's wait with a timeout polls, and can be 50 ms late."""
+        with open(os.pidfd_open(self.pid), "rb", buffering=0) as handle:
+            if not select.select([handle], [], [], seconds)[0]:
+                raise BenchError(f"{self.name} did not finish in {seconds:g} s")
 
     def output(self, seconds: float) -> str:
         """Waits for a successful exit."""

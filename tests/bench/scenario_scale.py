@@ -31,7 +31,7 @@ def many_endpoints(count: int, port: int) -> Config:
     return one_route_to({"endpoints": [f"127.1.{index // 250}.{index % 250 + 1}:{port}" for index in range(count)]})
 
 
-def routes(lab: Lab) -> Iterator[Figure]:
+def large_configs(lab: Lab) -> Iterator[Figure]:
     def load(config: Config) -> tuple[float, float]:
         seconds, mebibytes = [], []
         for _ in range(lab.settings.rounds):

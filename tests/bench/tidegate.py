@@ -30,6 +30,10 @@ def yaml_lines(value: object) -> Iterator[str]:
         yield json.dumps(value)
 
 
+def write_yaml(file: Path, config: Config) -> None:
+    file.write_text("".join(f"{line}\n" for line in yaml_lines(config)))
+
+
 def upstream(*ports: int, **options: object) -> Config:
     return {"endpoints": [address(port) for port in ports], **options}
 
@@ -83,7 +87,7 @@ class Gateway:
         self.process.wait_until(lambda: self.metric("requests_total") >= target, f"{count} more requests")
 
     def _write(self, config: Config) -> None:
-        self._file.write_text("".join(f"{line}\n" for line in yaml_lines({**self._base, **config})))
+        write_yaml(self._file, {**self._base, **config})
 
     def _is_ready(self) -> bool:
         return is_listening(self._admin_port) and self._admin("GET", "/readyz")[0] == 200

@@ -1,5 +1,6 @@
 #include <array>
 #include <cstdlib>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -71,9 +72,9 @@ class ConfigReader : public testing::Test {
     if (const auto root = reader.parse())
       reader.within("", root->at, [&] { Object<Sample>{}.read(*root, reader, sample_); });
     reader.check_references();
-    files = reader.files();
+    files = reader.inputs().files;
     std::string lines;
-    for (const std::string& line : reader.errors())
+    for (const std::string& line : texts_of(reader.findings(), Finding::Level::error))
       lines.append(lines.empty() ? "" : "\n").append(line, file.size() + 1);
     return lines;
   }
@@ -88,7 +89,7 @@ class ConfigReader : public testing::Test {
   }
 
   test::TempDir dir;
-  std::vector<std::filesystem::path> files;
+  std::set<std::filesystem::path> files;
 
  private:
   Sample sample_;
@@ -146,9 +147,9 @@ TEST_F(ConfigReader, TakesTheEnvironmentAsPlainText) {
 TEST_F(ConfigReader, ReadsASecretBesideTheConfigAndRemembersItsFile) {
   const auto secret = dir.write("keys/token", " two\nlines\n");
   EXPECT_EQ(read("token: ${file:keys/token}").token, " two\nlines");
-  EXPECT_EQ(files.back(), secret);
+  EXPECT_TRUE(files.contains(secret));
   EXPECT_THAT(errors("token: ${file:missing}"), StartsWith("1:8: token: cannot read"));
-  EXPECT_EQ(files.back(), dir / "missing");
+  EXPECT_TRUE(files.contains(dir / "missing"));
 }
 
 TEST_F(ConfigReader, PlacesABadValueAndNamesItsKey) {

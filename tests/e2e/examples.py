@@ -8,6 +8,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+import yaml
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from jwt.algorithms import RSAAlgorithm
@@ -33,6 +34,12 @@ class Example:
     # None for a block in the docs.
     file: Path | None = None
 
+    def included(self):
+        """The files that its `include` names."""
+        entries = yaml.safe_load(self.text).get("include", []) if self.file else []
+        globs = [entry["files"] if isinstance(entry, dict) else entry for entry in entries]
+        return [file for glob in globs for file in sorted(self.file.parent.glob(glob))]
+
 
 def is_config(text):
     return re.search(r"^listeners:", text, re.M)
@@ -41,7 +48,8 @@ def is_config(text):
 def find_examples():
     for folder in ("config", "docker", "packaging"):
         for file in sorted(file for suffix in ("yaml", "yml") for file in (ROOT / folder).rglob(f"*.{suffix}")):
-            if folder == "config" or is_config(file.read_text()):
+            # Under these two, a file with no listeners must be a mistake. Deeper, it is included or is a CI job.
+            if file.parent in (ROOT / "config", ROOT / "config/examples") or is_config(file.read_text()):
                 yield Example(str(file.relative_to(ROOT)), file.read_text(), file)
     for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/**/*.md"))]:
         text = page.read_text()
@@ -69,9 +77,10 @@ class StandIns:
 
     def environment(self, example):
         """Sets the variables that have no default, and unsets those that have one."""
-        named = set(re.findall(r"\$\{(\w+)", example.text))
+        text = example.text + "".join(file.read_text() for file in example.included())
+        named = set(re.findall(r"\$\{(\w+)", text))
         inherited = {name: value for name, value in os.environ.items() if name not in named}
-        return inherited | {name: self.value_of(name) for name in re.findall(r"\$\{(\w+)\}", example.text)}
+        return inherited | {name: self.value_of(name) for name in re.findall(r"\$\{(\w+)\}", text)}
 
     def copy(self, example, folder):
         """Copies the example with its neighbours, and points it at stand-ins for the files that it does not ship."""

@@ -23,6 +23,7 @@ class GrpcBackend:
         echo = grpc.method_handlers_generic_handler("test.Echo", {
             "Unary": grpc.unary_unary_rpc_method_handler(self.unary),
             "Split": grpc.unary_stream_rpc_method_handler(lambda message, context: iter(message.split())),
+            "Repeat": grpc.unary_stream_rpc_method_handler(self.repeat),
             "Join": grpc.stream_unary_rpc_method_handler(lambda messages, context: b" ".join(messages)),
             "Chat": grpc.stream_stream_rpc_method_handler(lambda messages, context: messages),
             "Who": grpc.unary_unary_rpc_method_handler(lambda message, context: self.address.encode()),
@@ -42,6 +43,13 @@ class GrpcBackend:
         context.set_trailing_metadata([pair for pair in context.invocation_metadata() if pair.key.startswith("note")])
         return message
 
+    def repeat(self, message, context):
+        """The metadata says how many `times`, and may name a status to fail with `then`."""
+        metadata = dict(context.invocation_metadata())
+        yield from [message] * int(metadata["times"])
+        if "then" in metadata:
+            self.fail(metadata["then"].encode(), context)
+
     def fail(self, message, context):
         context.abort(grpc.StatusCode[message.decode()], "as asked: 100% sûr")
 
@@ -57,6 +65,10 @@ class GrpcBackend:
         self.waiting.set()
         self.cancelled.wait(2 * PATIENCE)
         return b""
+
+    def release(self):
+        """Lets the calls that wait end well."""
+        self.cancelled.set()
 
     def stop(self):
         self.server.stop(None).wait()

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from examples import StandIns, find_examples
-from harness import BINARY, one_route_to, render, run_tool, tidegate
+from harness import BINARY, ROOT, one_route_to, render, run_tool, tidegate
 
 EXAMPLES = list(find_examples())
 each_example = pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
@@ -48,7 +48,7 @@ def violations(validator, text):
 
 def test_the_examples_are_found():
     found = {example.name.partition(":")[0] for example in EXAMPLES}
-    assert {"config/demo.yaml", "config/demo-backends.yaml", "README.md"} <= found
+    assert {"config/demo.yaml", "config/demo-backends.yaml", "config/examples/teams/gateway.yaml", "README.md"} <= found
 
 
 @each_example
@@ -56,11 +56,33 @@ def test_passes_check_however_it_is_saved(example, stand_ins, tmp_path):
     path = stand_ins.copy(example, tmp_path)
     text = path.read_text()
     # A block in the docs may leave out what uses an upstream, and so draw a warning.
-    flags = ["--strict"] if example.file else []
+    flags = ["--pedantic"] if example.file else []
     for saved in [text, "\ufeff" + text.replace("\n", "\r\n")]:
         path.write_bytes(saved.encode())
         result = tidegate("check", *flags, "-c", path, env=stand_ins.environment(example))
         assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    "example", [each for each in EXAMPLES if each.file and "\ntests:" in each.text], ids=lambda example: example.name)
+def test_passes_its_own_tests(example, stand_ins, tmp_path):
+    result = tidegate("test", "-c", stand_ins.copy(example, tmp_path), env=stand_ins.environment(example))
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_the_public_api_lets_no_client_name_its_consumer(gateway, backend):
+    config = yaml.safe_load((ROOT / "config/examples/public-api.yaml").read_text())
+    del config["listeners"], config["admin"]
+    for upstream in config["upstreams"].values():
+        upstream["endpoints"] = [backend.address]
+    running = gateway(config)
+
+    def seen(target, key):
+        return running.get(target, {"X-API-Key": key, "X-Consumer": "forged"}).json()["headers"].get("x-consumer")
+
+    assert seen("/v1/forecast", "example-free-key") == "hobbyist"
+    assert seen("/v1/exports", "example-paid-key") == "acme"
+    assert seen("/status", "none") is None
 
 
 @each_example

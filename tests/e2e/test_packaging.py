@@ -42,6 +42,9 @@ def test_an_install_proxies_a_request(tmp_path, monkeypatch, gateway, backend):
     stage = tmp_path / "stage"
     run_tool("cmake", "--install", BUILD, "--prefix", "/prefix", env={**os.environ, "DESTDIR": str(stage)})
     assert os.listdir(stage) == ["prefix"]
+    teams = stage / "prefix/share/tidegate/examples/teams"
+    assert (teams / "README.md").is_file() and (teams / ".github/workflows/gateway.yml").is_file()
+    run_tool(stage / "prefix/bin/tidegate", "test", "--no-secrets", "-c", teams / "gateway.yaml")
     assert_proxies(stage / "prefix/bin/tidegate", stage / "prefix/share/tidegate/tidegate.yaml", gateway, backend)
 
 
@@ -71,7 +74,7 @@ def test_the_daemon_tells_systemd_that_it_is_ready(tmp_path_factory, gateway):
 
 @pytest.mark.parametrize("name", ["image.yaml", "gateway/tidegate.yaml", "backend/tidegate.yaml"])
 def test_the_containers_configs_are_valid(name):
-    result = tidegate("check", "--strict", "-c", DOCKER / name, env={**os.environ, "ADMIN_TOKEN": "secret"})
+    result = tidegate("check", "--pedantic", "-c", DOCKER / name, env={**os.environ, "ADMIN_TOKEN": "secret"})
     assert result.returncode == 0, result.stdout + result.stderr
 
 

@@ -8,12 +8,14 @@
 #include "support/tokens.hpp"
 #include "tidegate/auth/token.hpp"
 #include "tidegate/cli/log_reader.hpp"
+#include "tidegate/gateway/snapshot.hpp"
 #include "tidegate/http/target.hpp"
 #include "tidegate/net/openssl.hpp"
 #include "tidegate/net/proxy_protocol.hpp"
 #include "tidegate/net/worker.hpp"
 #include "tidegate/proxy/forwarding.hpp"
 #include "tidegate/proxy/simulated_exchange.hpp"
+#include "tidegate/review/diff.hpp"
 
 namespace tidegate::test {
 
@@ -57,12 +59,14 @@ void fuzz_forwarded(std::string_view input) {
 void fuzz_config(std::string_view input) {
   static const TempDir dir;
   // Keys that name files could be led to any file of the machine.
-  for (const std::string_view word : {"file", "cert", "ca:", "ca\"", "public_key", "\\"}) {
+  for (const std::string_view word : {"file", "include", "cert", "ca:", "ca\"", "public_key", "\\"}) {
     if (contains(input, word)) return;
   }
   const gateway::Loaded loaded = gateway::load(dir.write("fuzz.yaml", input));
   require((loaded.snapshot == nullptr) != loaded.errors.empty(), "a config loads or says why not");
-  if (loaded.snapshot) config::to_json(loaded.snapshot->options);
+  if (!loaded.snapshot) return;
+  config::to_json(loaded.snapshot->options);
+  require(review::Diff(*loaded.snapshot, *loaded.snapshot).empty(), "a config does not differ from itself");
 }
 
 /// The input is tried as a token, and as a header and claims that are rightly signed.

@@ -36,6 +36,9 @@ const std::vector<std::string> filters = {
     R"({response_headers: {add: {X-Own-$1: "{claim.mail}"}}})",
     R"({cors: {origins: ["https://*.example.com"], credentials: true, expose: "*"}})",
     "{forward_auth: {upstream: auth, copy_headers: [X-Own-Auth]}}",
+    R"({request_headers: {default: {X-Own-$1: "{cookie.who} {path}"}}})",
+    "grpc_web",
+    "{use: shared}",
     "{mirror: shadow}",
     "{max_body: 100KiB}",
     "{ip_filter: {deny: [192.0.2.1]}}",
@@ -59,6 +62,9 @@ const std::vector<std::vector<std::string>> upstream_keys = {
 const std::vector<std::string> route_keys = {
     "retries: {max: 1}",
     "rewrite: {path: \"/rewritten/{name}\"}",
+    R"(rewrite: {pattern: "/(.)/(.*)$", path: "/{2}/{1}", query: {set: {me: "{name}"}, remove: [who]}})",
+    "rewrite: {host: inner.test, reverse: true}",
+    R"(errors: [{body: '{"who": "{header.X-Note} {name} {consumer}"}'}])",
     "fallback: {respond: {body: spare}}",
     "fallback: {upstream: spare, statuses: [503]}",
 };
@@ -94,7 +100,9 @@ void reflect(Exchange& exchange) {
   const std::string wish = is_auth_call ? "" : request.headers.get("X-Wish");
   if (wish == "drop") return;
   if (wish != "cut")
-    return exchange.reply({wish == "503" ? 503 : 200, {{"X-Own-Auth", note}}, note + request.body});
+    return exchange.reply({wish == "503" ? 503 : 200,
+                           {{"X-Own-Auth", note}, {"Location", "http://inner.test/" + note}},
+                           note + request.body});
   exchange.send_head(200, {{"X-Own-Auth", note}});
   exchange.send(note);
 }
@@ -119,7 +127,12 @@ class RequestIsolation : public testing::TestWithParam<int> {
   }
 
   std::string any_config() {
-    std::string text = "log: {level: error}\nconsumers:\n";
+    std::string text = R"(log: {level: error, fields: {who: "{cookie.who}", told: "{response.X-Own-Auth}"}}
+filter_sets:
+  shared: [{response_headers: {set: {X-Own-Set: "{name}"}}}]
+filters_after: [{request_headers: {set: {X-Own-Last: "{consumer}"}}}]
+consumers:
+)";
     for (int user = 0; user < users; ++user) {
       const auto scratch = std::make_unique<crypt_data>();
       text += fmt::format("  {0}: {{api_keys: key-{0}, password: \"{1}\"}}\n", name_of(user),
@@ -132,8 +145,11 @@ class RequestIsolation : public testing::TestWithParam<int> {
     text += "routes:\n";
     for (int i = 0; i < routes; ++i)
       text += fmt::format(
-          "  - {{name: r{0}, match: {{path: \"/{0}/{{name}}\"}}, upstream: u{0}, filters: [{1}], {2}}}\n", i,
-          any_stack(sign_ins[i % sign_ins.size()]), any_of(route_keys));
+          "  - {{name: r{0}, match: {{path: \"/{0}/{{name}}\"}}, {3}, filters: [{1}], {2}}}\n", i,
+          any_stack(sign_ins[i % sign_ins.size()]), any_of(route_keys),
+          yaml(random() % 3 == 0 ? "split: {u$1: 1, shadow: 1}, split_by: consumer, split_failover: true"
+                                 : "upstream: u$1",
+               i));
     return text;
   }
 
@@ -155,6 +171,7 @@ class RequestIsolation : public testing::TestWithParam<int> {
                                 {"X-Request-Id", user},
                                 {"X-Note", user},
                                 {"X-Spare", user},
+                                {"Cookie", "who=" + user},
                                 {"X-Wish", any_of(wishes)},
                                 {"User-Agent", user},
                                 {"Origin", "https://" + user + ".example.com"}}};

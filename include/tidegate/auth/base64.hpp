@@ -9,4 +9,7 @@ namespace tidegate::auth {
 /// Takes either alphabet, with or without padding.
 std::optional<std::string> decode_base64(std::string_view text);
 
+/// In the standard alphabet, with padding.
+std::string encode_base64(std::string_view bytes);
+
 }  // namespace tidegate::auth

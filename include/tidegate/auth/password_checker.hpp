@@ -8,6 +8,9 @@
 
 namespace tidegate::auth {
 
+/// It blocks for as long as the hash was made to take.
+bool hashes_to(const std::string& hash, const std::string& password);
+
 /// Checks passwords against crypt(3) hashes off the workers, and remembers those that matched.
 class PasswordChecker {
  public:

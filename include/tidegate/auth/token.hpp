@@ -20,6 +20,8 @@ class Token {
   };
 
   static Verified verify(std::string_view compact, const KeySet& keys);
+  /// Takes the signature for good. Only for a config's tests, whose keys may be out of reach.
+  static Verified assume_signed(std::string_view compact);
 
   /// Whether the claim is the value, or is a list that holds it.
   bool has(std::string_view claim, std::string_view value) const;
@@ -36,6 +38,8 @@ class Token {
 
  private:
   class Reader;
+
+  static Verified from_payload(std::string_view payload_text);
 
   Arena text_;
   /// Each item of a list on its own.

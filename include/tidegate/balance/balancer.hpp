@@ -81,11 +81,11 @@ class Balancer {
   explicit Balancer(std::vector<Weighted> members) : members_(std::move(members)) {}
   virtual ~Balancer() = default;
 
-  /// Null if the choice accepts no member.
+  /// Null if the context accepts no member.
   Member* pick(const PickContext& context) const;
 
  protected:
-  /// May give up after `max_tries` members that the choice did not accept.
+  /// May give up after `max_tries` members that the context did not accept.
   virtual Member* try_pick(const PickContext& context) const = 0;
   std::size_t max_tries() const { return 64 + 8 * members_.size(); }
 

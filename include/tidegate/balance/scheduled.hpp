@@ -10,7 +10,7 @@ class Scheduled : public Balancer {
   using Balancer::Balancer;
 
  protected:
-  /// The first member that the choice accepts, of those at the turns that `next_turn` gives.
+  /// The first member that the context accepts, of those at the turns that `next_turn` gives.
   const Weighted* draw(const PickContext& context, const auto& next_turn,
                        const Weighted* other_than = nullptr) const {
     for (std::size_t tries = max_tries(); tries > 0; --tries) {

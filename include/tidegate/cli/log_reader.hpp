@@ -19,7 +19,7 @@ struct LogEntry {
   Micros time = 0;
   net::Ip client;
   http::Reason reason = http::Reason::none;
-  std::string client_text, listener, method, host, target, route, consumer, user_agent;
+  std::string client_text, listener, method, host, target, route, upstream, fallback, consumer, user_agent;
 };
 
 struct LogTally {

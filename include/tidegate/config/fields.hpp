@@ -51,10 +51,16 @@ class Fields {
 
   // The rest is for use while checking.
   bool has(std::string_view key) const { return node_->find(key) != nullptr; }
+  /// Whether it has the key, and not from a block of defaults.
+  bool has_own(std::string_view key) const { return has(key) && !node_->find(key)->inherited; }
+  /// Whether the key's value stands in for a missing secret. Nothing is reported of such a value.
+  bool is_assumed(std::string_view key) const;
+  /// The ${...} that are missing in all its values.
+  std::string assumed_expressions() const { return reader_->missing().expressions_in(*node_); }
   Place place(std::string_view key = {}) const;
-  void error(std::string_view key, std::string_view message) const { reader_->error(place(key), message); }
-  void warn(std::string_view key, std::string_view message) const { reader_->warn(place(key), message); }
-  void note(std::string_view key, std::string_view message) const { reader_->note(place(key), message); }
+  void error(std::string_view key, std::string_view message) const;
+  void warn(std::string_view key, std::string_view message) const;
+  void note(std::string_view key, std::string_view message) const;
   void at_most_one_of(std::initializer_list<std::string_view> keys) const;
   void exactly_one_of(std::initializer_list<std::string_view> keys) const;
   Reader& reader() const { return *reader_; }
@@ -216,6 +222,16 @@ List<Format> non_empty_list(Format format) {
   return {std::move(format), false};
 }
 
+/// A list that is written out as one value if that is all that it has.
+template <class Format>
+struct OneOrMore : List<Format> {
+  explicit OneOrMore(Format of_each) : List<Format>{std::move(of_each), false} {}
+
+  void dump(Dump& json, const auto& values) const {
+    values.size() == 1 ? this->format.dump(json, values.front()) : List<Format>::dump(json, values);
+  }
+};
+
 /// Values under keys that the user chooses, in the order of the file.
 template <class T>
 using Named = std::vector<std::pair<std::string, T>>;
@@ -265,7 +281,8 @@ std::string to_json(const T& options, const TextSet* hidden = nullptr) {
   return text;
 }
 
-/// A struct that is held through a std::shared_ptr, so that it can outlive the rest of the config.
+/// A struct that is held through a std::shared_ptr, so that it can outlive the rest of the config, or takes
+/// no room where it is absent.
 template <class T>
 struct Shared {
   static void read(const Node& node, Reader& reader, std::shared_ptr<T>& options) {
@@ -273,6 +290,7 @@ struct Shared {
   }
   static void schema(JsonWriter& json) { Object<T>{}.schema(json); }
   static void dump(Dump& json, const std::shared_ptr<T>& options) { Object<T>::dump(json, *options); }
+  static bool absent(const std::shared_ptr<T>& options) { return !options; }
 };
 
 }  // namespace tidegate::config

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <compare>
+#include <cstdint>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -9,6 +11,10 @@
 namespace tidegate::config {
 
 struct Position {
+  auto operator<=>(const Position&) const = default;  // NOLINT(modernize-use-nullptr)
+
+  /// Which of the config's documents. The main file is the first.
+  std::uint32_t document = 0;
   int line = 1;
   int column = 1;
 };
@@ -21,6 +27,8 @@ struct Node {
     std::string key;
     Position at;
     std::shared_ptr<const Node> value;
+    /// It comes from a block of defaults.
+    bool inherited = false;
   };
 
   const Entry* find(std::string_view key) const {
@@ -47,7 +55,21 @@ inline constexpr std::size_t max_nodes = 4'000'000;
 inline constexpr std::size_t max_expanded_text = 4 * max_file_size;
 inline constexpr std::size_t max_depth = 64;
 
-/// Parses one YAML document. Returns null if its syntax is broken; lesser faults only add to `errors`.
-std::shared_ptr<const Node> parse_yaml(std::string_view text, std::vector<Problem>& errors);
+/// What documents hold, with their aliases expanded.
+struct TreeSize {
+  std::size_t nodes = 0;
+  std::size_t text = 0;
+};
+
+/// Parses one YAML document, and adds it to `total`. Returns null if its syntax is broken; lesser faults only
+/// add to `errors`. An empty document is a null value.
+std::shared_ptr<const Node> parse_yaml(std::string_view text, std::uint32_t document, TreeSize& total,
+                                       std::vector<Problem>& errors);
+
+/// A map with the entries of `defaults` that it lacks, at every depth. Any other value stays as it is.
+std::shared_ptr<const Node> with_defaults(const Node& own, const Node& defaults);
+
+/// The map {key: value}.
+std::shared_ptr<const Node> map_of(std::string_view key, const Node& value);
 
 }  // namespace tidegate::config

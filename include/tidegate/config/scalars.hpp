@@ -76,6 +76,8 @@ struct Reference : Name {
 struct File {
   std::string path;
   std::string content;
+  /// Only where secrets may be missing. Such a config is never served.
+  bool missing = false;
 
   bool operator==(const File&) const = default;
 };
@@ -83,7 +85,7 @@ struct File {
 struct FileFormat : Text {
   void read(const Node& node, Reader& reader, File& value) const;
   static void dump(Dump& json, const File& value) {
-    json.value(json.hides_secrets() ? value.path : to_hex(value.content));
+    json.value(json.hides_secrets() || value.missing ? value.path : to_hex(value.content));
   }
 };
 

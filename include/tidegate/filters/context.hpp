@@ -11,7 +11,8 @@ namespace tidegate::filters {
 struct Context {
   /// Reports a fault in one of the filter's keys.
   void error(std::string_view key, std::string_view message) const {
-    reader.error({place.at, key.empty() ? place.path : place.path + "." + std::string(key)}, message);
+    reader.error({place.at, key.empty() ? place.path : place.path + "." + std::string(key)},
+                 std::string(message) + use_of_set);
   }
 
   config::Reader& reader;
@@ -22,14 +23,22 @@ struct Context {
   std::function<upstream::UpstreamClient(const std::string& upstream)> upstream_client;
 
   std::map<std::string, std::shared_ptr<const ratelimit::Limit>> limits;
+  /// Where each was first written.
+  std::map<std::string, config::Position> limit_places;
   /// Of the key sets that filters share.
   std::map<std::string, Duration> refresh_intervals;
   /// Query parameters that hold credentials, and are masked in the access log.
   std::vector<std::string> secret_parameters;
+  /// The same for headers, in lower case.
+  TextSet secret_headers{"authorization"};
 
   // These are about the list that the filter is in.
   config::Place place;
-  /// Empty for the top-level list.
+  /// For an entry of a filter set: who uses it, as the end of a message.
+  std::string use_of_set;
+  /// Whether the first release could have had the entry, in its form and at its place.
+  bool may_be_from_first_release = true;
+  /// Empty for the top-level lists.
   std::string_view route;
   /// The route's path parameters, or those of all routes.
   TextSet parameters;

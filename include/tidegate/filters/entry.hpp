@@ -4,17 +4,31 @@
 
 namespace tidegate::filters {
 
-/// A filter as a config lists it.
+/// A filter, or the use of a filter set, as a config lists it.
 struct Entry {
   struct Format {
-    static void read(const config::Node& node, config::Reader& reader, Entry& entry);
+    void read(const config::Node& node, config::Reader& reader, Entry& entry) const;
     static void schema(JsonWriter& json);
     static void dump(config::Dump& json, const Entry& entry);
+
+    bool is_in_set = false;
   };
 
+  /// Whether `skip_filters` means it by that name.
+  bool goes_by(std::string_view name) const;
+
+  /// Empty, with no filter, for the use of a set.
   std::string_view type;
   std::shared_ptr<Filter> filter;
+  std::string used_set;
+  /// Its own. Once it is spliced, those of the uses that brought it come before that.
+  std::vector<std::string> ids;
+  /// Once it is spliced, the sets that it came through.
+  std::vector<std::string> sets;
   config::Place place;
+  /// For a set's entry, which is read again for each use.
+  std::shared_ptr<const config::Node> node;
+  config::Place node_place;
 };
 
 struct Kind {

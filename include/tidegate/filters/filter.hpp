@@ -45,7 +45,7 @@ class Next {
   RemainingLayers* rest_;
 };
 
-/// A pass through a filter for `explain` or `replay`, which contacts nothing.
+/// A pass through a filter for `explain`, `test` or `replay`, which contacts nothing.
 struct Simulation {
   /// What the access log says of a request that is replayed. It has no headers.
   struct Logged {
@@ -62,6 +62,8 @@ struct Simulation {
 
   /// Set for a replay. Only a replay consumes rate-limit quota.
   std::optional<Logged> logged;
+  /// Set for an entry of `tests`, whose worker serves nobody and so may block.
+  bool is_test = false;
 
   // What the filter found.
   std::string detail;
@@ -117,6 +119,10 @@ class Filter {
   virtual bool allows_preflight(const http::Request& /*preflight*/) const { return false; }
 
   virtual Identity provided_identity() const { return Identity::none; }
+  /// Whether a request needs a credential to pass it.
+  virtual bool authenticates() const { return provided_identity() != Identity::none; }
+  /// For two auth filters of one type: whether this one admits nobody whom the other's rules keep out.
+  virtual bool is_as_strict_as(const Filter& /*other*/) const { return true; }
   virtual Identity required_identity() const { return Identity::none; }
   /// Another name, beside its type, for `skip_filters`.
   virtual std::string_view name() const { return {}; }

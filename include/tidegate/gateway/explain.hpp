@@ -1,29 +1,23 @@
 #pragma once
 
 #include "tidegate/gateway/snapshot.hpp"
+#include "tidegate/routing/sample_request.hpp"
 
 namespace tidegate::gateway {
-
-/// A request to explain.
-struct ExplainRequest {
-  std::string url;
-  std::string method = "GET";
-  std::vector<std::pair<std::string, std::string>> headers;
-  /// By default, the one that the URL points at, or else the first.
-  std::string listener;
-  std::string client = "127.0.0.1";
-};
 
 struct Explanation {
   struct OtherRoute {
     std::string route;
     std::string why;
+    std::string file;
   };
   struct Step {
     std::string_view type;
     std::string detail;
     std::string limit;
     std::string key;
+    std::string file;
+    int line;
   };
 
   struct Breaker {
@@ -36,9 +30,16 @@ struct Explanation {
 
   /// Empty if no route takes the request.
   std::string route;
+  std::string description;
+  /// Where the route is written.
+  std::string file;
+  int line = 0;
   std::string_view action;
-  /// For a split, the one with the most weight.
+  /// For a split that is drawn at random, the one with the most weight.
   std::string upstream;
+  std::string upstream_file;
+  /// What settled a split, or empty text.
+  std::string chosen_by;
   /// As the upstream gets them.
   std::string target;
   std::string host;
@@ -54,6 +55,13 @@ struct Explanation {
 
 /// Takes the request through the router and the filters that serve traffic, consuming no rate-limit quota. It
 /// needs a worker. Throws config::Invalid for an invalid request.
-Explanation explain(const Snapshot& snapshot, const ExplainRequest& question);
+Explanation explain(const Snapshot& snapshot, const routing::SampleRequest& question);
+
+/// Makes the exchange what it would be as it reached the router. Throws config::Invalid.
+void fill_exchange(const Snapshot& snapshot, const routing::SampleRequest& question,
+                   http::Exchange& exchange);
+
+/// Where a route with upstreams sends the request. For a split that is drawn at random, the likeliest.
+proxy::SplitChoice likeliest_destination(const proxy::Route& route, http::Exchange& exchange);
 
 }  // namespace tidegate::gateway

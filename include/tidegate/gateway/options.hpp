@@ -2,6 +2,8 @@
 
 #include "tidegate/auth/consumers.hpp"
 #include "tidegate/base/log.hpp"
+#include "tidegate/gateway/config_test.hpp"
+#include "tidegate/gateway/include_options.hpp"
 #include "tidegate/proxy/route_options.hpp"
 #include "tidegate/redis/options.hpp"
 #include "tidegate/server/server_options.hpp"
@@ -9,36 +11,75 @@
 namespace tidegate::gateway {
 
 struct LogOptions {
-  void describe(config::Fields& fields);
+  void describe(config::Fields& keys);
 
   log::Level level = log::Level::info;
   /// Empty for "off".
   std::optional<std::string> access = "stdout";
   /// Empty for standard output.
   std::filesystem::path access_file;
+  config::Named<std::string> fields;
+  std::vector<std::string> mask;
+  double sample = 100;
+  config::Place place;
 };
 
-/// The whole config file.
-struct Options {
+/// What an included file may hold too.
+struct Definitions {
+  void describe(config::Fields& fields, const std::optional<upstream::Defaults>& upstream_defaults);
+  void append(Definitions&& more);
+
+  config::Named<std::shared_ptr<upstream::Options>> upstreams;
+  config::Named<auth::ConsumerOptions> consumers;
+  config::Named<std::vector<filters::Entry>> filter_sets;
+  std::vector<std::shared_ptr<proxy::RouteOptions>> routes;
+  std::vector<ConfigTest> tests;
+};
+
+struct DefaultOptions {
+  void describe(config::Fields& fields);
+  bool empty() const { return !upstream; }
+
+  std::optional<upstream::Defaults> upstream;
+};
+
+/// The whole config: the main file, and the definitions of those that it includes.
+struct Options : Definitions {
+  struct File {
+    std::string name;
+    /// Whether it has the key, if only with an empty list.
+    bool has_routes_key = false;
+    /// The position in `include` of what brought it in. The main file has none.
+    std::optional<std::size_t> included_by;
+    bool is_empty = false;
+  };
+
   void describe(config::Fields& fields);
 
+  const std::string& file_of(config::Position at) const { return files[at.document].name; }
+  /// As FILE:LINE.
+  std::string place_of(config::Position at) const { return file_of(at) + ":" + std::to_string(at.line); }
+  /// Null for the main file.
+  const IncludeOptions* include_of(config::Position at) const;
+
+  std::vector<IncludeOptions> include;
   std::vector<std::shared_ptr<server::ListenerOptions>> listeners;
   std::optional<server::AdminOptions> admin;
   server::ServerOptions server;
   LogOptions log;
   std::optional<redis::Options> redis;
-  config::Named<std::shared_ptr<upstream::Options>> upstreams;
-  config::Named<auth::ConsumerOptions> consumers;
+  DefaultOptions defaults;
   std::vector<filters::Entry> filters;
-  std::vector<std::shared_ptr<proxy::RouteOptions>> routes;
-  /// Whether the file has the key, if only with an empty list.
-  bool has_routes_key = false;
+  std::vector<filters::Entry> filters_after;
+  proxy::ErrorReplies errors;
+  /// By document.
+  std::vector<File> files;
 
  private:
   void check_listeners(config::Fields& fields) const;
 };
 
-/// The config's JSON Schema.
-std::string schema();
+/// The JSON Schema of a main file, or of one that it includes.
+std::string schema(bool of_included_file = false);
 
 }  // namespace tidegate::gateway

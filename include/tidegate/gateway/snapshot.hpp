@@ -8,26 +8,42 @@ namespace tidegate::gateway {
 
 /// One loaded config, ready to serve. It never changes, and making it touches nothing that is live.
 struct Snapshot : proxy::RouteTable {
+  /// The text with each secret in it hidden, also one that has been put in a query or beside a placeholder.
+  std::string without_secrets(std::string_view text) const;
+
   Options options;
   runtime::StateStore state;
   std::map<std::string, std::shared_ptr<upstream::Upstream>> upstreams;
   std::map<std::string, std::shared_ptr<const ratelimit::Limit>> limits;
+  /// Where each limit is first written.
+  std::map<std::string, config::Position> limit_places;
   std::shared_ptr<redis::Client> redis;
   std::shared_ptr<redis::Membership> redis_membership;
   /// Text that the admin pages hide.
   TextSet secrets;
+  /// Only where secrets may be missing.
+  std::map<config::Position, config::MissingSecrets::Value> assumed_values;
 };
 
 struct Loaded {
   /// Null if there are errors.
   std::shared_ptr<const Snapshot> snapshot;
+  std::vector<config::Finding> findings;
+  /// The same, as text.
   std::vector<std::string> errors;
   std::vector<std::string> warnings;
   std::vector<std::string> notes;
-  std::vector<std::filesystem::path> files;
+  config::Inputs inputs;
+  /// The variables and files that were assumed valid.
+  std::set<std::string> missing;
 };
 
-/// Reads a config. State that it shares by name with `previous`, which may be null, is the same state.
-Loaded load(const std::filesystem::path& file, const Snapshot* previous = nullptr);
+/// Some warnings and notes take a search, which is wasted if nobody reads them.
+enum class Findings { all, errors };
+
+/// Reads a config. State that it shares by name with `previous`, which may be null, is the same state. One
+/// whose secrets may be missing is not to be served.
+Loaded load(const std::filesystem::path& file, const Snapshot* previous = nullptr,
+            config::Secrets secrets = config::Secrets::required, Findings wanted = Findings::all);
 
 }  // namespace tidegate::gateway

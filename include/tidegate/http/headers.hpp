@@ -142,6 +142,9 @@ inline bool is_field_value(std::string_view text) {
   return field_value_length(text) == text.size();
 }
 
+/// Whether one of the comma-separated values is the token, in any case.
+bool lists_token(std::string_view list, std::string_view token);
+
 /// What follows the scheme in the one Authorization header, or empty text.
 std::string_view credentials(const Headers& headers, std::string_view scheme);
 

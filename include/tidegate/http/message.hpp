@@ -31,8 +31,10 @@ struct Request {
   /// Null if there is none.
   BodyPtr body;
   std::optional<std::uint64_t> length;
-  /// Set if the client asks for a WebSocket: what it sends after the upgrade.
+  /// Set if the client asks for an upgrade: what it sends after that.
   Body* tunnel = nullptr;
+  /// With a tunnel: the protocols that the client offers, until its route has chosen one.
+  std::string_view upgrade;
   bool accepts_trailers = false;
 };
 
@@ -57,6 +59,12 @@ class SavedHead {
 };
 
 struct Response {
+  enum class Origin : std::uint8_t {
+    upstream,
+    gateway,
+    /// The gateway's own account of a refusal, as problem details.
+    problem,
+  };
   void clear();
   void copy_head(const Response& other);
   /// Replaces this one by the other's head, without a copy.
@@ -73,6 +81,7 @@ struct Response {
   bool has_common_headers = false;
   /// Whether it came with a body, which must not be lost by mistake.
   bool needs_body = false;
+  Origin origin = Origin::upstream;
 };
 
 }  // namespace tidegate::http

@@ -74,6 +74,9 @@ constexpr const ReasonInfo& info(Reason reason) {
   return reasons[static_cast<std::size_t>(reason)];
 }
 
+/// For config values, in any letter case. Throws config::Invalid.
+Reason parse_reason(std::string_view name);
+
 struct Failure {
   explicit operator bool() const { return reason != Reason::none; }
 

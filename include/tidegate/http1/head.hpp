@@ -26,7 +26,8 @@ struct Framing {
   bool http10 = false;
   bool keep_alive = false;
   bool chunked = false;
-  bool websocket = false;
+  /// The Upgrade header, if Connection names it. It is a view of the message.
+  std::string_view upgrade;
   /// From a reply's Keep-Alive header.
   std::optional<Duration> idle_timeout;
 };

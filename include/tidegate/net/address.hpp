@@ -36,6 +36,8 @@ struct Cidr {
   std::string text() const;
   bool contains(const Ip& ip) const { return ip.masked(bits) == base && ip.is_v4() == base.is_v4(); }
 
+  bool operator==(const Cidr&) const = default;
+
   Ip base;
   int bits = 128;
 };

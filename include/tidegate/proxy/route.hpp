@@ -9,25 +9,25 @@ namespace tidegate::proxy {
 struct Layer {
   std::string_view type;
   std::shared_ptr<const filters::Filter> filter;
+  /// Where the config has it.
+  config::Position at;
 };
 
 /// A route that is ready to serve. It holds all that its requests use, and nothing else of its config.
 struct Route {
-  struct Destination {
-    upstream::UpstreamClient upstream_client;
-    /// Its weight and those before it.
-    std::uint64_t weight_so_far;
-  };
-
   /// Records the route and its parameters, and rewrites the request. Returns false if it refused it instead.
   bool enter(http::Exchange& exchange) const;
   /// The upstream for one request, or null if the route has answered it itself.
   const upstream::UpstreamClient* run_action(http::Exchange& exchange) const;
 
+  /// Gives a refusal the body of the first entry of `errors` that fits it.
+  void shape_refusal(http::Exchange& exchange) const;
+
   std::span<const Layer> listed_layers() const { return std::span(layers).first(listed_count); }
   std::span<const Layer> outermost_layers() const;
   /// Null if no layer answers preflights.
   const filters::Filter* preflight_filter() const;
+  bool needs_credential() const;
 
   /// Null for the route of requests that match none.
   std::shared_ptr<const RouteOptions> options;
@@ -39,7 +39,10 @@ struct Route {
   std::vector<Destination> destinations;
   /// For a filter that sets no deadline of its own.
   Duration wait_limit = upstream::Timeouts::defaults().response.value();
+  /// Its own, and then the top-level ones.
+  ErrorReplies errors;
   bool has_parameters = false;
+  bool is_quiet = false;
 };
 
 }  // namespace tidegate::proxy

@@ -2,6 +2,8 @@
 
 #include "tidegate/filters/entry.hpp"
 #include "tidegate/filters/fallback.hpp"
+#include "tidegate/proxy/error_reply.hpp"
+#include "tidegate/proxy/split.hpp"
 #include "tidegate/routing/rewrite.hpp"
 #include "tidegate/upstream/options.hpp"
 
@@ -9,22 +11,29 @@ namespace tidegate::proxy {
 
 struct RouteOptions {
   void describe(config::Fields& fields);
+  TextSet parameters() const;
   /// "upstream", "split", "respond" or "redirect".
   std::string_view action() const;
   /// With their weights.
   config::Named<std::uint32_t> upstreams() const;
 
   std::string name;
+  std::string description;
+  int priority = 0;
   routing::Match match;
-  std::optional<routing::Rewrite> rewrite;
+  std::shared_ptr<routing::Rewrite> rewrite;
   std::vector<filters::Entry> filters;
   std::vector<std::string> skip_filters;
+  bool is_public = false;
   upstream::Overrides overrides;
-  std::optional<filters::FallbackOptions> fallback;
+  std::shared_ptr<filters::FallbackOptions> fallback;
   std::string upstream;
-  config::Named<std::uint32_t> split;
-  std::optional<routing::FixedReply> respond;
-  std::optional<routing::Redirect> redirect;
+  SplitOptions split;
+  std::shared_ptr<routing::FixedReply> respond;
+  std::shared_ptr<routing::Redirect> redirect;
+  std::vector<std::string> upgrades{"websocket"};
+  ErrorReplies errors;
+  bool logs = true;
   config::Place place;
 
  private:

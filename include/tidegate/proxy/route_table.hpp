@@ -10,6 +10,8 @@ struct RouteTable {
   /// Checks the request's target, and records it in the RequestInfo. Nothing if it has answered the request
   /// instead.
   static std::optional<routing::Router::Address> address_of(http::Exchange& exchange);
+  /// The same again, once it has been recorded.
+  static routing::Router::Address recorded_address(const http::Exchange& exchange);
   /// The position in `routes`. Nothing if it has answered the request instead.
   std::optional<std::size_t> find_route(http::Exchange& exchange) const;
 

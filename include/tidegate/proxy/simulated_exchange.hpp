@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tidegate/gateway/snapshot.hpp"
+#include "tidegate/http/exchange.hpp"
 
 namespace tidegate::proxy {
 

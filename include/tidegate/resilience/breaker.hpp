@@ -73,6 +73,9 @@ class Breaker {
     return state_of(phase) == State::closed ? Ticket{phase} : admit_trial(now);
   }
 
+  /// Whether `admit` would give a ticket. It starts no trial.
+  bool would_admit(Time now);
+
   void record(const Ticket& ticket, bool failed, Time now, std::string_view cause = {});
   /// Takes back a success that was recorded at that time, so that the call can be recorded again.
   void retract(const Ticket& ticket, Time recorded_at, Time now);
@@ -107,6 +110,7 @@ class Breaker {
   State state() const { return state_of(phase_); }
   Counts counts(Time now) const;
   void advance(Time now);
+  bool has_room_for_trial(Time now);
   void trip_if_over_threshold(Time now);
   void trip(Counts behind, std::string_view cause, Time now);
   void enter(State next, std::string_view cause);

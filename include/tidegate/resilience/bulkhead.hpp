@@ -26,9 +26,9 @@ struct BulkheadOptions {
 /// Bounds the calls in flight, over all threads, and queues some beyond that.
 class Bulkhead {
  public:
-  /// A place in the queue, which its caller owns until it has called `dequeue`.
+  /// Its caller owns it until it has called `dequeue`.
   struct QueueEntry {
-    /// Runs on any thread, under the bulkhead's lock, when the place has been given a slot.
+    /// Runs on any thread, under the bulkhead's lock, when the entry has been given a slot.
     std::function<void()> on_granted;
     std::atomic<bool> granted = false;
     std::list<QueueEntry*>::iterator position;
@@ -47,7 +47,7 @@ class Bulkhead {
   /// Returns false if the queue is full.
   bool enqueue(QueueEntry& entry);
 
-  /// Returns whether the place was given a slot, which the caller must then release.
+  /// Returns whether the entry was given a slot, which the caller must then release.
   bool dequeue(QueueEntry& entry);
 
   /// Gives an adaptive limit the latency of a call that still holds its slot.

@@ -7,38 +7,11 @@
 #include <vector>
 
 #include "tidegate/config/fields.hpp"
-#include "tidegate/http/exchange.hpp"
-namespace re2 {
-class RE2;
-}
+#include "tidegate/routing/path_pattern.hpp"
 
 namespace tidegate::routing {
 
-/// An RE2 expression that must match a whole text.
-class Pattern {
- public:
-  /// Throws config::Invalid.
-  static Pattern parse(std::string_view text);
-  std::string text() const;
-
-  bool matches(std::string_view subject) const;
-
-  /// A path has its spaces and its characters beyond ASCII escaped, and the pattern may spell them out.
-  bool matches_path(std::string_view path) const;
-  std::vector<std::string> group_names() const;
-  void capture(std::string_view path, http::Pairs& groups) const;
-
- private:
-  struct Unescaped;
-
-  Unescaped unescape(std::string_view path) const;
-
-  std::shared_ptr<const re2::RE2> expression_;
-  bool spells_space_ = false;
-  bool spells_non_ascii_ = false;
-};
-
-/// What a header or a query parameter must be.
+/// What a header, a cookie or a query parameter must be.
 struct ValueCondition {
   void describe(config::Fields& fields);
   bool holds(std::optional<std::string_view> value) const;
@@ -48,45 +21,61 @@ struct ValueCondition {
   std::optional<bool> present;
 };
 
-/// The name in a segment such as "{id}".
-std::optional<std::string_view> parameter_name(std::string_view segment);
-
 /// Which requests a route takes.
 struct Match {
-  /// In order of precedence.
-  enum class PathKind { exact, parameters, regex, prefix };
-
   void describe(config::Fields& fields);
 
-  PathKind path_kind() const;
-  std::vector<std::string> parameter_names() const;
+  /// At least one.
+  std::vector<PathPattern> path_patterns() const;
+  /// For a path that fits: the pattern by which it does, or the best of several.
+  PathPattern best_fit(std::string_view path) const;
 
+  /// Of all its paths.
+  std::vector<std::string> parameter_names() const;
+  bool always_has_parameter(std::string_view name) const;
   /// Adds the parameters of a path that fits.
   void capture(std::string_view matched_path, http::Pairs& params) const;
 
-  /// The first condition on method, headers or query that the request fails.
+  /// Beside the listener, the host and the path.
+  bool has_conditions() const;
+  /// For precedence, in which a cookie and the list of clients each count as a header.
+  std::size_t header_condition_count() const {
+    return headers.size() + cookies.size() + (clients.empty() ? 0 : 1);
+  }
+
+  /// The first of those conditions that the request fails.
   struct Unmet {
     std::string_view kind;
     std::string_view name;
   };
-  /// `waives(name, condition)` may decide a condition on a header in place of the request.
+  /// May decide a condition on the named header in place of the request.
   using HeaderOverride = std::function<std::optional<bool>(std::string_view, const ValueCondition&)>;
-  std::optional<Unmet> first_unmet(const http::Request& request, std::string_view method,
+  std::optional<Unmet> first_unmet(const http::Request& request, const net::Ip& client,
+                                   std::string_view method,
                                    const HeaderOverride* header_override = nullptr) const;
 
   std::vector<std::string> hosts;
-  /// Without a final slash, unless it is the root.
-  std::optional<std::string> prefix;
-  std::string path;
+  /// Without a final slash, but for the root.
+  std::vector<std::string> prefixes;
+  std::vector<std::string> paths;
   std::optional<Pattern> regex;
   std::vector<std::string> methods;
   config::Named<ValueCondition> headers;
+  config::Named<ValueCondition> cookies;
+  std::vector<net::Cidr> clients;
   config::Named<ValueCondition> query;
   std::vector<std::string> listeners;
+
+  // Only where secrets may be missing.
+  std::string assumed_expressions;
+  bool has_assumed_hosts = false;
+  bool has_assumed_path = false;
 };
 
-/// For config values. Throws config::Invalid.
+/// For config values. They throw config::Invalid.
 std::string checked_path(std::string_view text);
+std::string checked_prefix(std::string_view text);
+std::string checked_host(std::string_view text);
 
 /// Notes a segment that is a parameter or a wildcard in other routers, such as :id.
 void note_foreign_parameter(const config::Fields& fields, std::string_view key, std::string_view path);

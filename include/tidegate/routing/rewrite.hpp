@@ -4,6 +4,7 @@
 #include <string>
 
 #include "tidegate/routing/match.hpp"
+#include "tidegate/routing/query_change.hpp"
 
 namespace tidegate::routing {
 
@@ -19,16 +20,20 @@ struct PathChange {
 
   std::string prefix;
   std::string path;
+  /// Its groups may stand in `path`. Only a rewrite has one.
+  std::optional<Pattern> pattern;
 };
 
 struct Rewrite {
   void describe(config::Fields& fields);
 
   /// Returns false if the request cannot be rewritten.
-  bool apply(const Match& match, http::Exchange& exchange) const;
+  bool apply(const Match& match, std::string_view route, http::Exchange& exchange) const;
 
   PathChange change;
+  std::optional<QueryChange> query;
   std::string host;
+  bool reverse = false;
 };
 
 struct Redirect {

@@ -11,6 +11,8 @@ struct ListenAddress : net::HostPort {
   /// Throws config::Invalid.
   static ListenAddress parse(std::string_view text);
   bool is_loopback() const;
+  /// Whether one connection could reach both.
+  bool overlaps(const ListenAddress& other) const;
 };
 
 struct ListenerOptions {

@@ -11,6 +11,12 @@ namespace tidegate::telemetry {
 /// What stands for a credential in the access log.
 inline constexpr std::string_view masked_value = "***";
 
+/// Whether a line has, or may have, a member of this name.
+bool is_built_in_field(std::string_view name);
+
+/// Whether it can be read from a line.
+bool is_logged(const http::Attribute& attribute);
+
 /// One worker's access lines, on their way to the writer in batches.
 class AccessLog final : public Observer, net::Job {
  public:
@@ -24,10 +30,17 @@ class AccessLog final : public Observer, net::Job {
 
  private:
   void run() override { flush(); }
+  bool is_left_out(const FinishedRequest& request) const;
+  void write_fields(const FinishedRequest& request);
   void flush();
 
   LineWriter& writer_;
-  /// It only grows: clients go on sending a key after its filter has gone.
+  /// Each label is a member's name with its punctuation.
+  config::Named<http::ValueTemplate> fields_;
+  double logged_percent_ = 100;
+  /// These two only grow: clients go on sending a key after its filter has gone.
+  std::set<std::string> secret_parameters_;
+  TextSet secret_headers_;
   std::set<std::string> masked_;
   Buffer batch_;
   /// The wall clock less the steady one, as of this batch.

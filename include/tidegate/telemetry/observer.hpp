@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "tidegate/base/line_writer.hpp"
+#include "tidegate/http/value_template.hpp"
 #include "tidegate/telemetry/request_record.hpp"
 
 namespace tidegate::telemetry {
@@ -14,8 +15,15 @@ struct RouteStats;
 struct Settings {
   bool logs_access = false;
   bool keeps_percentiles = false;
-  /// Query parameters whose values are hidden.
+  /// Query parameters that hold credentials.
   std::vector<std::string> secret_parameters;
+  /// The same for headers, in lower case.
+  TextSet secret_headers;
+  /// Further query parameters whose values are hidden.
+  std::vector<std::string> masked_parameters;
+  config::Named<http::ValueTemplate> log_fields;
+  /// Of the replies under 400.
+  double logged_percent = 100;
 };
 
 struct FinishedRequest {
@@ -28,6 +36,8 @@ struct FinishedRequest {
   /// Of its route.
   RouteStats& stats;
   Duration duration;
+  /// Its route has `log: false`.
+  bool is_quiet;
 };
 
 /// Sees each request on one worker. It changes nothing, and never waits.

@@ -31,6 +31,8 @@ struct RouteStats {
   StatusCounts statuses;
   metrics::Counters<http::reasons.size()> errors;
   metrics::Counter fallbacks;
+  /// Requests that a split sent elsewhere, because their upstream could take none.
+  metrics::Counter failovers;
   metrics::Histogram duration;
   /// For the dashboard's percentiles, and so filled only while there is an admin listener.
   metrics::FineHistogram fine_duration;

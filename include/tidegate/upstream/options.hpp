@@ -81,6 +81,8 @@ enum class Protocol { http1, http2 };
 
 struct Options {
   void describe(config::Fields& fields);
+  /// All but the endpoints.
+  void describe_settings(config::Fields& fields);
   Policy policy(const Overrides& overrides = {}) const { return {timeouts, retries, overrides}; }
   bool uses_tls(const EndpointAddress& address) const;
 
@@ -97,6 +99,25 @@ struct Options {
   std::optional<Retries> retries = Retries::defaults();
   std::optional<resilience::BreakerOptions> breaker = resilience::BreakerOptions{};
   std::optional<resilience::BulkheadOptions> bulkhead = resilience::BulkheadOptions{};
+  config::Position at;
+};
+
+/// What lies under every upstream, key by key.
+struct Defaults {
+  struct Format : config::Object<Defaults> {
+    static void read(const config::Node& node, config::Reader& reader, Defaults& defaults);
+  };
+  /// The format of an upstream.
+  struct Applied : config::Shared<Options> {
+    void read(const config::Node& node, config::Reader& reader, std::shared_ptr<Options>& options) const;
+
+    const std::optional<Defaults>& defaults;
+  };
+
+  void describe(config::Fields& fields) { settings.describe_settings(fields); }
+
+  Options settings;
+  std::shared_ptr<const config::Node> node;
 };
 
 }  // namespace tidegate::upstream

@@ -38,7 +38,7 @@ class PinnedPools {
   struct Pin {
     std::shared_ptr<Endpoint> endpoint;
     std::weak_ptr<const EndpointConnector> connector;
-    /// The usual pool, and the one for WebSockets.
+    /// The usual pool, and the one for upgrades.
     std::array<std::unique_ptr<http::Pool>, 2> pools;
   };
 

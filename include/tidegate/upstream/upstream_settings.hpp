@@ -22,7 +22,7 @@ struct EndpointConnector {
   Protocol protocol;
   std::shared_ptr<ThreadPool> threads;
   PoolMaker make_pool;
-  /// A WebSocket needs HTTP/1.1. Empty if `make_pool` gives that.
+  /// An upgrade needs HTTP/1.1. Empty if `make_pool` gives that.
   PoolMaker make_tunnel_pool;
 };
 
@@ -44,7 +44,7 @@ struct UpstreamSettings {
     std::shared_ptr<const balance::Balancer> balancer;
   };
 
-  /// The position in `entries` of the endpoint for a request. It sets the choice's availability and load.
+  /// The position in `entries` of the endpoint for a request. It sets the context's availability and load.
   std::optional<std::size_t> pick(balance::PickContext& context, const Health& health,
                                   std::uint32_t in_flight) const;
 

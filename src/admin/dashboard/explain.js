@@ -1,8 +1,18 @@
 import {NoAnswer, Unauthorized, explain} from "./api.js";
 import {byId, element, fieldsOf, show, showChildren} from "./dom.js";
+import {placeOf} from "./files.js";
 import {joined, message} from "./format.js";
 
+/** @typedef {import("./types.js").Explanation} Explanation */
+
 const fields = fieldsOf(byId("explain"));
+
+/** @type {Record<import("./types.js").ChosenBy, string>} */
+const CHOICES = {
+  split_by: "split_by: this key stays on this side",
+  split_override: "split_override: the request names this upstream",
+  split_failover: "split_failover: the key's own side takes no calls",
+};
 
 /** @param {string} text */
 function parseHeaders(text) {
@@ -30,24 +40,34 @@ function readRequest() {
   };
 }
 
-/** @param {import("./types.js").Explanation} answer */
-function describe({route, refusal, action, outcome, upstream, breakers, host, target, filters, rivals}) {
+/**
+ * @param {Explanation} answer
+ * @param {string[]} files
+ */
+function describe(answer, files) {
+  const {route, refusal, action, outcome, upstream, chosen_by: chosenBy, breakers, host, target, filters} = answer;
   const isSplit = action === "split" && upstream !== null;
-  const steps = filters.map(({type, name, detail, key}, index) =>
-    `${index + 1}. ${joined(type, name, detail, key && `key ${key}`)}`);
+  const steps = filters.map(({type, name, detail, key, file, line}, index) =>
+    `${index + 1}. ${joined(type, name, detail, key && `key ${key}`, placeOf(files, file, line))}`);
+  const rivals = answer.rivals.map((rival) => joined(`${rival.route}: ${rival.why}`, placeOf(files, rival.file)));
+  // A split that draws at random has no upstream to name.
+  const isCertain = !isSplit || chosenBy !== null;
   const unclosed = breakers.map((breaker) =>
     `${breaker.upstream}: ${breaker.force === "open" ? "forced open" : breaker.state.replace("_", "-")}`);
   return Object.entries({
     "Route": route || "None matches",
+    "Description": answer.description,
+    "Defined in": placeOf(files, answer.file, answer.line),
     "Refused as": refusal,
     "Action": action !== "upstream" && action,
     [isSplit ? "Weights" : "Answer"]: outcome,
-    "Upstream": !isSplit && upstream,
+    "Upstream": isCertain && joined(upstream, placeOf(files, answer.upstream_file)),
+    "Chosen by": chosenBy && CHOICES[chosenBy],
     "Breakers": unclosed.join("\n"),
     "Host": host,
     "Target": target,
     "Filters": steps.join("\n"),
-    "Routes that lost": rivals.map((rival) => `${rival.route}: ${rival.why}`).join("\n"),
+    "Routes that lost": rivals.join("\n"),
     "As of": new Date().toLocaleTimeString(),
   }).flatMap(([term, text]) => (text ? [element("dt", term), element("dd", text)] : []));
 }
@@ -68,6 +88,8 @@ export function explainView() {
   let asked = false;
   let unanswered = false;
   let grounds = "";
+  /** @type {string[]} */
+  let files = [];
   // Tells the reply to the latest question from slower, older ones.
   let latest = 0;
 
@@ -76,7 +98,7 @@ export function explainView() {
     asked = true;
     unanswered = false;
     try {
-      const answer = describe(await explain(readRequest()));
+      const answer = describe(await explain(readRequest()), files);
       if (turn === latest) showResult(answer, "");
     } catch (error) {
       if (turn !== latest) return;
@@ -96,7 +118,9 @@ export function explainView() {
     fields.answer.classList.add("stale");
     fields.hint.hidden = fields.answer.hasChildNodes();
   });
-  return ({status: {last_reload: reload, upstreams}}) => {
+  return ({status}) => {
+    const {last_reload: reload, upstreams} = status;
+    files = status.files;
     const before = grounds;
     grounds = [reload.time, ...upstreams.map(({breaker}) => breaker.state + breaker.force)].join();
     if (asked && (unanswered || grounds !== before)) ask();

@@ -1,11 +1,12 @@
 import {drawChart} from "./chart.js";
 import {byId, fieldsOf, fromTemplate, show} from "./dom.js";
+import {placeOf} from "./files.js";
 import {count, joined} from "./format.js";
 import {decisionsOf, rateNow, ratesOf, spanCaption} from "./history.js";
 import {pagedList} from "./list.js";
 
 /** @typedef {import("./types.js").DecisionCounts} DecisionCounts */
-/** @typedef {import("./types.js").Limit & {history: import("./types.js").History}} Row */
+/** @typedef {import("./types.js").Limit & {place: string, history: import("./types.js").History}} Row */
 
 /** @type {Record<string, (counts: DecisionCounts) => number>} */
 const COLUMNS = {
@@ -22,6 +23,7 @@ function limitRow() {
     const burst = limit.algorithm.endsWith("_bucket") && `burst ${limit.burst}`;
     show(fields.name, limit.name);
     show(fields.kind, joined(limit.algorithm, limit.store));
+    show(fields.file, limit.place);
     show(fields.allowance, joined(`${limit.limit} per ${limit.per}`, burst, `by ${limit.key}`));
     show(fields["dry-run"], limit.dry_run ? "dry run" : "");
     show(fields.keys, count(limit.keys));
@@ -44,11 +46,12 @@ export function limitsView() {
   const showRows = pagedList(section, {
     pageSize: 10,
     create: limitRow,
-    aliases: () => [],
+    aliases: ({place}) => [place],
     inTrouble: ({name, history}) => COLUMNS.over(decisionsOf(history, name)) > 0,
   });
   return (reading) => {
+    const {status, history} = reading;
     show(section.span, spanCaption(reading));
-    showRows(reading.status.limits.map((limit) => ({...limit, history: reading.history})));
+    showRows(status.limits.map((limit) => ({...limit, place: placeOf(status.files, limit.file), history})));
   };
 }

@@ -15,14 +15,19 @@ function demand(condition) {
 const conditions = (kind, byName = {}) =>
   Object.entries(byName).map(([name, condition]) => `${kind} ${name} ${demand(condition)}`);
 
+/** @type {(kind: string, values?: string | string[]) => string | undefined} */
+const anyOf = (kind, values) => values && `${kind} ${[values].flat().join(", ")}`;
+
 /** @param {import("./types.js").Match} match */
-export const describeMatch = ({methods, hosts, prefix, path, regex, headers, query, listeners}) => joined(
-  methods && methods.join(", "),
-  hosts && hosts.join(", "),
-  prefix && `prefix ${prefix}`,
-  path && `path ${path}`,
-  regex && `regex ${regex}`,
-  ...conditions("header", headers),
-  ...conditions("query", query),
-  listeners && `listener ${listeners.join(", ")}`,
+export const describeMatch = (match) => joined(
+  match.methods && match.methods.join(", "),
+  match.hosts && match.hosts.join(", "),
+  anyOf("prefix", match.prefix),
+  anyOf("path", match.path),
+  anyOf("regex", match.regex),
+  ...conditions("header", match.headers),
+  ...conditions("cookie", match.cookies),
+  ...conditions("query", match.query),
+  anyOf("client", match.clients),
+  anyOf("listener", match.listeners),
 ) || "any request";

@@ -1,7 +1,8 @@
 import {errorBadges} from "./badges.js";
 import {drawChart} from "./chart.js";
 import {byId, fieldsOf, fromTemplate, show, showChildren} from "./dom.js";
-import {count, latency} from "./format.js";
+import {placeOf} from "./files.js";
+import {count, counted, joined, latency} from "./format.js";
 import {rateNow, ratesOf, refusedOf, spanCaption, trafficOf} from "./history.js";
 import {pagedList} from "./list.js";
 import {describeMatch} from "./match.js";
@@ -13,6 +14,10 @@ import {describeMatch} from "./match.js";
  * @property {string} name Empty for the requests that had no route.
  * @property {string} match
  * @property {string} action
+ * @property {string} description
+ * @property {string} place
+ * @property {number} priority
+ * @property {number} failovers
  * @property {Traffic} traffic
  * @property {import("./types.js").History} history
  */
@@ -31,7 +36,7 @@ const RANKS = {
 function routeRow() {
   const fields = fromTemplate("route");
   /** @param {Row} row */
-  function update({name, match, action, traffic, history}) {
+  function update({name, match, action, description, place, priority, failovers, traffic, history}) {
     const {recent, series} = traffic;
     /** @type {(field: string, total: number, lately: number, tone: import("./dom.js").Tone) => void} */
     function showCount(field, total, lately, tone) {
@@ -40,7 +45,10 @@ function routeRow() {
     }
     show(fields.name, name || NO_ROUTE);
     show(fields.action, action);
-    show(fields.match, match);
+    show(fields.description, description);
+    show(fields.match, joined(match, priority !== 0 && `priority ${priority}`));
+    show(fields.file, place);
+    show(fields.failovers, failovers ? `${counted(failovers, "failover")} since the start` : "");
     showCount("requests", traffic.requests, recent.requests, "");
     showCount("refused", refusedOf(traffic), refusedOf(recent), "warn");
     showCount("failed", traffic.failed, recent.failed, "bad");
@@ -56,13 +64,21 @@ function routeRow() {
 
 /** @type {(reading: import("./types.js").Reading) => Row[]} */
 function rowsOf({status, history}) {
-  /** @type {(name: string, match: string, action?: string) => Row} */
-  const row = (name, match, action = "") =>
-    ({name, match, action, history, traffic: name ? trafficOf(history, name) : history.unrouted});
+  /** @type {(name: string, match: string) => Row} */
+  const row = (name, match) => ({
+    name, match, action: "", description: "", place: "", priority: 0, failovers: 0,
+    history, traffic: name ? trafficOf(history, name) : history.unrouted,
+  });
   const inForce = new Set(status.routes.map(({name}) => name));
   return [
-    ...status.routes.map(({name, match, action, upstreams}) =>
-      row(name, describeMatch(match), upstreams.length ? `\u2192 ${upstreams.join(", ")}` : action)),
+    ...status.routes.map((route) => ({
+      ...row(route.name, describeMatch(route.match)),
+      action: route.upstreams.length ? `\u2192 ${route.upstreams.join(", ")}` : route.action,
+      description: route.description || "",
+      place: placeOf(status.files, route.file, route.line),
+      priority: route.priority,
+      failovers: route.failovers || 0,
+    })),
     // A rollback may remove the very route that failed.
     ...Object.keys(history.routes).filter((name) => !inForce.has(name))
       .map((name) => row(name, "no longer in the config")),
@@ -81,7 +97,7 @@ export function routesView() {
   const showRows = pagedList(section, {
     pageSize: 15,
     create: routeRow,
-    aliases: ({name, match, action}) => (name ? [match, action] : [NO_ROUTE]),
+    aliases: ({name, match, action, description, place}) => (name ? [match, action, description, place] : [NO_ROUTE]),
     inTrouble,
   });
   /** @type {Row[]} */

@@ -16,6 +16,7 @@
  * @property {number} connections
  * @property {string[]} needs_restart Keys whose new values are not in force.
  * @property {{ok: boolean, errors: string[], warnings: string[], notes: string[], time: string}} last_reload
+ * @property {string[]} files The main file, then those that it includes.
  * @property {Route[]} routes
  * @property {Limit[]} limits
  * @property {Upstream[]} upstreams
@@ -25,20 +26,27 @@
 /**
  * @typedef {object} Route
  * @property {string} name
+ * @property {string | null} description
+ * @property {string} file
+ * @property {number} line
+ * @property {number} priority
  * @property {Match} match
  * @property {"upstream" | "split" | "respond" | "redirect"} action
  * @property {string[]} upstreams
+ * @property {number} [failovers] Since the gateway started. Only with `split_failover`.
  */
 
 /**
  * @typedef {object} Match
  * @property {string[]} [hosts]
- * @property {string} [prefix]
- * @property {string} [path]
+ * @property {string | string[]} [prefix]
+ * @property {string | string[]} [path]
  * @property {string} [regex]
  * @property {string[]} [methods]
  * @property {Record<string, Condition>} [headers]
+ * @property {Record<string, Condition>} [cookies]
  * @property {Record<string, Condition>} [query]
+ * @property {string[]} [clients]
  * @property {string[]} [listeners]
  */
 
@@ -47,6 +55,7 @@
 /**
  * @typedef {object} Limit
  * @property {string} name
+ * @property {string} file
  * @property {string} algorithm
  * @property {string} key
  * @property {number} limit
@@ -61,6 +70,7 @@
 /**
  * @typedef {object} Upstream
  * @property {string} name
+ * @property {string} file
  * @property {string} balancer
  * @property {Breaker} breaker
  * @property {{enabled: boolean, active: number, queued: number, limit: number, threads: number}} bulkhead
@@ -129,18 +139,25 @@
 /** @typedef {Record<Decision, number>} DecisionCounts */
 /** @typedef {DecisionCounts & {recent: DecisionCounts, series: Record<Decision, number[]>}} Decisions */
 
+/** @typedef {"split_by" | "split_override" | "split_failover"} ChosenBy */
+
 /**
  * @typedef {object} Explanation
  * @property {string | null} route
+ * @property {string | null} description
+ * @property {string | null} file
+ * @property {number | null} line
  * @property {Route["action"] | null} action
- * @property {string | null} upstream Of a split, the one with the most weight.
+ * @property {string | null} upstream Of a split that draws at random, the likeliest.
+ * @property {string | null} upstream_file
+ * @property {ChosenBy | null} chosen_by Null unless the request settles a split.
  * @property {string | null} target
  * @property {string | null} host
  * @property {string | null} outcome A split's weights, or the gateway's own answer.
  * @property {string | null} refusal
  * @property {{upstream: string, state: "open" | "half_open", force: Force}[]} breakers
- * @property {{route: string, why: string}[]} rivals
- * @property {{type: string, detail: string, name?: string, key?: string}[]} filters
+ * @property {{route: string, why: string, file: string}[]} rivals
+ * @property {{type: string, detail: string, file: string, line: number, name?: string, key?: string}[]} filters
  */
 
 export {};

@@ -2,6 +2,7 @@ import {bindBreaker, showBreaker, tripToShow} from "./breaker.js";
 import {drawChart} from "./chart.js";
 import {byId, fieldsOf, fromTemplate, keyedChildren, show} from "./dom.js";
 import {endpointRow} from "./endpoints.js";
+import {placeOf} from "./files.js";
 import {count, counted, joined, percent} from "./format.js";
 import {callsOf, rateNow, ratesOf, spanCaption} from "./history.js";
 import {pagedList} from "./list.js";
@@ -10,7 +11,7 @@ import {pagedList} from "./list.js";
 /** @typedef {import("./dom.js").Fields} Fields */
 /** @typedef {import("./types.js").Calls} Calls */
 /** @typedef {import("./types.js").Reading} Reading */
-/** @typedef {import("./types.js").Upstream & {calls: Calls, reading: Reading}} Card */
+/** @typedef {import("./types.js").Upstream & {place: string, calls: Calls, reading: Reading}} Card */
 
 /**
  * Quiet is no sign of recovery, so without recent calls the last ones decide.
@@ -60,8 +61,9 @@ function upstreamCard(name, actions) {
   bindBreaker(fields, name, actions);
 
   /** @param {Card} card */
-  function update({balancer, breaker, bulkhead, endpoints, unresolved, calls, reading}) {
+  function update({balancer, place, breaker, bulkhead, endpoints, unresolved, calls, reading}) {
     show(fields.balancer, balancer);
+    show(fields.file, place);
     showCalls(fields, calls, reading.history);
     showBreaker(fields, breaker, reading);
     showBulkhead(fields, bulkhead);
@@ -88,13 +90,14 @@ export function upstreamsView(actions) {
   const showCards = pagedList(section, {
     pageSize: 6,
     create: (name) => upstreamCard(name, actions),
-    aliases: ({endpoints, unresolved}) =>
-      [...endpoints.flatMap(({address, name}) => [address, name]), ...unresolved.map(({name}) => name)],
+    aliases: ({place, endpoints, unresolved}) =>
+      [place, ...endpoints.flatMap(({address, name}) => [address, name]), ...unresolved.map(({name}) => name)],
     inTrouble,
   });
   return (reading) => {
     const {status, history} = reading;
     show(section.span, spanCaption(reading));
-    showCards(status.upstreams.map((upstream) => ({...upstream, calls: callsOf(history, upstream.name), reading})));
+    showCards(status.upstreams.map((upstream) =>
+      ({...upstream, place: placeOf(status.files, upstream.file), calls: callsOf(history, upstream.name), reading})));
   };
 }

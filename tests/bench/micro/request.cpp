@@ -6,6 +6,7 @@
 #include "support/files.hpp"
 #include "support/tokens.hpp"
 #include "tidegate/base/random.hpp"
+#include "tidegate/gateway/snapshot.hpp"
 #include "tidegate/net/worker.hpp"
 #include "tidegate/proxy/simulated_exchange.hpp"
 

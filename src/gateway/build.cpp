@@ -1,0 +1,277 @@
+#include "build.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "fences.hpp"
+#include "tidegate/filters/context.hpp"
+#include "tidegate/filters/filter_sets.hpp"
+#include "tidegate/filters/reverse_rewrite.hpp"
+#include "tidegate/redis/monitor.hpp"
+
+namespace tidegate::gateway {
+
+using filters::Filter;
+
+namespace {
+
+struct RedisLink {
+  RedisLink(const redis::Options& options, std::shared_ptr<redis::Membership> membership)
+      : client(std::make_shared<redis::Client>(options, std::move(membership))) {}
+  std::shared_ptr<void> start_background_task(net::Resolver& resolver) const {
+    return std::make_shared<redis::Monitor>(client, resolver);
+  }
+
+  std::shared_ptr<redis::Client> client;
+};
+
+class Builder {
+ public:
+  Builder(Snapshot& snapshot, config::Reader& reader)
+      : snapshot_(snapshot), options_(snapshot.options), reader_(reader), context_{reader, snapshot.state} {}
+
+  void build() {
+    // The filter sets have been checked by now.
+    if (reader_.error_count() > 0) return;
+    link_redis();
+    for (const auto& [name, options] : options_.upstreams) {
+      snapshot_.upstreams[name] = snapshot_.state.keep<upstream::Upstream>("upstream " + name, name);
+      upstream_options_[name] = options.get();
+    }
+    context_.consumers = std::make_shared<auth::Consumers>(options_.consumers, reader_);
+    context_.upstream_client = [this](const std::string& name) { return upstream_client(name, {}); };
+    for (const auto& route : options_.routes) context_.parameters.merge(route->parameters());
+    prepare_top_level();
+    for (const auto& route : options_.routes) snapshot_.routes.push_back(make_route(route));
+    fences_.check_limits();
+    make_router();
+    snapshot_.unrouted = make_unrouted();
+    snapshot_.trusted_proxies = options_.server.trusted_proxies;
+    snapshot_.limits = std::move(context_.limits);
+    snapshot_.limit_places = std::move(context_.limit_places);
+    snapshot_.telemetry_settings.secret_parameters = std::move(context_.secret_parameters);
+    snapshot_.telemetry_settings.secret_headers = std::move(context_.secret_headers);
+    snapshot_.secrets = std::move(reader_.secrets);
+    snapshot_.assumed_values = reader_.missing().values();
+    snapshot_.state.seal();
+  }
+
+ private:
+  void link_redis() {
+    snapshot_.redis_membership = snapshot_.state.keep<redis::Membership>("redis membership");
+    if (!options_.redis) return;
+    // A new timeout or interval keeps the connections and the leases.
+    redis::Options servers = *options_.redis;
+    servers.timeout = servers.sync_interval = {};
+    const std::string name = fmt::format("redis link {}", hash64(config::to_json(servers)));
+    context_.redis = snapshot_.redis =
+        snapshot_.state.keep<RedisLink>(name, *options_.redis, snapshot_.redis_membership)->client;
+    snapshot_.state.on_commit.emplace_back([&client = *snapshot_.redis, &options = *options_.redis] {
+      client.timeout = options.timeout;
+      client.sync_interval = options.sync_interval;
+    });
+  }
+
+  upstream::UpstreamClient upstream_client(const std::string& name,
+                                           const upstream::Overrides& overrides) const {
+    return {snapshot_.upstreams.at(name), upstream_options_.at(name)->policy(overrides)};
+  }
+
+  void prepare_top_level() {
+    for (const auto& [name, entries] : options_.filter_sets) {
+      for (const filters::Entry& entry : entries) {
+        if (entry.filter && !entry.filter->name().empty())
+          fences_.add_limit(entry.filter->name(), entry.place);
+      }
+    }
+    TextMap<config::Position> ids;
+    shared_ = {sets_.splice(options_.filters, ids), sets_.splice(options_.filters_after, ids)};
+    for (const filters::Entry& entry : shared_.before) prepare(entry, nullptr);
+    for (const filters::Entry& entry : shared_.after) prepare(entry, nullptr, false);
+    proxy::ErrorReply::prepare(options_.errors, context_.parameters, reader_);
+
+    telemetry::Settings& settings = snapshot_.telemetry_settings;
+    settings.logs_access = options_.log.access.has_value();
+    settings.keeps_percentiles = options_.admin.has_value();
+    settings.masked_parameters = options_.log.mask;
+    settings.logged_percent = options_.log.sample;
+    for (const auto& [name, text] : options_.log.fields) {
+      const http::ValueTemplate value(text, context_.parameters, http::ValueTemplate::Stage::reply);
+      value.note_unknown_names(reader_, options_.log.place, name, context_.parameters);
+      settings.log_fields.emplace_back(name, value);
+    }
+  }
+
+  /// `route` is null for a top-level entry.
+  void prepare(const filters::Entry& entry, const proxy::RouteOptions* route, bool is_in_filters = true) {
+    context_.place = entry.place;
+    context_.use_of_set = route != nullptr && !entry.sets.empty()
+                              ? ", as " + named_with_place(*route, entry.place.at) + " uses the set"
+                              : "";
+    context_.may_be_from_first_release =
+        is_in_filters && entry.ids.empty() && entry.sets.empty() && entry.place.at.document == 0;
+    const bool had_name = !entry.filter->name().empty();
+    try {
+      entry.filter->prepare(context_);
+    } catch (const config::Invalid& invalid) {
+      context_.error({}, invalid.what());
+    }
+    if (!entry.filter->name().empty())
+      fences_.add_limit(entry.filter->name(), had_name           ? entry.place
+                                              : route != nullptr ? route->place
+                                                                 : config::Place{});
+  }
+
+  std::string named_with_place(const proxy::RouteOptions& route, config::Position message_at) const {
+    const bool is_here = route.place.at.document == message_at.document;
+    return fmt::format("route \"{}\"{}", route.name,
+                       is_here ? "" : " " + reader_.locate(route.place.at, message_at));
+  }
+
+  std::shared_ptr<const proxy::Route> make_route(const std::shared_ptr<proxy::RouteOptions>& options) {
+    auto route = std::make_shared<proxy::Route>(
+        proxy::Route{options, snapshot_.state.keep<telemetry::RouteStats>("route " + options->name)});
+    context_.route = options->name;
+    context_.parameters = options->parameters();
+    context_.unnamed_limits = 0;
+    route->has_parameters = !context_.parameters.empty();
+    route->is_quiet = !options->logs;
+    route->errors = options->errors;
+    route->errors.insert(route->errors.end(), options_.errors.begin(), options_.errors.end());
+    add_listed_layers(*route);
+    add_other_layers(*route);
+    for (const auto& [name, weight] : options->upstreams()) {
+      route->destinations.emplace_back(upstream_client(name, options->overrides), weight,
+                                       !upstream_options_.at(name)->endpoints.empty());
+      const std::string contradiction = route->destinations.back().upstream_client.policy.contradiction();
+      if (options->overrides.timeouts && !contradiction.empty()) reader_.warn(options->place, contradiction);
+    }
+    if (!route->destinations.empty())
+      route->wait_limit = route->destinations.front().upstream_client.policy.response;
+    return route;
+  }
+
+  void add_listed_layers(proxy::Route& route) {
+    const proxy::RouteOptions& options = *route.options;
+    TextMap<config::Position> ids;
+    const std::vector<filters::Entry> own = sets_.splice(options.filters, ids);
+    for (const filters::Entry& entry : own) prepare(entry, &options);
+    check_skipped_names(options);
+    const filters::Chain chain(shared_, own, options.skip_filters);
+    check_identities(options, chain);
+    fences_.check_route(options, chain);
+    for (const filters::Entry* entry : chain.entries)
+      route.layers.push_back({entry->type, entry->filter, entry->place.at});
+    route.listed_count = route.layers.size();
+    if (options.is_public && route.needs_credential())
+      reader_.note(options.place, fmt::format("route \"{}\" says public: true, and still has an auth filter; "
+                                              "skip_filters leaves a top-level one out",
+                                              options.name));
+  }
+
+  void add_other_layers(proxy::Route& route) {
+    const proxy::RouteOptions& options = *route.options;
+    if (options.rewrite && options.rewrite->reverse) {
+      std::vector<std::string> endpoints;
+      for (const auto& [name, weight] : options.upstreams()) {
+        for (const upstream::EndpointOptions& endpoint : upstream_options_.at(name)->endpoints) {
+          if (endpoint.address.path.empty()) endpoints.push_back(endpoint.address.place.text());
+        }
+      }
+      route.layers.push_back(
+          {"reverse", filters::make_reverse_rewrite(options.match, *options.rewrite, std::move(endpoints)),
+           options.place.at});
+    }
+    if (options.fallback) {
+      const std::shared_ptr<Filter> fallback = filters::make_fallback(*options.fallback);
+      fallback->prepare(context_);
+      route.layers.push_back({"fallback", fallback, options.place.at});
+    }
+  }
+
+  std::shared_ptr<const proxy::Route> make_unrouted() const {
+    auto route = std::make_shared<proxy::Route>(
+        proxy::Route{nullptr, snapshot_.state.keep<telemetry::RouteStats>("no route")});
+    route->errors = options_.errors;
+    const filters::Chain chain(shared_, {}, {});
+    for (const filters::Entry* entry : chain.entries) {
+      if (entry->filter->is_outermost())
+        route->layers.push_back({entry->type, entry->filter, entry->place.at});
+    }
+    return route;
+  }
+
+  void check_skipped_names(const proxy::RouteOptions& route) const {
+    for (const std::string& name : route.skip_filters) {
+      const auto is_it = [&](const filters::Entry& entry) { return entry.goes_by(name); };
+      if (std::ranges::any_of(shared_.before, is_it) || std::ranges::any_of(shared_.after, is_it)) continue;
+      std::set<std::string_view> known;
+      for (const auto* entries : {&shared_.before, &shared_.after}) {
+        for (const filters::Entry& entry : *entries) {
+          known.insert({entry.type, entry.filter->name()});
+          known.insert(entry.ids.begin(), entry.ids.end());
+          known.insert(entry.sets.begin(), entry.sets.end());
+        }
+      }
+      known.erase("");
+      reader_.error({route.place.at, route.place.path + ".skip_filters"},
+                    fmt::format("no top-level filter is named \"{}\"{}", name,
+                                config::suggest(name, std::vector(known.begin(), known.end()))));
+    }
+  }
+
+  /// Whatever goes by the caller needs an auth filter before it.
+  void check_identities(const proxy::RouteOptions& route, const filters::Chain& chain) const {
+    Filter::Identity known = Filter::Identity::none;
+    const auto require = [&](Filter::Identity needed, const config::Place& place) {
+      if (needed <= known) return;
+      reader_.error(place, fmt::format("its {} before it on {}",
+                                       needed == Filter::Identity::claims
+                                           ? "claim key needs a jwt filter"
+                                           : "consumer key needs an auth filter (api_key, basic_auth or jwt)",
+                                       named_with_place(route, place.at)));
+    };
+    for (const filters::Entry* entry : chain.entries) {
+      require(entry->filter->required_identity(), entry->place);
+      known = std::max(known, entry->filter->provided_identity());
+    }
+    require(Filter::needed_for(route.split.key), {route.place.at, route.place.path + ".split_by"});
+    if (route.split.override_key)
+      require(Filter::needed_for({{*route.split.override_key}}),
+              {route.place.at, route.place.path + ".split_override"});
+    for (const auto& [name, weight] : route.upstreams()) {
+      if (Filter::needed_for(upstream_options_.at(name)->balancer.key) > known)
+        reader_.warn(route.place, fmt::format("no auth filter gives the key that upstream \"{}\" balances "
+                                              "by, so it hashes the client's address",
+                                              name));
+    }
+  }
+
+  void make_router() {
+    std::vector<routing::Router::Entry> entries;
+    for (const auto& route : snapshot_.routes) {
+      const proxy::RouteOptions& options = *route->options;
+      entries.push_back(
+          {options.name, &options.match, options.priority, route->preflight_filter() != nullptr});
+    }
+    snapshot_.router = std::make_unique<routing::Router>(std::move(entries));
+  }
+
+  Snapshot& snapshot_;
+  const Options& options_;
+  config::Reader& reader_;
+  filters::Context context_;
+  const filters::FilterSets sets_{options_.filter_sets, reader_};
+  Fences fences_{options_, reader_};
+  filters::SharedFilters shared_;
+  TextMap<const upstream::Options*> upstream_options_;
+};
+
+}  // namespace
+
+void build(Snapshot& snapshot, config::Reader& reader) {
+  Builder(snapshot, reader).build();
+}
+
+}  // namespace tidegate::gateway
