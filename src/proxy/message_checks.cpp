@@ -1,5 +1,7 @@
 #include "message_checks.hpp"
 
+#include <fmt/format.h>
+
 #include "tidegate/base/exception.hpp"
 
 namespace tidegate::proxy {
