@@ -137,7 +137,11 @@ TEST(SentinelLimit, FindsTheMasterAndResumesOnItsSuccessor) {
 
   servers.master.stop();
 
-  ASSERT_TRUE(eventually([&] { return servers.replica.info("role") == "master"; }, 60s));
+  // The replica is not asked, since Sentinel closes its clients' connections as it promotes it.
+  const auto port_of_master = [&] {
+    return servers.sentinel.command({"SENTINEL", "get-master-addr-by-name", "main"}).items.at(1).integer();
+  };
+  ASSERT_TRUE(eventually([&] { return port_of_master() == servers.replica.port(); }, 60s));
   EXPECT_EQ(admitted_until_limited(fleet[0]), 2);
 }
 
