@@ -18,7 +18,7 @@ constexpr std::string_view own_headers =
 /// As a browser spells it: in lower case, without a default port or a final slash.
 std::string checked_origin(std::string_view text) {
   if (text == "*" || text == "null") return std::string(text);
-  std::string origin = lowercase(text.ends_with('/') ? text.substr(0, text.size() - 1) : text);
+  std::string origin = lowercase(http::without_final_slash(text));
   const std::size_t scheme_end = origin.find("://");
   std::string_view host =
       scheme_end == std::string::npos ? "" : std::string_view(origin).substr(scheme_end + 3);

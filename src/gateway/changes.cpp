@@ -16,8 +16,7 @@ std::map<std::string, std::uint64_t> fingerprints(const Options& options) {
   const auto add = [&](const std::string& name, const auto& part) {
     parts[name] = hash64(config::to_json(part), parts[name]);
   };
-  for (const auto& listener : options.listeners)
-    add("listener " + (listener->name.empty() ? listener->address.text() : listener->name), *listener);
+  for (const auto& listener : options.listeners) add("listener " + listener->name_or_address(), *listener);
   if (options.admin) add("admin", *options.admin);
   add("server", options.server);
   add("log", options.log);

@@ -70,16 +70,11 @@ void note_answer(http::Exchange& exchange, Explanation& explanation) {
 /// An upstream's settings are null in a config that is not being served.
 bool has_usable_endpoint(const proxy::Destination& destination) {
   using balance::Availability;
-  using upstream::Health;
   const upstream::Upstream& upstream = *destination.upstream_client.upstream;
   if (!upstream.settings()) return destination.lists_endpoints;
   return std::ranges::any_of(
       std::array{Availability::available, Availability::unprobed, Availability::ejected},
-      [&](Availability availability) {
-        return upstream.health.weight(Health::local_zone, availability) +
-                   upstream.health.weight(Health::other_zones, availability) >
-               0;
-      });
+      [&](Availability availability) { return upstream.health.has_any(availability); });
 }
 
 /// `settled` is null unless the request is certain to go to that destination.

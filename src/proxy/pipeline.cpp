@@ -98,9 +98,7 @@ Task<> Pipeline::run(std::size_t first) {
   }
   pass_response(first, reached);
   if (first > 0) co_return;
-  // A gRPC client is refused with a 200, which would hide the refusal in the log and the metrics.
-  const bool masked = exchange.failure && exchange.response.status == 200;
-  status_ = masked ? http::info(exchange.failure.reason).status : exchange.response.status;
+  status_ = exchange.logged_status();
 }
 
 const upstream::UpstreamClient* Pipeline::choose_upstream() const {

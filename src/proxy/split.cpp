@@ -65,15 +65,11 @@ void SplitOptions::describe(config::Fields& fields) {
 
 bool Destination::takes_calls() const {
   using balance::Availability;
-  using upstream::Health;
   upstream::Upstream& target = *upstream_client.upstream;
   // In a config that is not being served, nothing is known of the endpoints.
   if (target.version() == 0) return lists_endpoints;
-  std::int64_t usable = 0;
-  for (const std::size_t group : {Health::local_zone, Health::other_zones})
-    usable += target.health.weight(group, Availability::available) +
-              target.health.weight(group, Availability::unprobed);
-  return usable > 0 && target.breaker.would_admit(net::now());
+  return (target.health.has_any(Availability::available) || target.health.has_any(Availability::unprobed)) &&
+         target.breaker.would_admit(net::now());
 }
 
 SplitChoice choose_in_split(std::span<const Destination> destinations, const SplitOptions& options,

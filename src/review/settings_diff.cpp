@@ -81,8 +81,7 @@ std::vector<DumpablePart> parts_of(const gateway::Snapshot& snapshot) {
                      [&route, &snapshot] { return route.options ? summary_of(route, snapshot) : ""; }});
   };
   for (const auto& listener : options.listeners)
-    add("listener " + (listener->name.empty() ? listener->address.text() : listener->name), *listener,
-        listener->place.at);
+    add("listener " + listener->name_or_address(), *listener, listener->place.at);
   if (options.admin) add("admin", *options.admin);
   for (const gateway::IncludeOptions& include : options.include) {
     add(fmt::format("include {}", fmt::join(include.files, ", ")), include, include.place.at);

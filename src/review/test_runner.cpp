@@ -108,9 +108,7 @@ TestResult run_test(const gateway::Snapshot& snapshot, const gateway::ConfigTest
   const http::Exchange& exchange = *passage.exchange;
   const bool is_sent = !passage.upstream.empty();
   const http::Failure& failure = exchange.failure;
-  // A gRPC client is refused with a 200, and the log has the status that is meant.
-  const int status = failure && exchange.response.status == 200 ? http::info(failure.reason).status
-                                                                : exchange.response.status;
+  const int status = exchange.logged_status();
 
   const gateway::Expectation& expect = test.expect;
   Checker checker(passage, snapshot, result.failures);

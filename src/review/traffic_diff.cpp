@@ -93,7 +93,7 @@ std::set<std::string> listeners_that_lose_client_ca(const gateway::Options& befo
   };
   std::set<std::string> names;
   for (const auto& [old, now] : gateway::paired_listeners(before, after)) {
-    if (asks(*old) && !asks(*now)) names.insert(now->name.empty() ? now->address.text() : now->name);
+    if (asks(*old) && !asks(*now)) names.insert(now->name_or_address());
   }
   return names;
 }

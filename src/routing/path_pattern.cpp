@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tidegate/http/target.hpp"
+
 namespace tidegate::routing {
 
 namespace {
@@ -28,7 +30,7 @@ std::optional<std::string_view> parameter_name(std::string_view segment) {
 }
 
 std::optional<std::string_view> under_prefix(std::string_view path, std::string_view prefix) {
-  if (prefix.ends_with('/')) prefix.remove_suffix(1);
+  prefix = http::without_final_slash(prefix);
   if (!path.starts_with(prefix)) return std::nullopt;
   path.remove_prefix(prefix.size());
   return path.empty() || path.starts_with('/') ? std::optional(path) : std::nullopt;
@@ -36,9 +38,7 @@ std::optional<std::string_view> under_prefix(std::string_view path, std::string_
 
 std::string PathPattern::summary() const {
   if (kind == Kind::regex) return "~" + std::string(text);
-  return kind == Kind::prefix
-             ? std::string(text.substr(0, text.size() - (text.ends_with('/') ? 1 : 0))) + "/..."
-             : std::string(text);
+  return kind == Kind::prefix ? std::string(http::without_final_slash(text)) + "/..." : std::string(text);
 }
 
 bool PathPattern::fits(std::string_view path) const {

@@ -12,10 +12,6 @@ namespace {
 
 constexpr std::string_view forwarded_prefix = "X-Forwarded-Prefix";
 
-std::string_view without_final_slash(std::string_view path) {
-  return path.substr(0, path.size() - (path.ends_with('/') ? 1 : 0));
-}
-
 bool same_authority(std::string_view one, std::string_view other) {
   const auto plain = [](std::string_view authority) {
     return authority.ends_with(":80") || authority.ends_with(":443")
@@ -35,8 +31,8 @@ bool is_in_domain(std::string_view host, std::string_view domain) {
 void ReverseMapping::add_forwarded_prefix(const Match& match, http::Exchange& exchange) {
   http::Headers& headers = exchange.request.headers;
   // Only a trusted proxy's is still there.
-  const std::string_view outer = without_final_slash(headers.find(forwarded_prefix).value_or(""));
-  const std::string_view own = without_final_slash(match.best_fit(exchange.info.path).text);
+  const std::string_view outer = http::without_final_slash(headers.find(forwarded_prefix).value_or(""));
+  const std::string_view own = http::without_final_slash(match.best_fit(exchange.info.path).text);
   if (!own.empty()) headers.set_borrowed(forwarded_prefix, headers.text.join({outer, own}));
 }
 
@@ -44,9 +40,9 @@ ReverseMapping::ReverseMapping(const Match& match, const Rewrite& rewrite,
                                std::span<const std::string_view> endpoints, http::Exchange& exchange)
     : exchange_(exchange),
       endpoints_(endpoints),
-      upstream_prefix_(without_final_slash(rewrite.change.prefix)) {
+      upstream_prefix_(http::without_final_slash(rewrite.change.prefix)) {
   if (!rewrite.change.prefix.empty())
-    public_prefix_ = without_final_slash(match.best_fit(exchange.info.path).text);
+    public_prefix_ = http::without_final_slash(match.best_fit(exchange.info.path).text);
 }
 
 void ReverseMapping::apply() const {

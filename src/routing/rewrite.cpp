@@ -78,8 +78,7 @@ std::optional<std::string_view> PathChange::apply(const Match& match, const http
   Arena& arena = request.headers.text;
   const std::string_view query = request.target.substr(request.path().size());
   if (!prefix.empty()) {
-    const std::string_view stem =
-        std::string_view(prefix).substr(0, prefix.size() - (prefix.ends_with('/') ? 1 : 0));
+    const std::string_view stem = http::without_final_slash(prefix);
     const std::string_view rest = after_prefix(request.path(), match.best_fit(exchange.info.path).text);
     return arena.join({stem, stem.empty() && rest.empty() ? "/" : rest, query});
   }

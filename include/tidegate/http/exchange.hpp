@@ -119,6 +119,11 @@ class Exchange final : public net::Job {
 
   bool stopped() const { return static_cast<bool>(stop_); }
 
+  /// A gRPC client is refused with a 200, which would hide the refusal in the log and the metrics.
+  int logged_status() const {
+    return failure && response.status == 200 ? http::info(failure.reason).status : response.status;
+  }
+
   /// Sleeps until the exchange is woken or the deadline comes. It may end early, so check in a loop. Once the
   /// exchange is stopped nothing would wake it, so it throws, and that ends the handler.
   Task<> wait(Time deadline = never) {

@@ -19,6 +19,11 @@ struct Path {
 /// Nothing if the path is malformed, or hides a ".." that a backend might act on. New text goes into `arena`.
 std::optional<Path> normalize_path(std::string_view path, Arena& arena);
 
+inline std::string_view without_final_slash(std::string_view text) {
+  if (text.ends_with('/')) text.remove_suffix(1);
+  return text;
+}
+
 /// The host without its port and final dot, in lower case.
 std::string_view host_name(std::string_view authority, Arena& arena);
 bool is_authority(std::string_view text);

@@ -17,6 +17,7 @@ struct ListenAddress : net::HostPort {
 
 struct ListenerOptions {
   void describe(config::Fields& fields);
+  std::string name_or_address() const { return name.empty() ? address.text() : name; }
 
   ListenAddress address;
   std::string name;

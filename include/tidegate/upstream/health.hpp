@@ -41,6 +41,10 @@ class Health {
     return weights_[group][static_cast<std::size_t>(availability)].load(std::memory_order_relaxed);
   }
 
+  bool has_any(balance::Availability availability) const {
+    return weight(local_zone, availability) + weight(other_zones, availability) > 0;
+  }
+
   void record(Endpoint& endpoint, const resilience::Outcome& outcome, Time now) {
     using Kind = resilience::Outcome::Kind;
     if (outcome.blames_endpoint()) return count_fault(endpoint, outcome, now);
