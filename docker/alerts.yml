@@ -38,6 +38,13 @@ groups:
         annotations:
           summary: "The breaker of {{ $labels.upstream }} on {{ $labels.instance }} is refusing calls"
 
+      - alert: TidegateRouteBreakerOpen
+        expr: avg_over_time(tidegate_route_breaker_state{state="closed"}[2m]) < 0.5
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The breaker of route {{ $labels.route }} on {{ $labels.instance }} is refusing calls"
+
       - alert: TidegateEndpointOut
         expr: avg_over_time(tidegate_endpoint_available[5m]) < 0.5
         for: 10m
@@ -83,11 +90,24 @@ groups:
         annotations:
           summary: "Calls to Redis fail on {{ $labels.instance }}, so its shared limits follow on_store_error"
 
+      - alert: TidegateIntrospectionFailing
+        expr: sum by (instance, server) (rate(tidegate_introspections_total{result=~"failed|refused"}[2m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot have tokens checked at {{ $labels.server }}, and answers them with 503"
+
       - alert: TidegateCertificateExpiring
         expr: tidegate_certificate_expiry_timestamp_seconds - time() < 14 * 86400
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.file }} on {{ $labels.instance }} has under 14 days left"
+
+      - alert: TidegateRevocationListExpiring
+        expr: tidegate_crl_expiry_timestamp_seconds - time() < 12 * 3600
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.file }} on {{ $labels.instance }} runs out within 12 hours, and its clients will then be refused"
 
       - alert: TidegateAccessLogDropping
         expr: rate(tidegate_access_log_dropped_total[2m]) > 0

@@ -15,7 +15,7 @@ debian_version() (
 build_packages=(
     g++ cmake ninja-build ccache mold pkg-config ca-certificates
     libyaml-cpp-dev libspdlog-dev libfmt-dev libcli11-dev libssl-dev libnghttp2-dev
-    libhiredis-dev libre2-dev libxxhash-dev libcrypt-dev
+    libhiredis-dev libre2-dev libxxhash-dev libcrypt-dev libcctz-dev tzdata
 )
 deb_packages=(dpkg-dev file)
 test_packages=(
@@ -95,7 +95,7 @@ install_npm_packages() {
     # A Node.js from elsewhere brings its own npm, and conflicts with Debian's.
     command -v npm >/dev/null || install_packages npm
     command -v npm >/dev/null || die "npm is not installed"
-    (cd "$folder" && npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier >&2)
+    (cd "$folder" && npm ci --include=dev --ignore-scripts --no-audit --no-fund --no-update-notifier >&2)
     cp "$folder/package-lock.json" "$installed"
 }
 

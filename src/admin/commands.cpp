@@ -31,7 +31,8 @@ routing::SampleRequest question_in(std::string_view body) {
   const std::map<std::string_view, std::string*> texts = {{"url", &question.url},
                                                           {"method", &question.method},
                                                           {"listener", &question.listener},
-                                                          {"client", &question.client}};
+                                                          {"client", &question.client},
+                                                          {"certificate", &question.certificate}};
   for (const auto& member : object_in(body)) {
     const std::string_view key = member.key();
     if (member.value().is_null() || member.value() == "") continue;
@@ -46,23 +47,22 @@ routing::SampleRequest question_in(std::string_view body) {
     } else if (texts.contains(key)) {
       *texts.at(key) = text_of(member.value(), key);
     } else {
-      throw config::Invalid(
-          fmt::format("\"{}\" is not url, method, listener, client or an object of headers", key));
+      throw config::Invalid(fmt::format(
+          "\"{}\" is not url, method, listener, client, certificate or an object of headers", key));
     }
   }
   return question;
 }
 
-void force_breaker(upstream::Upstream& upstream, std::string_view body, http::Exchange& exchange) {
+void force_breaker(resilience::Breaker& breaker, std::string_view body, http::Exchange& exchange) {
   using resilience::Breaker;
   const std::size_t force =
       config::Choice{Breaker::force_names}.index_of(text_of(object_in(body)["force"], "force"));
-  upstream.breaker.force(static_cast<Breaker::Force>(force));
+  breaker.force(static_cast<Breaker::Force>(force));
   reply_json(exchange, 200, json_object([&](JsonWriter& json) {
                json.member("force", Breaker::force_names[force]);
-               json.member(
-                   "state",
-                   Breaker::state_names[static_cast<std::size_t>(upstream.breaker.status(net::now()).state)]);
+               json.member("state",
+                           Breaker::state_names[static_cast<std::size_t>(breaker.status(net::now()).state)]);
              }));
 }
 
@@ -88,10 +88,24 @@ void command_upstream(const gateway::Gateway& gateway, std::string_view path, st
       gateway.endpoint_managers().find(std::string(http::percent_decode(take_until(path, '/'), arena)));
   if (manager == gateway.endpoint_managers().end())
     return reply_error(exchange, 404, "there is no such upstream");
-  if (path == "breaker") return force_breaker(*manager->second->upstream(), body, exchange);
+  if (path == "breaker") return force_breaker(manager->second->upstream()->breaker, body, exchange);
   if (take_until(path, '/') == "endpoints")
     return drain_endpoint(*manager->second, http::percent_decode(path, arena), body, exchange);
   reply_error(exchange, 404, "there is no such page");
+}
+
+void command_route(const gateway::Gateway& gateway, std::string_view path, std::string_view body,
+                   http::Exchange& exchange) {
+  const std::string_view name = http::percent_decode(take_until(path, '/'), exchange.request.headers.text);
+  const auto& routes = gateway.snapshot().routes;
+  const auto route =
+      std::ranges::find_if(routes, [&](const auto& each) { return each->options->name == name; });
+  if (route == routes.end()) return reply_error(exchange, 404, "there is no such route");
+  if (path != "breaker") return reply_error(exchange, 404, "there is no such page");
+  const auto& guards = (*route)->guards;
+  if (!guards || !guards->breaker)
+    return reply_error(exchange, 404, "the route has no breaker of its own; force its upstream's");
+  force_breaker(*guards->breaker, body, exchange);
 }
 
 }  // namespace tidegate::admin

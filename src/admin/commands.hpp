@@ -11,4 +11,8 @@ void explain_request(const gateway::Gateway& gateway, std::string_view body, htt
 void command_upstream(const gateway::Gateway& gateway, std::string_view path, std::string_view body,
                       http::Exchange& exchange);
 
+/// `path` is what follows "/routes/".
+void command_route(const gateway::Gateway& gateway, std::string_view path, std::string_view body,
+                   http::Exchange& exchange);
+
 }  // namespace tidegate::admin

@@ -1,6 +1,8 @@
 #include "reports.hpp"
+#include "tidegate/auth/introspector.hpp"
 #include "tidegate/base/version.hpp"
 #include "tidegate/metrics/exposition.hpp"
+#include "tidegate/ratelimit/concurrency_limit.hpp"
 
 namespace tidegate::admin {
 
@@ -48,6 +50,30 @@ void expose_endpoint(Exposition& out, std::string_view upstream, const upstream:
   }
 }
 
+void expose_breaker(Exposition& out, std::string_view family, std::string_view label, std::string_view owner,
+                    resilience::Breaker& breaker) {
+  const auto state = static_cast<std::size_t>(breaker.status(Clock::now()).state);
+  for (std::size_t i = 0; i < resilience::Breaker::state_names.size(); ++i)
+    out.add({family, "gauge", "1 for the state that the breaker is in."},
+            {{label, owner}, {"state", resilience::Breaker::state_names[i]}}, i == state ? 1 : 0);
+}
+
+void expose_bulkhead(Exposition& out, const std::array<std::string_view, 3>& families,
+                     const metrics::Labels& labels, const resilience::Bulkhead& bulkhead) {
+  out.add({families[0], "gauge", "Calls that hold a slot."}, labels, bulkhead.active());
+  out.add({families[1], "gauge", "Calls that wait for a slot."}, labels, bulkhead.queued());
+  out.add({families[2], "gauge", "Slots."}, labels, bulkhead.limit());
+}
+
+void expose_guards(Exposition& out, std::string_view route, const upstream::RouteGuards& guards) {
+  if (guards.breaker) expose_breaker(out, "tidegate_route_breaker_state", "route", route, *guards.breaker);
+  if (guards.bulkhead)
+    expose_bulkhead(
+        out,
+        {"tidegate_route_bulkhead_active", "tidegate_route_bulkhead_queued", "tidegate_route_bulkhead_limit"},
+        {{"route", route}}, *guards.bulkhead);
+}
+
 void expose_upstream(Exposition& out, upstream::Upstream& upstream) {
   const metrics::Labels labels = {{"upstream", upstream.name}};
   const std::shared_ptr<const upstream::UpstreamSettings> settings = upstream.settings();
@@ -56,18 +82,10 @@ void expose_upstream(Exposition& out, upstream::Upstream& upstream) {
           labels, upstream.duration);
   out.add({"tidegate_retries_total", "counter", "Attempts after a call's first."}, labels,
           upstream.retries.total());
-  const auto state = static_cast<std::size_t>(upstream.breaker.status(Clock::now()).state);
-  for (std::size_t i = 0; i < resilience::Breaker::state_names.size(); ++i)
-    out.add({"tidegate_breaker_state", "gauge", "1 for the state that the breaker is in."},
-            {{"upstream", upstream.name}, {"state", resilience::Breaker::state_names[i]}},
-            i == state ? 1 : 0);
-  if (settings->options->bulkhead) {
-    out.add({"tidegate_bulkhead_active", "gauge", "Calls that hold a slot."}, labels,
-            upstream.bulkhead.active());
-    out.add({"tidegate_bulkhead_queued", "gauge", "Calls that wait for a slot."}, labels,
-            upstream.bulkhead.queued());
-    out.add({"tidegate_bulkhead_limit", "gauge", "Slots."}, labels, upstream.bulkhead.limit());
-  }
+  expose_breaker(out, "tidegate_breaker_state", "upstream", upstream.name, upstream.breaker);
+  if (settings->options->bulkhead)
+    expose_bulkhead(out, {"tidegate_bulkhead_active", "tidegate_bulkhead_queued", "tidegate_bulkhead_limit"},
+                    labels, upstream.bulkhead);
   for (const upstream::UpstreamSettings::Entry& entry : settings->entries)
     expose_endpoint(out, upstream.name, *entry.endpoint);
 }
@@ -79,14 +97,46 @@ void expose_limit(Exposition& out, std::string_view name, const ratelimit::Limit
             limit.counts->outcomes.total(i));
   out.add({"tidegate_rate_limit_evictions_total", "counter", "Keys in use that were dropped at max_keys."},
           {{"limit", name}}, limit.evictions());
+  if (limit.options.store != ratelimit::LimitOptions::Store::local)
+    out.add(
+        {"tidegate_rate_limit_unbooked_keys", "gauge", "Keys with usage that Redis has not been told of."},
+        {{"limit", name}}, limit.unbooked_keys());
+}
+
+void expose_concurrency_limit(Exposition& out, std::string_view name, ratelimit::InFlight& in_flight) {
+  for (std::size_t i = 0; i < ratelimit::InFlight::outcome_names.size(); ++i)
+    out.add({"tidegate_concurrency_limit_decisions_total", "counter", "What concurrency limits decided."},
+            {{"limit", name}, {"decision", ratelimit::InFlight::outcome_names[i]}},
+            in_flight.outcomes.total(i));
+  out.add({"tidegate_concurrency_limit_in_flight", "gauge", "Requests that hold a slot, of all keys."},
+          {{"limit", name}}, in_flight.totals().requests);
+}
+
+void expose_introspection(Exposition& out, const gateway::Snapshot& snapshot) {
+  // Several filters may ask one server, each under its own login.
+  std::map<std::pair<std::string_view, std::string_view>, std::uint64_t> counts;
+  for (const auto& introspector : snapshot.introspectors) {
+    const std::string_view server = introspector->server.url.authority;
+    for (std::size_t i = 0; i < auth::Introspection::result_names.size(); ++i)
+      counts[{server, auth::Introspection::result_names[i]}] += introspector->calls.total(i);
+    counts[{server, "refused"}] += introspector->refusals.total();
+  }
+  for (const auto& [labels, count] : counts)
+    out.add({"tidegate_introspections_total", "counter",
+             "Tokens that a server was to be asked about, by result."},
+            {{"server", labels.first}, {"result", labels.second}}, count);
 }
 
 void expose_certificates(Exposition& out, const gateway::Options& options) {
   std::map<std::string_view, std::int64_t> expiries;
+  std::map<std::string_view, std::int64_t> list_expiries;
   for (const auto& listener : options.listeners) {
     if (!listener->tls) continue;
     for (const auto& certificate : listener->tls->certificates)
       expiries[certificate.cert.path] = certificate.expires_at;
+    const auto& lists = listener->tls->revocations;
+    if (lists && lists->expires_at() != INT64_MAX)
+      list_expiries[listener->tls->crl.value().path] = lists->expires_at();
   }
   const auto add_client = [&](const std::optional<net::TlsClientOptions>& tls) {
     if (tls && tls->cert) expiries[tls->cert->path] = tls->expires_at;
@@ -96,6 +146,9 @@ void expose_certificates(Exposition& out, const gateway::Options& options) {
   for (const auto& [file, time] : expiries)
     out.add({"tidegate_certificate_expiry_timestamp_seconds", "gauge", "When a certificate expires."},
             {{"file", file}}, time);
+  for (const auto& [file, time] : list_expiries)
+    out.add({"tidegate_crl_expiry_timestamp_seconds", "gauge", "When a revocation list is out of date."},
+            {{"file", file}}, time);
 }
 
 }  // namespace
@@ -104,10 +157,15 @@ std::string metrics_text(const GatewayState& gateway) {
   const gateway::Snapshot& snapshot = *gateway.snapshot;
   Exposition out;
   expose_route(out, "", *snapshot.unrouted->stats, nullptr);
-  for (const auto& route : snapshot.routes)
+  for (const auto& route : snapshot.routes) {
     expose_route(out, route->options->name, *route->stats, route->options.get());
+    if (route->guards) expose_guards(out, route->options->name, *route->guards);
+  }
   for (const auto& upstream : snapshot.upstreams) expose_upstream(out, *upstream.second);
   for (const auto& [name, limit] : snapshot.limits) expose_limit(out, name, *limit);
+  for (const auto& [name, limit] : snapshot.concurrency_limits)
+    expose_concurrency_limit(out, name, *limit->in_flight);
+  expose_introspection(out, snapshot);
   expose_certificates(out, snapshot.options);
 
   out.add({"tidegate_config_files", "gauge", "The main file and those that it includes."}, {},

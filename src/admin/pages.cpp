@@ -9,6 +9,7 @@
 #include "tidegate/http/target.hpp"
 #include "tidegate/http/whole_body.hpp"
 #include "tidegate/net/lifetime.hpp"
+#include "usage_page.hpp"
 
 namespace tidegate::admin {
 
@@ -16,6 +17,8 @@ namespace {
 
 constexpr std::size_t max_body = 64 * 1024;
 constexpr std::string_view upstreams_path = "/upstreams/";
+constexpr std::string_view routes_path = "/routes/";
+constexpr std::string_view limits_path = "/limits/";
 
 class Pages final : public http::Handler {
  public:
@@ -24,11 +27,18 @@ class Pages final : public http::Handler {
   Task<> handle(http::Exchange& exchange) override {
     if (exchange.response.status != 0) co_return;
     const std::string_view path = exchange.request.path();
-    const bool is_command = path == "/reload" || path == "/explain" || path.starts_with(upstreams_path);
+    const bool is_command = path == "/reload" || path == "/explain" || path.starts_with(upstreams_path) ||
+                            path.starts_with(routes_path);
+    const bool is_usage = path.starts_with(limits_path);
+    const std::string_view methods = is_command ? "POST" : is_usage ? "GET, HEAD, DELETE" : "GET, HEAD";
     const std::string_view method = exchange.request.method;
-    if (is_command ? method != "POST" : method != "GET" && method != "HEAD") {
+    if (is_command ? method != "POST"
+                   : method != "GET" && method != "HEAD" && !(is_usage && method == "DELETE")) {
       reply_error(exchange, 405, "the page does not take this method");
-      exchange.response.headers.add("Allow", is_command ? "POST" : "GET, HEAD");
+      exchange.response.headers.add("Allow", methods);
+    } else if (is_usage) {
+      if (is_authorized(exchange))
+        co_await serve_usage(gateway_.share_snapshot(), path.substr(limits_path.size()), exchange);
     } else if (!is_command) {
       if (const auto report = show(path, exchange)) co_await reporter_.reply(*report, exchange);
     } else if (is_authorized(exchange)) {
@@ -89,8 +99,10 @@ class Pages final : public http::Handler {
     const std::optional<std::string> body = co_await http::read_request_body(exchange, max_body);
     if (!body) co_return;
     try {
-      path == "/explain" ? explain_request(gateway_, *body, exchange)
-                         : command_upstream(gateway_, path.substr(upstreams_path.size()), *body, exchange);
+      if (path == "/explain") co_return explain_request(gateway_, *body, exchange);
+      path.starts_with(routes_path)
+          ? command_route(gateway_, path.substr(routes_path.size()), *body, exchange)
+          : command_upstream(gateway_, path.substr(upstreams_path.size()), *body, exchange);
     } catch (const config::Invalid& invalid) {
       reply_error(exchange, 400, invalid.what());
     }

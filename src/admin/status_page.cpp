@@ -1,5 +1,7 @@
 #include "reports.hpp"
+#include "tidegate/auth/introspector.hpp"
 #include "tidegate/base/version.hpp"
+#include "tidegate/ratelimit/concurrency_limit.hpp"
 
 namespace tidegate::admin {
 
@@ -34,39 +36,6 @@ void write_counts(JsonWriter& json, const telemetry::RouteStats& stats) {
   });
 }
 
-void write_route(JsonWriter& json, const proxy::Route& route, const gateway::Snapshot& snapshot) {
-  json.member("name", route.options->name);
-  json.nullable("description", route.options->description);
-  json.member("file", snapshot.options.file_of(route.options->place.at));
-  json.member("line", route.options->place.at.line);
-  json.member("priority", route.options->priority);
-  json.key("match").raw(config::to_json(route.options->match, &snapshot.secrets));
-  json.member("action", route.options->action());
-  json.key("upstreams").array([&] {
-    for (const auto& destination : route.destinations) json.value(destination.name());
-  });
-  if (route.options->split.fails_over) json.member("failovers", route.stats->failovers.total());
-  write_counts(json, *route.stats);
-}
-
-void write_limit(JsonWriter& json, const ratelimit::Limit& limit) {
-  const ratelimit::LimitOptions& options = limit.options;
-  json.member("name", options.name);
-  json.member("algorithm", ratelimit::algorithm_names[static_cast<std::size_t>(options.algorithm)]);
-  json.member("key", options.key.text());
-  json.member("limit", options.limit);
-  json.member("per", format_duration(options.per));
-  json.member("burst", options.rule().capacity());
-  json.member("store", ratelimit::LimitOptions::store_names[static_cast<std::size_t>(options.store)]);
-  json.member("dry_run", options.dry_run);
-  json.member("keys", limit.keys());
-  json.key("decisions").object([&] {
-    for (std::size_t i = 0; i < ratelimit::Limit::outcome_names.size(); ++i)
-      json.member(ratelimit::Limit::outcome_names[i], limit.counts->outcomes.total(i));
-  });
-  json.member("evictions", limit.evictions());
-}
-
 void write_breaker(JsonWriter& json, const Breaker::Status& status, bool enabled) {
   json.member("enabled", enabled);
   json.member("state", Breaker::state_names[static_cast<std::size_t>(status.state)]);
@@ -81,6 +50,91 @@ void write_breaker(JsonWriter& json, const Breaker::Status& status, bool enabled
     json.member("seconds_ago", to_seconds(Clock::now() - status.last_trip_at));
     json.member("cause", status.last_trip_cause);
   });
+}
+
+void write_bulkhead(JsonWriter& json, const resilience::Bulkhead& bulkhead,
+                    const std::optional<resilience::BulkheadOptions>& options) {
+  json.member("enabled", options.has_value());
+  json.member("active", bulkhead.active());
+  json.member("queued", bulkhead.queued());
+  json.member("limit", options ? bulkhead.limit() : 0);
+  json.member("threads", options ? options->threads : 0);
+}
+
+void write_guards(JsonWriter& json, const upstream::RouteGuards& guards) {
+  if (guards.breaker)
+    json.key("breaker").object([&] {
+      write_breaker(json, guards.breaker->status(Clock::now()), guards.breaker_options.has_value());
+    });
+  if (guards.bulkhead)
+    json.key("bulkhead").object([&] { write_bulkhead(json, *guards.bulkhead, guards.bulkhead_options); });
+}
+
+void write_route(JsonWriter& json, const proxy::Route& route, const gateway::Snapshot& snapshot) {
+  json.member("name", route.options->name);
+  json.nullable("description", route.options->description);
+  json.member("file", snapshot.options.file_of(route.options->place.at));
+  json.member("line", route.options->place.at.line);
+  json.member("priority", route.options->priority);
+  json.key("match").raw(config::to_json(route.options->match, &snapshot.secrets));
+  json.member("action", route.options->action());
+  json.key("upstreams").array([&] {
+    for (const auto& destination : route.destinations) json.value(destination.name());
+  });
+  if (route.options->split.fails_over) json.member("failovers", route.stats->failovers.total());
+  if (route.guards) write_guards(json, *route.guards);
+  write_counts(json, *route.stats);
+}
+
+void write_totals(JsonWriter& json, std::string_view key, std::span<const std::string_view> names,
+                  const auto& counters) {
+  json.key(key).object([&] {
+    for (std::size_t i = 0; i < names.size(); ++i) json.member(names[i], counters.total(i));
+  });
+}
+
+void write_allowance(JsonWriter& json, const ratelimit::AllowanceOptions& options) {
+  json.member("name", options.name);
+  json.member("key", options.key.text());
+  json.member("limit", options.limit);
+  if (options.plans.empty()) return;
+  json.key("plans").object([&] {
+    for (const auto& [plan, limit] : options.plans)
+      limit == ratelimit::unlimited ? json.key(plan).null() : json.member(plan, limit);
+  });
+}
+
+void write_concurrency_limit(JsonWriter& json, const ratelimit::ConcurrencyLimit& limit,
+                             const gateway::Snapshot& snapshot) {
+  const ratelimit::InFlight::Totals totals = limit.in_flight->totals();
+  write_allowance(json, limit.options);
+  json.member("keys", totals.keys);
+  json.member("in_flight", totals.requests);
+  write_totals(json, "decisions", ratelimit::InFlight::outcome_names, limit.in_flight->outcomes);
+  json.member("file", snapshot.options.file_of(limit.at));
+}
+
+void write_introspector(JsonWriter& json, const auth::Introspector& introspector) {
+  json.member("server", introspector.server.url.authority);
+  json.member("failing", introspector.failing.load());
+  write_totals(json, "calls", auth::Introspection::result_names, introspector.calls);
+  json.member("refused", introspector.refusals.total());
+}
+
+void write_limit(JsonWriter& json, const ratelimit::Limit& limit) {
+  const ratelimit::LimitOptions& options = limit.options;
+  write_allowance(json, options);
+  json.member("algorithm", ratelimit::algorithm_names[static_cast<std::size_t>(options.algorithm)]);
+  json.member("per", options.per.text());
+  if (options.per.unit) json.member("timezone", options.timezone);
+  json.member("burst", options.rule().capacity());
+  json.member("store", ratelimit::LimitOptions::store_names[static_cast<std::size_t>(options.store)]);
+  json.member("dry_run", options.dry_run);
+  json.member("keys", limit.keys());
+  write_totals(json, "decisions", ratelimit::Limit::outcome_names, limit.counts->outcomes);
+  json.member("evictions", limit.evictions());
+  if (options.store != ratelimit::LimitOptions::Store::local)
+    json.member("unbooked_keys", limit.unbooked_keys());
 }
 
 void write_endpoint(JsonWriter& json, const upstream::UpstreamSettings::Entry& entry,
@@ -112,13 +166,7 @@ void write_upstream(JsonWriter& json, upstream::Upstream& upstream, config::Posi
   json.member("retries", upstream.retries.total());
   json.key("breaker").object(
       [&] { write_breaker(json, upstream.breaker.status(Clock::now()), options.breaker.has_value()); });
-  json.key("bulkhead").object([&] {
-    json.member("enabled", options.bulkhead.has_value());
-    json.member("active", upstream.bulkhead.active());
-    json.member("queued", upstream.bulkhead.queued());
-    json.member("limit", options.bulkhead ? upstream.bulkhead.limit() : 0);
-    json.member("threads", options.bulkhead ? options.bulkhead->threads : 0);
-  });
+  json.key("bulkhead").object([&] { write_bulkhead(json, upstream.bulkhead, options.bulkhead); });
   objects(json, "endpoints", settings->entries,
           [&](const auto& entry) { write_endpoint(json, entry, upstream.health); });
   const auto [first, last] = gateway.unresolved.equal_range(upstream.name);
@@ -175,6 +223,10 @@ std::string status_json(const GatewayState& gateway) {
       write_limit(json, *named.second);
       json.member("file", snapshot.options.file_of(snapshot.limit_places.at(named.first)));
     });
+    objects(json, "concurrency_limits", snapshot.concurrency_limits,
+            [&](const auto& named) { write_concurrency_limit(json, *named.second, snapshot); });
+    objects(json, "introspection", snapshot.introspectors,
+            [&](const auto& each) { write_introspector(json, *each); });
     objects(json, "upstreams", snapshot.options.upstreams, [&](const auto& named) {
       write_upstream(json, *snapshot.upstreams.at(named.first), named.second->at, gateway);
     });

@@ -1,87 +1,103 @@
 #include "tidegate/auth/consumers.hpp"
 
-#include <algorithm>
-
-#include <crypt.h>
 #include <fmt/format.h>
-#include <openssl/crypto.h>
+
+#include "tidegate/base/hash.hpp"
 
 namespace tidegate::auth {
-
 namespace {
 
-constexpr std::string_view hashed = "sha256:";
+std::string_view intern(TextSet& set, const std::string& text) {
+  return text.empty() ? std::string_view() : *set.insert(text).first;
+}
 
-std::optional<Digest> digest_of_key(std::string_view key) {
-  Digest digest;
-  std::size_t size = 0;
-  const std::string hex(key.substr(hashed.size()));
-  const int good = OPENSSL_hexstr2buf_ex(reinterpret_cast<unsigned char*>(digest.words.data()),
-                                         sizeof digest.words, &size, hex.c_str(), '\0');
-  return good == 1 && size == sizeof digest.words ? std::optional(digest) : std::nullopt;
+const Consumer* owner_in(const TextMap<const Consumer*>& owners, std::string_view name) {
+  const auto found = owners.find(name);
+  return found != owners.end() ? found->second : nullptr;
 }
 
 }  // namespace
 
-void ConsumerOptions::describe(config::Fields& fields) {
-  using namespace config;
-  fields.allow_extensions();
-  fields.add("api_keys", api_keys, List{Secret{{true}}},
-             "Keys for the api_key filter, plain or as sha256:HEX.");
-  fields.add("password", password, Secret{},
-             "A crypt(3) hash for the basic_auth filter, as htpasswd -B makes.");
-  if (!fields.checking()) return;
-  at = fields.place().at;
-  for (const std::string& key : api_keys) {
-    if (trim(key).empty()) {
-      fields.warn("api_keys", "an empty key is skipped");
-    } else if (!istarts_with(trim(key), hashed)) {
-      plain_keys.emplace_back(trim(key));
-    } else if (const auto digest = digest_of_key(trim(key))) {
-      key_digests.push_back(*digest);
-    } else {
-      fields.error("api_keys", "sha256: takes 64 hexadecimal digits");
-    }
-  }
-  // Without the "$", any text would pass for a DES hash, and a plain password would never match.
-  if (!password.empty() &&
-      (!password.starts_with('$') || crypt_checksalt(password.c_str()) == CRYPT_SALT_INVALID))
-    fields.error("password", "is not a crypt(3) hash; make one with htpasswd -nB");
-}
-
 Consumers::Consumers(const config::Named<ConsumerOptions>& listed, config::Reader& reader) {
+  by_name_.reserve(listed.size());
   for (const auto& [name, options] : listed) {
-    if (!options.password.empty()) passwords_.emplace(name, options.password);
-    for (const Digest& digest : options.key_digests) hashed_keys_.try_emplace(digest, name);
-    for (const std::string& key : options.plain_keys)
-      plain_keys_.try_emplace(hash64(key, seed_), PlainKey{{key.begin(), key.end()}, name});
+    const Consumer& consumer = add(name, options);
+    for (const ApiKeyOptions& key : options.api_keys) add_api_key(consumer, key);
+    if (!options.password.empty()) logins_.emplace(name, Login{consumer, options.password});
+    for (const std::string& certificate : options.certificates) certificates_.emplace(certificate, &consumer);
+    for (const SubjectOptions& subject : options.subjects)
+      subjects_[subject.issuer].emplace(subject.sub, &consumer);
+    if (!options.subjects.empty()) with_subjects_.insert(name);
   }
-  for (const auto& consumer : listed) {
-    const config::Position at = consumer.second.at;
-    const auto expect_own = [&](const std::string& owner) {
-      if (owner == consumer.first) return;
-      const auto& other = *std::ranges::find(listed, owner, [](const auto& named) { return named.first; });
-      reader.error({at, fmt::format("consumers.{}.api_keys", consumer.first)},
-                   fmt::format("a key is also one of \"{}\" {}", owner, reader.locate(other.second.at, at)));
-    };
-    for (const Digest& digest : consumer.second.key_digests) expect_own(hashed_keys_.at(digest));
-    for (const std::string& key : consumer.second.plain_keys) {
-      expect_own(plain_keys_.at(hash64(key, seed_)).consumer);
-      if (const std::string* owner = by_digest_of(key)) expect_own(*owner);
-    }
+  report_shared_credentials(listed, reader);
+}
+
+const Consumer& Consumers::add(const std::string& name, const ConsumerOptions& options) {
+  std::vector<std::string_view> groups;
+  groups.reserve(options.groups.size());
+  for (const std::string& group : options.groups) groups.push_back(intern(groups_, group));
+  const Consumer consumer{name, intern(plans_, options.plan), *group_lists_.insert(std::move(groups)).first};
+  return by_name_.emplace(name, consumer).first->second;
+}
+
+void Consumers::add_api_key(const Consumer& consumer, const ApiKeyOptions& options) {
+  const ApiKey key{consumer, intern(key_ids_, options.id), options.expires.value_or(INT64_MAX)};
+  const std::string& text = options.key;
+  if (options.digest) {
+    hashed_keys_.try_emplace(*options.digest, key);
+  } else if (!text.empty()) {
+    plain_keys_.try_emplace(hash64(text, seed_), PlainKey{{text.begin(), text.end()}, key});
   }
 }
 
-const std::string* Consumers::by_api_key(std::string_view key) const {
+void Consumers::report_shared_credentials(const config::Named<ConsumerOptions>& listed,
+                                          config::Reader& reader) const {
+  for (const auto& named : listed) {
+    const ConsumerOptions& options = named.second;
+    const auto expect_own = [&](const Consumer& owner, std::string_view key, std::string_view what) {
+      if (owner.name == named.first) return;
+      const auto& other = *std::ranges::find(listed, owner.name, [](const auto& each) { return each.first; });
+      reader.error({options.at, fmt::format("consumers.{}.{}", named.first, key)},
+                   fmt::format("{} is also one of \"{}\" {}", what, owner.name,
+                               reader.locate(other.second.at, options.at)));
+    };
+    for (const ApiKeyOptions& key : options.api_keys) {
+      const auto found = key.digest ? std::array<const ApiKey*, 2>{&hashed_keys_.at(*key.digest)}
+                                    : std::array{by_api_key(key.key), by_digest_of(key.key)};
+      if (found[0] != nullptr) expect_own(found[0]->consumer, "api_keys", "a key");
+      if (found[1] != nullptr && found[1] != found[0]) expect_own(found[1]->consumer, "api_keys", "a key");
+    }
+    for (const std::string& name : options.certificates)
+      expect_own(*certificates_.at(name), "certificates", name);
+    for (const SubjectOptions& subject : options.subjects)
+      expect_own(*subjects_.at(subject.issuer).at(subject.sub), "subjects", subject.sub);
+  }
+}
+
+const Consumer* Consumers::by_name(std::string_view name) const {
+  const auto found = by_name_.find(name);
+  return found != by_name_.end() ? &found->second : nullptr;
+}
+
+const Consumers::ApiKey* Consumers::by_api_key(std::string_view key) const {
   const auto found = plain_keys_.find(hash64(key, seed_));
   const bool is_plain =
-      found != plain_keys_.end() && same_secret({found->second.key.data(), found->second.key.size()}, key);
-  return is_plain ? &found->second.consumer : by_digest_of(key);
+      found != plain_keys_.end() && same_secret({found->second.text.data(), found->second.text.size()}, key);
+  return is_plain ? &found->second.key : by_digest_of(key);
 }
 
-const std::string* Consumers::by_digest_of(std::string_view key) const {
+const Consumers::ApiKey* Consumers::by_digest_of(std::string_view key) const {
   const auto found = hashed_keys_.empty() ? hashed_keys_.end() : hashed_keys_.find(Digest::of({key}));
   return found == hashed_keys_.end() ? nullptr : &found->second;
+}
+
+const Consumer* Consumers::by_certificate(std::string_view name) const {
+  return owner_in(certificates_, name);
+}
+
+const Consumer* Consumers::by_subject(std::string_view issuer, std::string_view sub) const {
+  const auto found = subjects_.find(issuer);
+  return found != subjects_.end() ? owner_in(found->second, sub) : nullptr;
 }
 
 }  // namespace tidegate::auth

@@ -1,5 +1,6 @@
 #include "tidegate/auth/key_source.hpp"
 
+#include "tidegate/auth/discovery.hpp"
 #include "tidegate/base/log.hpp"
 #include "tidegate/http_client/client.hpp"
 #include "tidegate/net/task_handle.hpp"
@@ -31,34 +32,54 @@ class KeySource::Fetcher final : public net::Job {
 
   const http::Url& url() const { return source_->url_; }
 
-  Task<> fetch() {
-    http_client::Request request{.url = url(), .tls = source_->tls_, .timeout = 5s, .max_body = 1024 * 1024};
+  Task<std::string> get(http::Url from) {
+    http_client::Request request{
+        .url = std::move(from), .tls = source_->tls_, .timeout = 5s, .max_body = 1024 * 1024};
     request.headers.emplace_back("Accept", "application/jwk-set+json, application/json");
+    http_client::Response response = co_await http_client::fetch(resolver_, std::move(request));
+    if (response.status != 200) throw http_client::Error(fmt::format("status {}", response.status));
+    co_return std::move(response.body);
+  }
+
+  Task<> fetch() {
     std::string fault;
     try {
-      const http_client::Response response = co_await http_client::fetch(resolver_, std::move(request));
-      fault = take_reply(response);
+      ProviderMetadata provider{"", url()};
+      if (source_->target_ != Target::jwks) {
+        const std::string metadata = co_await get(ProviderMetadata::url_of(url()));
+        provider = read_metadata(metadata);
+      }
+      const std::string jwks = co_await get(provider.jwks_url);
+      take_keys(jwks, provider.issuer);
+    } catch (const config::Invalid& invalid) {
+      fault = fmt::format("the reply {}", invalid.what());
     } catch (const std::exception& error) {
       fault = error.what();
     }
     end(fault);
   }
 
-  std::string take_reply(const http_client::Response& result) {
-    if (result.status != 200) return fmt::format("status {}", result.status);
-    // An unchanged set keeps its version, and so the cache of tokens.
-    if (result.body == last_body_) return {};
-    try {
-      KeySet keys = KeySet::from_jwks(result.body, true);
-      if (keys.keys.empty())
-        log::warn("the JWKS from {} has no usable key, so every token is refused: {}", url().authority,
-                  keys.why_empty());
-      source_->publish(std::move(keys));
-      last_body_ = result.body;
-      return {};
-    } catch (const config::Invalid& invalid) {
-      return fmt::format("the reply {}", invalid.what());
+  ProviderMetadata read_metadata(std::string_view json) const {
+    ProviderMetadata provider = ProviderMetadata::parse(json, url());
+    if (source_->target_ == Target::provider) {
+      provider.issuer.clear();
+    } else if (http::without_final_slash(provider.issuer) != ProviderMetadata::issuer_of(url())) {
+      throw config::Invalid(
+          fmt::format("names another issuer, {}; if that is right, set issuer", printable(provider.issuer)));
     }
+    return provider;
+  }
+
+  void take_keys(const std::string& jwks, const std::string& issuer) {
+    // An unchanged set keeps its version, and so the cache of tokens.
+    if (jwks == last_body_ && issuer == source_->keys()->issuer) return;
+    KeySet keys = KeySet::from_jwks(jwks, true);
+    keys.issuer = issuer;
+    if (keys.keys.empty())
+      log::warn("the JWKS from {} has no usable key, so every token is refused: {}", url().authority,
+                keys.why_empty());
+    source_->publish(std::move(keys));
+    last_body_ = jwks;
   }
 
   void end(const std::string& fault) {
@@ -90,8 +111,8 @@ KeySource::KeySource(KeySet fixed) {
   publish(std::move(fixed));
 }
 
-KeySource::KeySource(http::Url url, net::TlsClientOptions tls)
-    : url_(std::move(url)), tls_(std::move(tls)), fetching_(true) {
+KeySource::KeySource(http::Url url, net::TlsClientOptions tls, Target target)
+    : url_(std::move(url)), tls_(std::move(tls)), target_(target), fetching_(true) {
   publish({});
 }
 

@@ -7,6 +7,7 @@
 
 #include "json.hpp"
 #include "tidegate/auth/base64.hpp"
+#include "tidegate/base/text.hpp"
 
 namespace tidegate::auth {
 
@@ -45,6 +46,7 @@ class Token::Reader {
     if (const json::value* sub = spelt.if_contains("sub");
         sub != nullptr && (sub->is_string() || sub->is_number()))
       token_.subject = token_.text_.keep(text_of(*sub));
+    token_.issuer = token_.text_.keep(text_member(payload, "iss"));
     return names_size_ <= max_names_size && read_time(payload, "nbf", token_.not_before) &&
            read_time(payload, "exp", token_.expires);
   }
@@ -94,17 +96,17 @@ class Token::Reader {
     std::string text = value.is_array() ? "" : text_of(value);
     if (const json::array* list = value.if_array()) {
       for (const json::value& item : *list) {
-        token_.items_.emplace_back(name, token_.text_.keep(text_of(item)));
-        text.append(text.empty() ? "" : ",").append(token_.items_.back().second);
+        token_.claims.items.emplace_back(name, token_.text_.keep(text_of(item)));
+        text.append(text.empty() ? "" : ",").append(token_.claims.items.back().second);
       }
     }
-    token_.claims.emplace_back(name, token_.text_.keep(text));
+    token_.claims.texts.emplace_back(name, token_.text_.keep(text));
     if (value.is_array()) return;
-    token_.items_.push_back(token_.claims.back());
+    token_.claims.items.push_back(token_.claims.texts.back());
     // OAuth writes this list as words.
-    for (std::string_view words = token_.claims.back().second;
+    for (std::string_view words = token_.claims.texts.back().second;
          (name == "scope" || name == "scp") && !words.empty();)
-      token_.items_.emplace_back(name, take_until(words, ' '));
+      token_.claims.items.emplace_back(name, take_until(words, ' '));
   }
 
   Token& token_;
@@ -131,7 +133,10 @@ Token::Verified Token::verify(std::string_view compact, const KeySet& keys) {
   if (std::ranges::none_of(keys.keys, named)) return {nullptr, "the token's key is unknown", true, true};
   if (std::ranges::none_of(keys.keys, signs)) return {nullptr, "the token's signature is wrong", false, true};
 
-  return from_payload(*payload_text);
+  Verified verified = from_payload(*payload_text);
+  if (verified.token && !keys.issuer.empty() && verified.token->issuer != keys.issuer)
+    return {nullptr, "the token's issuer is wrong"};
+  return verified;
 }
 
 Token::Verified Token::assume_signed(std::string_view compact) {
@@ -148,13 +153,9 @@ Token::Verified Token::from_payload(std::string_view payload_text) {
 }
 
 std::size_t Token::footprint() const {
-  std::size_t size = (claims.capacity() + items_.capacity()) * sizeof(http::Pairs::value_type);
-  for (const auto& [name, value] : claims) size += name.size() + value.size();
+  std::size_t size = (claims.texts.capacity() + claims.items.capacity()) * sizeof(http::Pairs::value_type);
+  for (const auto& [name, value] : claims.texts) size += name.size() + value.size();
   return size;
-}
-
-bool Token::has(std::string_view claim, std::string_view value) const {
-  return std::ranges::find(items_, std::pair(claim, value)) != items_.end();
 }
 
 }  // namespace tidegate::auth

@@ -1,9 +1,12 @@
 #include "tidegate/base/time.hpp"
 
 #include <array>
+#include <cmath>
 #include <ctime>
 
 #include <fmt/format.h>
+
+#include "tidegate/base/text.hpp"
 
 namespace tidegate {
 
@@ -45,6 +48,28 @@ std::string_view format_timestamp(Micros time) {
     cached.text[cached.size - 2 - digit] = static_cast<char>('0' + time % 10);
   }
   return {cached.text.data(), cached.size};
+}
+
+std::optional<Micros> parse_timestamp(std::string_view text) {
+  const std::size_t zone = text.find_first_of("Z+-", 19);
+  if (zone == std::string_view::npos || (text[10] != 'T' && text[10] != ' ')) return std::nullopt;
+  const auto field = [&](std::size_t at, std::size_t size) {
+    return parse_number<int>(text.substr(at, size)).value_or(-1);
+  };
+  const std::chrono::year_month_day date = std::chrono::year(field(0, 4)) / field(5, 2) / field(8, 2);
+  const std::optional<double> seconds = parse_number<double>(text.substr(17, zone - 17));
+  const bool utc = text.substr(zone) == "Z";
+  if (!utc && (text.size() < zone + 5 || field(zone + 1, 2) < 0 || field(text.size() - 2, 2) < 0))
+    return std::nullopt;
+  const auto offset =
+      utc ? 0min
+          : (field(zone + 1, 2) * 1h + field(text.size() - 2, 2) * 1min) * (text[zone] == '-' ? -1 : 1);
+  if (!date.ok() || field(0, 4) < 1970 || field(0, 4) > 2200 || field(11, 2) < 0 || field(14, 2) < 0 ||
+      !seconds || !(*seconds >= 0 && *seconds < 61))
+    return std::nullopt;
+  return to_micros(std::chrono::sys_days(date).time_since_epoch() + field(11, 2) * 1h + field(14, 2) * 1min -
+                   offset) +
+         std::llround(*seconds * 1e6);
 }
 
 std::string_view http_date() {

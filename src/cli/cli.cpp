@@ -124,6 +124,7 @@ class CommandLine {
     added->add_option("-H,--header", headers_, "A header, as 'Name: value'")->allow_extra_args(false);
     added->add_option("--listener", question_.listener, "The name of the listener that it comes in on");
     added->add_option("--client", question_.client, "The address that it comes from")->capture_default_str();
+    added->add_option("--certificate", question_.certificate, "A name in its client certificate");
     offer_no_secrets(added);
     offer_json(added);
   }

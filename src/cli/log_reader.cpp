@@ -1,7 +1,6 @@
 #include "tidegate/cli/log_reader.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <ctime>
 #include <map>
 #include <memory>
@@ -19,29 +18,6 @@ constexpr std::size_t max_line = 8 * 1024 * 1024;
 // Workers write in batches of 100 ms, so this covers some 300,000 requests a second.
 constexpr std::size_t look_ahead = 32768;
 constexpr std::size_t look_ahead_bytes = 64 * 1024 * 1024;
-
-/// RFC 3339. Log shippers rewrite the time with an offset, or with a space for the T.
-std::optional<Micros> parse_time(std::string_view text) {
-  const std::size_t zone = text.find_first_of("Z+-", 19);
-  if (zone == std::string_view::npos || (text[10] != 'T' && text[10] != ' ')) return std::nullopt;
-  const auto field = [&](std::size_t at, std::size_t size) {
-    return parse_number<int>(text.substr(at, size)).value_or(-1);
-  };
-  const std::chrono::year_month_day date = std::chrono::year(field(0, 4)) / field(5, 2) / field(8, 2);
-  const std::optional<double> seconds = parse_number<double>(text.substr(17, zone - 17));
-  const bool utc = text.substr(zone) == "Z";
-  if (!utc && (text.size() < zone + 5 || field(zone + 1, 2) < 0 || field(text.size() - 2, 2) < 0))
-    return std::nullopt;
-  const auto offset =
-      utc ? 0min
-          : (field(zone + 1, 2) * 1h + field(text.size() - 2, 2) * 1min) * (text[zone] == '-' ? -1 : 1);
-  if (!date.ok() || field(0, 4) < 1970 || field(0, 4) > 2200 || field(11, 2) < 0 || field(14, 2) < 0 ||
-      !seconds || !(*seconds >= 0 && *seconds < 61))
-    return std::nullopt;
-  return to_micros(std::chrono::sys_days(date).time_since_epoch() + field(11, 2) * 1h + field(14, 2) * 1min -
-                   offset) +
-         std::llround(*seconds * 1e6);
-}
 
 /// Cuts a line that is too long, so that it is skipped.
 bool read_line(std::istream& input, std::span<char> buffer, std::string_view& line) {
@@ -64,7 +40,7 @@ struct Members {
                                max_string_size = max_line;
 
   std::string* place_of(std::string_view key) {
-    static constexpr std::array<std::pair<std::string_view, std::string LogEntry::*>, 10> kept = {
+    static constexpr std::array<std::pair<std::string_view, std::string LogEntry::*>, 12> kept = {
         {{"client", &LogEntry::client_text},
          {"listener", &LogEntry::listener},
          {"method", &LogEntry::method},
@@ -74,6 +50,8 @@ struct Members {
          {"upstream", &LogEntry::upstream},
          {"fallback", &LogEntry::fallback},
          {"consumer", &LogEntry::consumer},
+         {"plan", &LogEntry::plan},
+         {"credential", &LogEntry::credential},
          {"user_agent", &LogEntry::user_agent}}};
     for (const auto& [name, member] : kept) {
       if (key.size() == name.size() && key.front() == name.front() && key == name) return &(entry.*member);
@@ -120,7 +98,7 @@ std::optional<LogEntry> LogEntry::parse(std::string_view line) {
   boost::json::error_code error;
   const std::size_t used = parser.write_some(false, line.data(), line.size(), error);
   Members& found = parser.handler();
-  const std::optional<Micros> time = parse_time(found.time);
+  const std::optional<Micros> time = parse_timestamp(found.time);
   const std::optional<net::Ip> client = net::Ip::from(found.entry.client_text);
   if (error || used < line.size() || found.request_keys < 2 || !time || !client) return std::nullopt;
   const auto* const reason = std::ranges::find(http::reasons, found.reason, &http::ReasonInfo::name);

@@ -25,7 +25,7 @@ void fill_exchange(const LogEntry& entry, http::Exchange& exchange) {
   exchange.info.listener = entry.listener;
   exchange.info.client = entry.client;
   exchange.info.client_text = entry.client_text;
-  exchange.info.consumer = entry.consumer;
+  exchange.info.caller = {entry.consumer, entry.plan, entry.credential};
   // A rewrite may put it in the query, where a new one each time would look like a change.
   request.headers.add_borrowed(http::Field::x_request_id, "X-Request-Id", "id");
 }
@@ -128,7 +128,8 @@ void Replayer::compare_auth(const proxy::Route& route, const proxy::Route* old_r
     count_in(less_auth);
   // Without the old config, only a filter that names its consumer is known to have been absent.
   const auto identifies = [](const proxy::Layer& layer) {
-    return layer.filter->provided_identity() != filters::Filter::Identity::none;
+    return layer.filter->authenticates() &&
+           layer.filter->provided_identity() != filters::Filter::Identity::none;
   };
   if (!met_auth && !was_refused(entry) &&
       (old_route != nullptr ? route.needs_credential() && !old_route->needs_credential()

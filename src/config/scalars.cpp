@@ -179,6 +179,14 @@ void Span::schema(JsonWriter& json) {
   scalar_schema(json, R"("string")", "([0-9.]+ *(" + in_any_case("ms|s|m|h|d") + ") *)+");
 }
 
+void Timestamp::read(const Node& node, Reader& reader, Micros& value) {
+  const std::string text = uppercase(trim(reader.text(node)));
+  const std::optional<Micros> time = parse_timestamp(contains(text, ":") ? text : text + "T00:00:00Z");
+  if (!time)
+    throw Invalid("takes a date such as 2027-01-31, or a time with its offset, such as 2027-01-31T17:00:00Z");
+  value = *time;
+}
+
 void Size::read(const Node& node, Reader& reader, std::uint64_t& value) const {
   const std::string text = reader.text(node);
   auto bytes = parse_quantity(text, size_units);

@@ -1,115 +1,112 @@
-#include "auth.hpp"
+#include "consumer_filter.hpp"
 #include "tidegate/auth/base64.hpp"
 #include "tidegate/auth/password_checker.hpp"
 #include "tidegate/filters/make.hpp"
 
 namespace tidegate::filters {
 
-class BasicAuth final : public Filter {
+using Result = Check::Result;
+
+namespace {
+
+std::string checked_realm(std::string_view realm) {
+  if (realm.find_first_of("\"\\") != std::string_view::npos)
+    throw config::Invalid("cannot hold quotes or backslashes");
+  return http::checked_header_value(realm);
+}
+
+}  // namespace
+
+class BasicAuth final : public ConsumerFilter {
  public:
   void describe(config::Fields& fields) override {
     fields.add("realm", realm_, config::Checked(checked_realm),
                "What a browser shows when it asks for the password.");
-    allow_.describe(fields);
+    describe_allow(fields);
+    describe_optional(fields);
   }
 
   void prepare(Context& context) override {
-    consumers_ = context.consumers;
+    ConsumerFilter::prepare(context);
     checker_ = context.state.keep<auth::PasswordChecker>("password checker");
     challenge_ = "Basic realm=\"" + realm_ + R"(", charset="UTF-8")";
-    if (consumers_->passwords().empty())
+    places_.add(CredentialPlace::From::header, "Authorization", "Basic");
+    if (consumers_->logins().empty())
       context.reader.warn(context.place, "no consumer has a password, so every request is refused");
   }
 
-  Identity provided_identity() const override { return Identity::consumer; }
-  bool is_as_strict_as(const Filter& other) const override {
-    return allow_.is_within(dynamic_cast<const BasicAuth&>(other).allow_);
+  Check verify(http::Exchange& exchange) const override {
+    const Login login = read_login(exchange);
+    if (login.hash == nullptr) return without_login(login);
+    const bool known = login.user != nullptr && checker_->known_to_match(*login.hash, login.password);
+    return known ? result_of(login, true) : Check{Result::pending};
   }
 
-  Verdict on_request(http::Exchange& exchange) const override {
-    const std::optional<Login> login = read_login(exchange);
-    if (!login) return challenge(exchange, challenge_, "no user and password");
-    const bool known = login->user != nullptr && checker_->known_to_match(*login->hash, login->password);
-    return known ? admit(exchange, *login->user) : Verdict::wait;
-  }
-
-  bool sets_own_deadline() const override { return true; }
-
-  Task<Verdict> on_request_async(http::Exchange& exchange) const override {
-    const Login login = read_login(exchange).value();
+  Task<Check> verify_async(http::Exchange& exchange) const override {
+    const Login login = read_login(exchange);
     std::optional<bool> matches;
     const net::Lifetime lifetime;
     const bool started = checker_->start(*login.hash, login.password, lifetime, [&](bool result) {
       matches = result;
       exchange.wake();
     });
-    if (!started)
-      co_return refuse(exchange, http::Reason::auth_unavailable,
-                       "too many passwords are waiting to be checked");
-    while (!matches) {
-      if (exchange.stopped()) co_return refuse_stopped(exchange);
-
-      co_await exchange.wait();
-    }
-    if (!*matches || login.user == nullptr)
-      co_return challenge(exchange, challenge_, "a wrong user or password");
-    co_return admit(exchange, *login.user);
+    if (!started) co_return Check{Result::unavailable, "too many passwords are waiting to be checked"};
+    while (!matches && !exchange.stopped()) co_await exchange.wait();
+    co_return result_of(login, matches.value_or(false));
   }
 
-  Verdict simulate(http::Exchange& exchange, Simulation& simulation) const override {
-    if (simulation.logged) return allow_.as_logged(exchange, simulation);
-    const std::optional<Login> login = read_login(exchange);
-    if (!login || login->user == nullptr) return challenge(exchange, challenge_, "no known user");
+  Check verify_offline(http::Exchange& exchange, Simulation& simulation) const override {
+    const Login login = read_login(exchange);
+    if (login.user == nullptr) return without_login(login, "no known user");
     // What stands in for a missing secret is no hash.
-    const bool can_check = simulation.is_test && login->hash->starts_with('$');
-    if (can_check && !auth::hashes_to(*login->hash, login->password))
-      return challenge(exchange, challenge_, "a wrong user or password");
-    simulation.detail = "consumer " + *login->user + (can_check ? "" : ", if the password is right");
-    return admit(exchange, *login->user);
+    const bool can_check = simulation.is_test && login.hash->starts_with('$');
+    if (!can_check) simulation.detail = "if the password is right";
+    return result_of(login, !can_check || auth::hashes_to(*login.hash, login.password));
+  }
+
+  Verdict admit(http::Exchange& exchange, const Check& check) const override {
+    if (!check.credential.was_removed) {
+      exchange.stripped_credentials.emplace_back("authorization", check.credential.whole);
+      places_.remove(exchange);
+    }
+    return ConsumerFilter::admit(exchange, check);
   }
 
  private:
-  /// No header has this name, so an api_key filter on Authorization does not find it.
-  static constexpr std::string_view removed_as = "authorization: basic";
-
   struct Login {
+    Credential credential;
     /// Null if there is no such user. The hash is then another's, so that the refusal takes as long.
-    const std::string* user;
-    const std::string* hash;
-    std::string password;
+    const auth::Consumer* user = nullptr;
+    /// Null if there is nothing to check.
+    const std::string* hash = nullptr;
+    std::string password = {};
   };
 
-  std::optional<Login> read_login(const http::Exchange& exchange) const {
-    std::string_view encoded = http::credentials(exchange.request.headers, "Basic");
-    if (encoded.empty())
-      encoded = RemovedCredentials::find(exchange, RemovedCredentials::From::header, removed_as);
-    const TextMap<std::string>& passwords = consumers_->passwords();
-    const std::string decoded = auth::decode_base64(encoded).value_or("");
+  Login read_login(const http::Exchange& exchange) const {
+    const Credential credential = places_.find(exchange);
+    const TextMap<auth::Consumers::Login>& logins = consumers_->logins();
+    const std::string decoded = auth::decode_base64(credential.value).value_or("");
     // crypt(3) would stop at a zero byte.
-    if (passwords.empty() || !contains(decoded, ":") || decoded.find('\0') != std::string::npos)
-      return std::nullopt;
+    if (logins.empty() || !contains(decoded, ":") || decoded.find('\0') != std::string::npos)
+      return {credential};
     std::string_view password = decoded;
-    const auto found = passwords.find(take_until(password, ':'));
-    if (found == passwords.end()) return Login{nullptr, &passwords.begin()->second, std::string(password)};
-    return Login{&found->first, &found->second, std::string(password)};
+    const auto found = logins.find(take_until(password, ':'));
+    if (found == logins.end())
+      return {credential, nullptr, &logins.begin()->second.password_hash, std::string(password)};
+    return {credential, &found->second.consumer, &found->second.password_hash, std::string(password)};
   }
 
-  Verdict admit(http::Exchange& exchange, const std::string& user) const {
-    http::Headers& headers = exchange.request.headers;
-    // Any other Authorization is one that a filter has since set for the upstream.
-    if (const std::string_view encoded = http::credentials(headers, "Basic"); !encoded.empty()) {
-      exchange.stripped_credentials.emplace_back("authorization", headers.get(http::Field::authorization));
-      exchange.attach<RemovedCredentials>().entries.push_back(
-          {RemovedCredentials::From::header, removed_as, encoded});
-      headers.remove_any(http::set_of(http::Field::authorization));
-    }
-    return allow_.admit(exchange, user);
+  Check without_login(const Login& login, std::string_view detail = "no user and password") const {
+    return {login.credential.place == nullptr ? Result::absent : Result::wrong, detail, challenge_};
+  }
+
+  Check result_of(const Login& login, bool matches) const {
+    if (!matches || login.user == nullptr) return {Result::wrong, "a wrong user or password", challenge_};
+    return {Result::verified, {}, {}, login.credential, login.user->caller()};
   }
 
   std::string realm_ = "tidegate";
-  AllowList allow_;
   std::string challenge_;
-  std::shared_ptr<const auth::Consumers> consumers_;
   std::shared_ptr<auth::PasswordChecker> checker_;
 };
 

@@ -8,16 +8,6 @@ namespace tidegate::filters {
 
 using config::Node;
 
-namespace {
-
-std::vector<std::string_view> kind_names() {
-  std::vector<std::string_view> names;
-  for (const Kind& kind : kinds()) names.push_back(kind.name);
-  return names;
-}
-
-}  // namespace
-
 bool Entry::goes_by(std::string_view name) const {
   return iequals(type, name) || filter->name() == name || std::ranges::find(ids, name) != ids.end() ||
          std::ranges::find(sets, name) != sets.end();
@@ -49,7 +39,7 @@ void Entry::Format::read(const Node& node, config::Reader& reader, Entry& entry)
       config::Reference("filter set").read(*keys[0]->value, reader, entry.used_set);
     });
 
-  const std::vector<std::string_view> names = kind_names();
+  const std::vector<std::string_view> names = names_of(kinds());
   const std::string type = bare ? reader.text(node) : keys[0]->key;
   if (bare && reader.missing().affects(node))
     return reader.error(entry.place, "which filter is meant cannot be assumed; set its variable");
@@ -62,20 +52,28 @@ void Entry::Format::read(const Node& node, config::Reader& reader, Entry& entry)
   entry.filter = kind.make();
   reader.within(kind.name, options.at, [&] {
     entry.place = reader.place(node.at);
+    const bool is_short_list = kind.takes_list && options.kind == Node::Kind::list;
     config::Fields::read(
-        options, reader, [&](config::Fields& fields) { entry.filter->describe(fields); }, kind.short_key);
+        is_short_list ? *config::map_of(kind.short_key, options) : options, reader,
+        [&](config::Fields& fields) { entry.filter->describe(fields); }, kind.short_key);
   });
 }
 
 void Entry::Format::schema(JsonWriter& json) {
+  schema_of(json, kinds(), true);
+}
+
+void Entry::Format::schema_of(JsonWriter& json, std::span<const Kind> some, bool with_ids_and_sets) {
   const auto options_of = [&](const Kind& kind) {
     const std::shared_ptr<Filter> defaults = kind.make();
     config::Fields::schema(
         json, [&](config::Fields& fields) { defaults->describe(fields); }, kind.short_key);
-    json.key("type").raw(kind.short_key.empty() ? R"(["object","null"])" : R"(["object","string","number"])");
+    json.key("type").raw(kind.short_key.empty() ? R"(["object","null"])"
+                         : kind.takes_list      ? R"(["object","array","string"])"
+                                                : R"(["object","string","number"])");
   };
   json.key("anyOf").array([&] {
-    json.object([&] { json.key("enum").values(kind_names()); });
+    json.object([&] { json.key("enum").values(names_of(some)); });
     json.object([&] {
       json.member("type", "object");
       json.key("if").raw(R"({"required":["id"]})");
@@ -89,11 +87,14 @@ void Entry::Format::schema(JsonWriter& json) {
             config::Text::schema(json);
           });
         };
-        name("id",
-             "Names the entry for skip_filters. A route's entry takes the place of a top-level one with its "
-             "id.");
-        name("use", "A filter set, which is spliced in here.");
-        for (const Kind& kind : kinds()) json.key(kind.name).object([&] { options_of(kind); });
+        if (with_ids_and_sets) {
+          name(
+              "id",
+              "Names the entry for skip_filters. A route's entry takes the place of a top-level one with its "
+              "id.");
+          name("use", "A filter set, which is spliced in here.");
+        }
+        for (const Kind& kind : some) json.key(kind.name).object([&] { options_of(kind); });
       });
     });
   });

@@ -1,6 +1,6 @@
 #include <boost/container/small_vector.hpp>
 
-#include "auth.hpp"
+#include "tidegate/filters/context.hpp"
 #include "tidegate/filters/make.hpp"
 #include "tidegate/http/value_template.hpp"
 #include "tidegate/telemetry/request_record.hpp"
@@ -43,13 +43,13 @@ class HeaderEdits : public Filter {
     boost::container::small_vector<std::optional<std::string_view>, 8> values;
     const std::string_view route = telemetry::RequestRecord::of(exchange).route;
     for (const Edit& edit : edits_) values.push_back(edit.value.fill_header(exchange, {route}));
-    for (const std::string& name : remove_) remove_with_lookalikes(headers, name);
+    for (const std::string& name : remove_) http::remove_with_lookalikes(headers, name);
     for (std::size_t i = 0; i < edits_.size(); ++i) {
       const Edit& edit = edits_[i];
       if (edit.action == Action::set_if_absent) {
         if (headers.find(edit.name)) continue;
       } else if (edit.action == Action::set || !values[i]) {
-        remove_with_lookalikes(headers, edit.name);
+        http::remove_with_lookalikes(headers, edit.name);
       }
       if (values[i]) headers.add_borrowed(edit.name, *values[i]);
     }
@@ -68,7 +68,9 @@ class HeaderEdits : public Filter {
     using Part = http::ValueTemplate::Part;
     for (const Part& part : edit.value.parts()) {
       const bool is_own_parameter = !context.route.empty() && context.parameters.contains(part.text);
-      if ((part.yields_to_parameter && !is_own_parameter) ||
+      // A config with plans or groups was written for these.
+      const bool is_meant = part.attribute.is_of_caller() && context.consumers->has_attributes();
+      if ((part.yields_to_parameter && !is_own_parameter && !is_meant) ||
           part.attribute.kind == http::Attribute::Kind::cookie)
         context.reader.note(
             context.place,

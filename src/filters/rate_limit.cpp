@@ -2,6 +2,7 @@
 
 #include <boost/container/small_vector.hpp>
 
+#include "limit_filter.hpp"
 #include "tidegate/filters/make.hpp"
 #include "tidegate/ratelimit/limit_headers.hpp"
 #include "tidegate/telemetry/access_log.hpp"
@@ -14,55 +15,28 @@ using From = http::Attribute::Kind;
 using Outcome = ratelimit::Limit::Outcome;
 using Store = ratelimit::LimitOptions::Store;
 
-namespace {
-
-/// The limits that a request has met, in order.
-struct Charges final : http::Exchange::Attachment {
-  struct Entry {
-    const Filter* filter;
-    Charge charge;
-    bool shown;
-  };
-
-  void reset() override { entries.clear(); }
-
-  std::vector<Entry> entries;
-};
-
-}  // namespace
-
-class RateLimit final : public Filter {
+class RateLimit final : public LimitFilter {
  public:
   void describe(config::Fields& fields) override { options_.describe(fields); }
 
   void prepare(Context& context) override {
-    if (options_.name.empty()) {
-      options_.name = context.route.empty() ? "global" : context.route;
-      if (++context.unnamed_limits > 1) options_.name += fmt::format("-{}", context.unnamed_limits);
-    }
+    prepare_allowance(options_, context.unnamed_limits, context);
     if (options_.store != Store::local && !context.redis)
       return context.error("store", "needs a top-level \"redis\" block");
-    for (const http::Attribute& part : options_.key.parts) {
-      if (part.kind == From::param && !context.parameters.contains(part.name))
-        context.error("key", fmt::format("the route's match has no parameter {{{}}}", part.name));
-    }
+
     std::shared_ptr<const ratelimit::Limit>& named = context.limits[options_.name];
     if (!named) named = std::make_shared<ratelimit::Limit>(options_, context.state, context.redis);
     limit_ = named;
     const config::Position first =
         context.limit_places.try_emplace(options_.name, context.place.at).first->second;
-    if (const std::string_view key = options_.disagreement(limit_->options); !key.empty())
-      context.error(key, fmt::format("differs from that of another limit named \"{}\"; limits of one name "
-                                     "must agree, and the other is {}",
-                                     options_.name, context.reader.locate(first, context.place.at)));
+    report_disagreement(options_.disagreement(limit_->options), first, context);
   }
 
-  Identity required_identity() const override { return needed_for(options_.key); }
-
-  std::string_view name() const override { return options_.name; }
+  CallerUse caller_use() const override { return caller_use_as("rate_limit"); }
 
   Verdict on_request(http::Exchange& exchange) const override {
     Charge& charge = begin(exchange);
+    if (!is_counted(charge)) return pass_unlimited();
     if (options_.store == Store::local) {
       limit_->take_locally(charge, ratelimit::limit_clock());
     } else if (options_.store == Store::redis_sync && !limit_->redis_starting()) {
@@ -88,11 +62,12 @@ class RateLimit final : public Filter {
 
   // A client that waits for an earlier limit must not then run into this one.
   void on_skipped(http::Exchange& exchange) const override {
-    const bool key_known = required_identity() == Identity::none || !exchange.info.consumer.empty();
+    const bool key_known = required_identity() == Identity::none || !exchange.info.caller.consumer.empty();
     if (exchange.failure.reason != http::Reason::rate_limited || options_.store != Store::local ||
         options_.dry_run || !key_known)
       return;
     Charge charge = limit_->charge_for(exchange, options_.cost);
+    if (charge.rule.limit == ratelimit::unlimited) return;
     charge.decision = limit_->peek_locally(charge);
     http::Headers& headers = exchange.response.headers;
     const std::int64_t wait = seconds_rounded_up(charge.decision.reset);
@@ -122,11 +97,24 @@ class RateLimit final : public Filter {
   }
 
  private:
+  const ratelimit::AllowanceOptions& allowance() const override { return options_; }
+
   Charge& begin(http::Exchange& exchange) const {
-    std::vector<Charges::Entry>& entries = exchange.attach<Charges>().entries;
-    entries.push_back(
-        {this, limit_->charge_for(exchange, options_.cost), options_.headers && !options_.dry_run});
-    return entries.back().charge;
+    Charges::Entry& entry = exchange.attach<Charges>().entries.emplace_back(
+        Charges::Entry{this, limit_->charge_for(exchange, options_.cost), false});
+    entry.shown = options_.headers && !options_.dry_run && entry.charge.rule.limit != ratelimit::unlimited;
+    return entry.charge;
+  }
+
+  /// A fixed window counts even without a limit, so that its usage can be billed.
+  static bool is_counted(const Charge& charge) {
+    return charge.rule.limit != ratelimit::unlimited ||
+           charge.rule.algorithm == ratelimit::Algorithm::fixed_window;
+  }
+
+  Verdict pass_unlimited() const {
+    limit_->counts->outcomes.add(Outcome::allowed);
+    return Verdict::pass;
   }
 
   Task<> take_through_redis(http::Exchange& exchange, Charge& charge) const {
@@ -164,8 +152,7 @@ class RateLimit final : public Filter {
   }
 
   Verdict refuse_over_limit(http::Exchange& exchange, const Charge& charge) const {
-    for (Charges::Entry& earlier : exchange.attach<Charges>().entries)
-      earlier.charge.limit->refund(earlier.charge);
+    Charges::refund(exchange);
     if (charge.charged_to == Charge::ChargedTo::nowhere)
       return refuse(exchange, http::Reason::limit_store_down,
                     fmt::format("limit {} cannot reach Redis", options_.name));
@@ -178,12 +165,14 @@ class RateLimit final : public Filter {
   Verdict explain(http::Exchange& exchange, Simulation& simulation) const {
     const Charge charge = limit_->charge_for(exchange, options_.cost);
     simulation.key = options_.key.value(exchange, http::Key::Ipv6::network);
-    simulation.detail = fmt::format("{} per {} by {}{}", charge.rule.limit, format_duration(options_.per),
-                                    options_.key.text(), options_.dry_run ? ", dry run" : "");
+    simulation.detail =
+        fmt::format("{} per {} by {}{}", ratelimit::limit_text(charge.rule.limit), options_.per.text(),
+                    options_.key.text(), options_.dry_run ? ", dry run" : "");
     if (options_.store != Store::local) {
       simulation.detail += ", counted in Redis";
       return Verdict::pass;
     }
+    if (charge.rule.limit == ratelimit::unlimited) return Verdict::pass;
     const ratelimit::Decision decision = limit_->peek_locally(charge);
     simulation.detail += fmt::format(", {} left", decision.remaining + (decision.allowed ? charge.cost : 0));
     return decision.allowed || options_.dry_run
@@ -200,6 +189,7 @@ class RateLimit final : public Filter {
     simulation.undecided = std::ranges::any_of(options_.key.parts, unlogged);
     if (simulation.undecided) return Verdict::pass;
     Charge& charge = begin(exchange);
+    if (!is_counted(charge)) return Verdict::pass;
     limit_->take_locally(charge, simulation.logged->time);
     if (charge.decision.allowed) return Verdict::pass;
     simulation.key = options_.key.value(exchange, http::Key::Ipv6::network);

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "caller_notes.hpp"
 #include "fences.hpp"
 #include "tidegate/filters/context.hpp"
 #include "tidegate/filters/filter_sets.hpp"
@@ -40,18 +41,25 @@ class Builder {
       upstream_options_[name] = options.get();
     }
     context_.consumers = std::make_shared<auth::Consumers>(options_.consumers, reader_);
+    context_.has_client_ca = std::ranges::any_of(
+        options_.listeners, [](const auto& listener) { return listener->tls && listener->tls->client_ca; });
     context_.upstream_client = [this](const std::string& name) { return upstream_client(name, {}); };
     for (const auto& route : options_.routes) context_.parameters.merge(route->parameters());
     prepare_top_level();
     for (const auto& route : options_.routes) snapshot_.routes.push_back(make_route(route));
     fences_.check_limits();
+    caller_notes_.report(*context_.consumers, reader_);
     make_router();
     snapshot_.unrouted = make_unrouted();
     snapshot_.trusted_proxies = options_.server.trusted_proxies;
     snapshot_.limits = std::move(context_.limits);
+    snapshot_.concurrency_limits = std::move(context_.concurrency_limits);
+    snapshot_.consumers = context_.consumers;
     snapshot_.limit_places = std::move(context_.limit_places);
     snapshot_.telemetry_settings.secret_parameters = std::move(context_.secret_parameters);
     snapshot_.telemetry_settings.secret_headers = std::move(context_.secret_headers);
+    snapshot_.telemetry_settings.secret_cookies = std::move(context_.secret_cookies);
+    snapshot_.introspectors = std::move(context_.introspectors);
     snapshot_.secrets = std::move(reader_.secrets);
     snapshot_.assumed_values = reader_.missing().values();
     snapshot_.state.seal();
@@ -73,9 +81,28 @@ class Builder {
     });
   }
 
-  upstream::UpstreamClient upstream_client(const std::string& name,
-                                           const upstream::Overrides& overrides) const {
-    return {snapshot_.upstreams.at(name), upstream_options_.at(name)->policy(overrides)};
+  upstream::UpstreamClient upstream_client(
+      const std::string& name, const upstream::Overrides& overrides,
+      std::shared_ptr<const upstream::RouteGuards> guards = nullptr) const {
+    return {snapshot_.upstreams.at(name), upstream_options_.at(name)->policy(overrides), std::move(guards)};
+  }
+
+  std::shared_ptr<const upstream::RouteGuards> make_guards(const std::string& route,
+                                                           const upstream::RouteGuardOptions& options) {
+    const auto guards = std::make_shared<upstream::RouteGuards>();
+    if (options.breaker) {
+      guards->breaker = snapshot_.state.keep<resilience::Breaker>("breaker of route " + route,
+                                                                  upstream::breaker_logger("route " + route));
+      guards->breaker_options = *options.breaker;
+    }
+    if (options.bulkhead)
+      guards->bulkhead = snapshot_.state.keep<resilience::Bulkhead>("bulkhead of route " + route);
+    guards->bulkhead_options = options.bulkhead;
+    snapshot_.state.on_commit.emplace_back([guards] {
+      if (guards->breaker) guards->breaker->configure(guards->breaker_options, net::now());
+      if (guards->bulkhead) guards->bulkhead->configure(guards->bulkhead_options);
+    });
+    return guards;
   }
 
   void prepare_top_level() {
@@ -134,15 +161,16 @@ class Builder {
         proxy::Route{options, snapshot_.state.keep<telemetry::RouteStats>("route " + options->name)});
     context_.route = options->name;
     context_.parameters = options->parameters();
-    context_.unnamed_limits = 0;
+    context_.unnamed_limits = context_.unnamed_concurrency_limits = 0;
     route->has_parameters = !context_.parameters.empty();
     route->is_quiet = !options->logs;
     route->errors = options->errors;
     route->errors.insert(route->errors.end(), options_.errors.begin(), options_.errors.end());
     add_listed_layers(*route);
     add_other_layers(*route);
+    if (options->guards) route->guards = make_guards(options->name, *options->guards);
     for (const auto& [name, weight] : options->upstreams()) {
-      route->destinations.emplace_back(upstream_client(name, options->overrides), weight,
+      route->destinations.emplace_back(upstream_client(name, options->overrides, route->guards), weight,
                                        !upstream_options_.at(name)->endpoints.empty());
       const std::string contradiction = route->destinations.back().upstream_client.policy.contradiction();
       if (options->overrides.timeouts && !contradiction.empty()) reader_.warn(options->place, contradiction);
@@ -160,6 +188,7 @@ class Builder {
     check_skipped_names(options);
     const filters::Chain chain(shared_, own, options.skip_filters);
     check_identities(options, chain);
+    caller_notes_.add_route(chain);
     fences_.check_route(options, chain);
     for (const filters::Entry* entry : chain.entries)
       route.layers.push_back({entry->type, entry->filter, entry->place.at});
@@ -224,16 +253,19 @@ class Builder {
   /// Whatever goes by the caller needs an auth filter before it.
   void check_identities(const proxy::RouteOptions& route, const filters::Chain& chain) const {
     Filter::Identity known = Filter::Identity::none;
-    const auto require = [&](Filter::Identity needed, const config::Place& place) {
+    const auto require = [&](Filter::Identity needed, const config::Place& place, bool is_key = true) {
       if (needed <= known) return;
-      reader_.error(place, fmt::format("its {} before it on {}",
-                                       needed == Filter::Identity::claims
-                                           ? "claim key needs a jwt filter"
-                                           : "consumer key needs an auth filter (api_key, basic_auth or jwt)",
+      const bool needs_claims = needed == Filter::Identity::claims;
+      reader_.error(place, fmt::format("{} needs {} before it on {}",
+                                       !is_key        ? "it"
+                                       : needs_claims ? "its claim key"
+                                                      : "its consumer key",
+                                       needs_claims ? "a jwt or introspect filter"
+                                                    : "an auth filter that names the caller",
                                        named_with_place(route, place.at)));
     };
     for (const filters::Entry* entry : chain.entries) {
-      require(entry->filter->required_identity(), entry->place);
+      require(entry->filter->required_identity(), entry->place, !entry->filter->name().empty());
       known = std::max(known, entry->filter->provided_identity());
     }
     require(Filter::needed_for(route.split.key), {route.place.at, route.place.path + ".split_by"});
@@ -264,6 +296,7 @@ class Builder {
   filters::Context context_;
   const filters::FilterSets sets_{options_.filter_sets, reader_};
   Fences fences_{options_, reader_};
+  CallerNotes caller_notes_;
   filters::SharedFilters shared_;
   TextMap<const upstream::Options*> upstream_options_;
 };

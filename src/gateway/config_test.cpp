@@ -48,6 +48,7 @@ void Expectation::describe(Fields& fields) {
   fields.add("target", target, text, "The path and query that the upstream gets.");
   fields.add("host", host, text, "The Host that the upstream gets.");
   fields.add("consumer", consumer, text, "Whom the auth filters take the caller for, or null for nobody.");
+  fields.add("plan", plan, text, "The caller's plan, or null for none.");
   fields.add("status", status, Optional{Integer{200, 599}},
              "The reply's status. An upstream is taken to answer 200.");
   fields.add("reason", reason, Optional{TextOrNull{{{}, checked_reason}}},
@@ -56,8 +57,8 @@ void Expectation::describe(Fields& fields) {
              "Headers that the upstream gets or, if the gateway answers, of its reply. Null is absent.");
   fields.add("response_headers", response_headers, conditions, "Headers that the client gets.");
   if (!fields.checking()) return;
-  if (!route && !upstream && !target && !host && !consumer && !status && !reason && headers.empty() &&
-      response_headers.empty())
+  if (!route && !upstream && !target && !host && !consumer && !plan && !status && !reason &&
+      headers.empty() && response_headers.empty())
     fields.error({}, "expects nothing, so it could never fail");
 
   for (const auto* listed : {&headers, &response_headers}) {

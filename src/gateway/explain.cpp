@@ -85,18 +85,23 @@ void note_upstreams(const proxy::Route& route, const proxy::Destination* settled
   for (const proxy::Destination& destination : route.destinations) {
     if (settled != nullptr ? &destination != settled : destination.weight == 0) continue;
     const upstream::UpstreamClient& upstream_client = destination.upstream_client;
-    const Breaker::Status status = upstream_client.upstream->breaker.status(net::now());
+    const bool is_routes =
+        upstream_client.own_breaker() != nullptr && !upstream_client.upstream->breaker.is_forced_open();
+    const Breaker::Status status =
+        (is_routes ? *upstream_client.own_breaker() : upstream_client.upstream->breaker).status(net::now());
     const bool is_open = status.state == Breaker::State::open;
-    if (is_open || !has_usable_endpoint(destination)) {
+    if (is_open && is_routes) {
+      refusals = {"breaker_open: route " + route.options->name};
+    } else if (is_open || !has_usable_endpoint(destination)) {
       refusals.push_back(fmt::format("{}: upstream {}", is_open ? "breaker_open" : "no_healthy_endpoint",
                                      upstream_client.upstream->name));
     } else {
       any_takes_calls = true;
     }
     if (status.state != Breaker::State::closed)
-      explanation.breakers.push_back({upstream_client.upstream->name,
-                                      Breaker::state_names[static_cast<std::size_t>(status.state)],
-                                      Breaker::force_names[static_cast<std::size_t>(status.force)]});
+      explanation.breakers.push_back(
+          {upstream_client.upstream->name, Breaker::state_names[static_cast<std::size_t>(status.state)],
+           Breaker::force_names[static_cast<std::size_t>(status.force)], is_routes});
   }
   if (!any_takes_calls && explanation.refusal.empty() && explanation.outcome.empty())
     explanation.refusal = fmt::format("{}{}", fmt::join(refusals, "; "),
@@ -166,6 +171,11 @@ void fill_exchange(const Snapshot& snapshot, const routing::SampleRequest& quest
   info.client = info.peer = *client;
   info.client_text = info.peer_text = exchange.keep(client->text());
   info.tls = url.tls;
+  if (!question.certificate.empty()) {
+    auto& certificate = exchange.state_of<net::PeerCertificate>(&snapshot);
+    certificate.names = {net::PeerCertificate::normal_name(question.certificate)};
+    info.certificate = &certificate;
+  }
   info.listener = listener_for(snapshot.options, question, url);
   proxy::identify_client(exchange, snapshot.options.server.trusted_proxies);
 }
@@ -227,6 +237,7 @@ std::string Explanation::json() const {
           json.member("upstream", breaker.upstream);
           json.member("state", breaker.state);
           json.member("force", breaker.force);
+          if (breaker.is_routes) json.member("route", route);
         });
       }
     });

@@ -235,6 +235,16 @@ std::string_view credentials(const Headers& headers, std::string_view scheme) {
   return iequals(take_until(value, ' '), scheme) ? trim(value) : std::string_view();
 }
 
+void remove_with_lookalikes(Headers& headers, std::string_view name) {
+  const auto folded = [](char c) { return c == '_' ? '-' : to_lower(c); };
+  const auto alike = [&](const Header& header) {
+    return std::ranges::equal(header.name, name, {}, folded, folded);
+  };
+  for (auto found = std::ranges::find_if(headers, alike); found != headers.end();
+       found = std::ranges::find_if(headers, alike))
+    headers.remove(found->name);
+}
+
 void tidy_trailers(Headers& trailers) {
   trailers.remove_any(hop_by_hop | set_of(Field::host, Field::content_length, Field::trailer, Field::expect,
                                           Field::authorization, Field::cookie, Field::x_forwarded_for,

@@ -13,13 +13,9 @@ namespace {
 
 using Kind = Attribute::Kind;
 
-constexpr auto kind_names = std::to_array<std::string_view>(
-    {"ip", "path", "host", "consumer", "all", "header", "cookie", "query", "param", "claim"});
-
-std::optional<std::string_view> find_in(const Pairs& pairs, std::string_view name) {
-  const auto found = std::ranges::find(pairs, name, &Pairs::value_type::first);
-  return found == pairs.end() ? std::nullopt : std::optional(found->second);
-}
+constexpr auto kind_names =
+    std::to_array<std::string_view>({"ip", "path", "host", "consumer", "plan", "groups", "credential", "all",
+                                     "header", "cookie", "query", "param", "claim"});
 
 net::Ip keyed(const net::Ip& ip, Key::Ipv6 ipv6) {
   return ipv6 == Key::Ipv6::network && !ip.is_v4() ? ip.masked(64) : ip;
@@ -63,7 +59,13 @@ std::optional<std::string_view> Attribute::read(const Exchange& exchange) const 
     case Kind::host:
       return host_name(info.host, headers.text);
     case Kind::consumer:
-      return info.consumer.empty() ? std::nullopt : std::optional(info.consumer);
+      return unless_empty(info.caller.consumer);
+    case Kind::plan:
+      return unless_empty(info.caller.plan);
+    case Kind::groups:
+      return unless_empty(exchange.keep(info.caller.groups_text()));
+    case Kind::credential:
+      return unless_empty(info.caller.credential);
     case Kind::all:
       return "all";
     case Kind::header:
@@ -78,7 +80,7 @@ std::optional<std::string_view> Attribute::read(const Exchange& exchange) const 
       return raw ? percent_decode(*raw, headers.text) : raw;
     }
     case Kind::claim:
-      return info.claims != nullptr ? find_in(*info.claims, name) : std::nullopt;
+      return info.caller.claims != nullptr ? find_in(info.caller.claims->texts, name) : std::nullopt;
   }
   return std::nullopt;
 }

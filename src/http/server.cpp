@@ -50,6 +50,13 @@ std::size_t Server::close_idle(std::size_t most) {
   return closed;
 }
 
+void Server::enforce(std::shared_ptr<const net::RevocationLists> lists) {
+  revocations = std::move(lists);
+  if (revocations)
+    connections.remove_and_dispose_if(std::mem_fn(&Connection::is_revoked),
+                                      std::default_delete<Connection>());
+}
+
 Connection::Connection(Parts parts)
     : server_(std::move(parts.server)),
       stream_(std::move(parts.stream)),
@@ -67,6 +74,11 @@ Connection::~Connection() {
   server_->open->remove();
 }
 
+bool Connection::is_revoked() const {
+  const net::PeerCertificate* certificate = stream_ ? stream_->client_certificate() : nullptr;
+  return certificate != nullptr && server_->revocations && server_->revocations->revoke(*certificate);
+}
+
 ExchangePtr Connection::new_exchange(Requester& requester) const {
   if (peer_text_.empty()) peer_text_ = peer_.text();
   ExchangePtr exchange = Exchange::create(requester);
@@ -75,6 +87,7 @@ ExchangePtr Connection::new_exchange(Requester& requester) const {
   info.client_text = info.peer_text = peer_text_;
   info.tls = stream_->is_tls() || proxied_tls_;
   info.pinned_pools = &pinned_pools_;
+  info.certificate = stream_->client_certificate();
   return exchange;
 }
 

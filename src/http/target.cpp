@@ -151,8 +151,10 @@ std::optional<std::string_view> query_value(std::string_view query, std::string_
   return std::nullopt;
 }
 
-std::string_view replace_query_value(std::string_view target, std::string_view name,
-                                     std::optional<std::string_view> value, Arena& arena) {
+namespace {
+
+/// `edit` gives what takes the place of each pair of the name, or empty text to drop it.
+std::string_view edit_query(std::string_view target, std::string_view name, Arena& arena, const auto& edit) {
   std::string_view query = target;
   const std::string_view path = take_until(query, '?');
   if (!query_value(query, name, arena)) return target;
@@ -161,11 +163,28 @@ std::string_view replace_query_value(std::string_view target, std::string_view n
     const std::string_view pair = take_until(query, '&');
     const std::string_view key = pair.substr(0, pair.find('='));
     const bool named = percent_decode(key, arena, true) == name;
-    if (named && !value) continue;
+    const std::string_view edited = named ? edit(key, pair) : pair;
+    if (named && edited.empty()) continue;
     out += out.size() == path.size() ? '?' : '&';
-    out += named ? fmt::format("{}={}", key, *value) : std::string(pair);
+    out += edited;
   }
   return arena.keep(out);
+}
+
+}  // namespace
+
+std::string_view replace_query_value(std::string_view target, std::string_view name,
+                                     std::optional<std::string_view> value, Arena& arena) {
+  return edit_query(target, name, arena, [&](std::string_view key, std::string_view /*pair*/) {
+    return value ? arena.join({key, "=", *value}) : std::string_view();
+  });
+}
+
+std::string_view keep_first_query_value(std::string_view target, std::string_view name, Arena& arena) {
+  int seen = 0;
+  return edit_query(target, name, arena, [&](std::string_view /*key*/, std::string_view pair) {
+    return seen++ == 0 ? pair : std::string_view();
+  });
 }
 
 std::optional<std::string_view> cookie_value(const Headers& headers, std::string_view name) {
@@ -177,6 +196,21 @@ std::optional<std::string_view> cookie_value(const Headers& headers, std::string
     }
   }
   return std::nullopt;
+}
+
+void remove_cookie(Headers& headers, std::string_view name, std::optional<std::string_view> kept) {
+  std::string others;
+  bool removes_any = false;
+  for (const Header& header : headers) {
+    for (std::string_view rest = header.field == Field::cookie ? header.value : ""; !rest.empty();) {
+      const std::string_view pair = trim(take_until(rest, ';'));
+      std::string_view value = pair;
+      const bool is_removed = trim(take_until(value, '=')) == name && trim(value) != kept;
+      removes_any |= is_removed;
+      if (!is_removed && !pair.empty()) others.append(others.empty() ? "" : "; ").append(pair);
+    }
+  }
+  if (removes_any) others.empty() ? headers.remove("Cookie") : headers.set("Cookie", others);
 }
 
 // Boost.URL refuses queries such as ?a[]=1, which real clients send and `explain` must take.

@@ -19,10 +19,6 @@ bool looks_like_name(std::string_view text, ValueTemplate::Stage stage) {
          });
 }
 
-std::optional<std::string_view> unless_empty(std::string_view text) {
-  return text.empty() ? std::nullopt : std::optional(text);
-}
-
 }  // namespace
 
 ValueTemplate::ValueTemplate(std::string_view text, const TextSet& parameters, Stage stage) : stage_(stage) {
@@ -59,8 +55,9 @@ std::optional<ValueTemplate::Part> ValueTemplate::placeholder(std::string_view n
   if (name == "status" && has_reply) return Part{Kind::status, whole};
   if (name == "reason" && has_reply) return Part{Kind::reason, whole};
   if (name == "method") return Part{Kind::method, whole, {}, true};
-  if (name == "host") return Part{Kind::attribute, whole, {From::host}, true};
-  if (name == "path") return Part{Kind::attribute, whole, {From::path}, true};
+  for (const std::string_view attribute_name : {"host", "path", "plan", "groups", "credential"}) {
+    if (name == attribute_name) return Part{Kind::attribute, whole, Attribute::parse(name), true};
+  }
   if (parameters.contains(name)) return attribute(From::param, name);
   const std::string_view source = take_until(name, '.');
   if (name.empty()) return std::nullopt;
@@ -111,9 +108,10 @@ std::optional<std::string_view> ValueTemplate::fill_header(Exchange& exchange, c
   return whole && trim(*whole).size() == whole->size() ? whole : std::nullopt;
 }
 
-bool ValueTemplate::uses(Attribute::Kind kind) const {
-  return std::ranges::any_of(
-      parts_, [&](const Part& part) { return part.kind == Kind::attribute && part.attribute.kind == kind; });
+bool ValueTemplate::needs_caller(const TextSet& parameters) const {
+  return std::ranges::any_of(parts_, [&](const Part& part) {
+    return part.attribute.is_of_caller() && !(part.yields_to_parameter && parameters.contains(part.text));
+  });
 }
 
 void ValueTemplate::note_unknown_names(config::Reader& reader, const config::Place& place,
@@ -125,8 +123,8 @@ void ValueTemplate::note_unknown_names(config::Reader& reader, const config::Pla
 std::string ValueTemplate::advice(std::string_view unknown_name, const TextSet& parameters) const {
   const std::size_t dot = unknown_name.find_first_of(".:");
   const std::string_view key = dot == std::string_view::npos ? "NAME" : unknown_name.substr(dot + 1);
-  std::vector<std::string> known = {"{client_ip}", "{request_id}", "{route}", "{consumer}",
-                                    "{host}",      "{path}",       "{method}"};
+  std::vector<std::string> known = {"{client_ip}", "{request_id}", "{route}", "{consumer}", "{host}",
+                                    "{path}",      "{method}",     "{plan}",  "{groups}",   "{credential}"};
   for (const std::string_view source : {"claim", "header", "query", "cookie"})
     known.push_back(fmt::format("{{{}.{}}}", source, key));
   if (stage_ == Stage::reply)

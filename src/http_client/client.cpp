@@ -49,6 +49,14 @@ Task<std::vector<net::SocketAddress>> addresses_of(net::Resolver& resolver, cons
   co_return addresses;
 }
 
+Task<> read_body(Connection& connection) {
+  for (bool more = true; more;) {
+    const std::string_view bytes = co_await connection.read_some();
+    connection.head.body += bytes;
+    more = !bytes.empty();
+  }
+}
+
 Task<ConnectionPtr> try_each_address(net::Resolver& resolver, const Request& request, Read read) {
   const std::vector<net::SocketAddress> addresses = co_await addresses_of(resolver, request);
   const auto executor = co_await boost::asio::this_coro::executor;
@@ -59,11 +67,7 @@ Task<ConnectionPtr> try_each_address(net::Resolver& resolver, const Request& req
       co_await connection->connect(request, addresses[next++]);
       was_sent = true;
       co_await connection->send(request);
-      for (bool more = read == Read::whole && !is_redirect(request, connection->head); more;) {
-        const std::string_view bytes = co_await connection->read_some();
-        connection->head.body += bytes;
-        more = !bytes.empty();
-      }
+      if (read == Read::whole && !is_redirect(request, connection->head)) co_await read_body(*connection);
       co_return connection;
     } catch (const Error&) {
       if (next == addresses.size() || (was_sent && request.method != "GET")) throw;
@@ -109,6 +113,23 @@ Task<Response> fetch(net::Resolver& resolver, Request request) {
 Task<ResponseStream> open(net::Resolver& resolver, Request request) {
   ConnectionPtr connection = co_await follow_redirects(resolver, request, Read::head);
   co_return ResponseStream(std::move(connection));
+}
+
+Task<Response> Session::fetch(net::Resolver& resolver, Request request) {
+  ConnectionPtr connection = std::move(idle_);
+  try {
+    if (connection) {
+      connection->restart_timeout(request.timeout);
+      co_await connection->send(request);
+      co_await read_body(*connection);
+    }
+  } catch (const Error&) {
+    if (connection->has_timed_out()) throw;
+    connection.reset();
+  }
+  if (!connection) connection = co_await try_each_address(resolver, request, Read::whole);
+  if (connection->is_reusable()) idle_ = connection;
+  co_return std::exchange(connection->head, {});
 }
 
 }  // namespace tidegate::http_client

@@ -85,6 +85,15 @@ void Connection::restart_timeout(Duration timeout) {
   streams_->socket.expires_after(timeout);
 }
 
+bool Connection::has_timed_out() const {
+  return streams_->error == beast::error::timeout;
+}
+
+bool Connection::is_reusable() const {
+  const Streams& io = *streams_;
+  return io.parser && io.parser->is_done() && io.parser->keep_alive() && io.input.size() == 0;
+}
+
 Task<> Connection::connect(const Request& request, net::SocketAddress address) {
   Streams& io = *streams_;
   const asio::generic::stream_protocol::endpoint endpoint(address.get(), address.size());

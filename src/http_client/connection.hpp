@@ -6,7 +6,7 @@
 
 namespace tidegate::http_client {
 
-/// One request and its reply, over HTTP/1.1. Each step throws Error.
+/// One request and its reply at a time, over HTTP/1.1. Each step throws Error.
 class Connection {
  public:
   /// The request's timeout starts here, and runs until `restart_timeout`.
@@ -19,6 +19,9 @@ class Connection {
   /// Empty text at the end of the body.
   Task<std::string_view> read_some();
   void restart_timeout(Duration timeout);
+  bool has_timed_out() const;
+  /// Whether the reply is over, and another request may follow.
+  bool is_reusable() const;
 
   /// Without its body.
   Response head;

@@ -83,8 +83,11 @@ Stream::OpenState TlsLayer::handshake() {
   const int result = SSL_do_handshake(handle_.ssl.get());
   const bool waiting = result != 1 && outcome(result) == Read::blocked;
   stream_.transmit(ciphertext, {});
-  if (result == 1) return Stream::OpenState::open;
-  return waiting ? Stream::OpenState::pending : Stream::OpenState::tls_failed;
+  if (result != 1) return waiting ? Stream::OpenState::pending : Stream::OpenState::tls_failed;
+  const SSL* ssl = handle_.ssl.get();
+  if (const X509* proved = SSL_get0_peer_certificate(ssl); proved != nullptr && SSL_is_server(ssl) == 1)
+    stream_.client_certificate_ = std::make_unique<PeerCertificate>(PeerCertificate::of(*proved));
+  return Stream::OpenState::open;
 }
 
 Read TlsLayer::read(std::size_t room) {

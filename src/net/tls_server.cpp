@@ -42,31 +42,15 @@ int choose_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* s
   return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
-std::vector<std::string> names_of(X509* certificate) {
-  std::vector<std::string> names;
-  const Owned<GENERAL_NAMES, GENERAL_NAMES_free> list(
-      static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(certificate, NID_subject_alt_name, nullptr, nullptr)));
-  for (int i = 0; i < sk_GENERAL_NAME_num(list.get()); ++i) {
-    const GENERAL_NAME* name = sk_GENERAL_NAME_value(list.get(), i);
-    if (name->type != GEN_DNS) continue;
-    names.push_back(lowercase({reinterpret_cast<const char*>(name->d.dNSName->data),
-                               static_cast<std::size_t>(name->d.dNSName->length)}));
-  }
-  std::array<char, 256> common{};
-  if (names.empty() && X509_NAME_get_text_by_NID(X509_get_subject_name(certificate), NID_commonName,
-                                                 common.data(), common.size()) > 0) {
-    names.push_back(lowercase(common.data()));
-  }
-  return names;
-}
-
 }  // namespace
 
 class TlsServer {
  public:
   explicit TlsServer(const TlsServerOptions& options) {
-    // A session that was made under other authorities must not resume.
-    const Hash128 scope = hash128(options.client_ca ? options.client_ca->content : "");
+    // A session that was made under other rules for clients must not resume.
+    const bool demands = options.demands_certificate();
+    const Hash128 scope = hash128(options.client_ca ? options.client_ca->content : "",
+                                  hash64(options.crl ? options.crl->content : "", demands ? 1 : 0));
     for (const auto& certificate : options.certificates) {
       SSL_CTX* context = certificate.context.get();
       SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
@@ -78,14 +62,16 @@ class TlsServer {
       SSL_CTX_set_tlsext_servername_arg(context, this);
       if (options.client_ca) {
         trust(*context, *options.client_ca);
-        SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+        SSL_CTX_set_verify(context, SSL_VERIFY_PEER | (demands ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0),
+                           nullptr);
+        if (options.revocations) options.revocations->enforce_in(*context);
       }
-      for (const std::string& name : names_of(SSL_CTX_get0_certificate(context)))
+      for (const std::string& name : host_names_of(*SSL_CTX_get0_certificate(context)))
         offer(by_name_[name], certificate.context);
     }
     const std::shared_ptr<SSL_CTX>& first = options.certificates.front().context;
     default_ = {first};
-    for (const std::string& name : names_of(SSL_CTX_get0_certificate(first.get()))) {
+    for (const std::string& name : host_names_of(*SSL_CTX_get0_certificate(first.get()))) {
       for (const auto& other : by_name_[name]) offer(default_, other);
     }
   }
@@ -122,7 +108,23 @@ void TlsServerOptions::describe(config::Fields& fields) {
   fields.require("certificates", certificates, config::non_empty_list(config::Object<Certificate>{}),
                  "Chosen by the name that the client asks for. The first is the default.");
   fields.add("client_ca", client_ca, config::Optional{config::FileFormat{}},
-             "Demands a client certificate from one of these authorities.");
+             "Asks for a client certificate from one of these authorities.");
+  static constexpr std::array<std::string_view, 2> client_auth_names = {"required", "optional"};
+  if (!fields.dumping() || client_ca)
+    fields.add("client_auth", client_auth, config::Choice{client_auth_names},
+               "Whether a client must have a certificate.");
+  fields.add("crl", crl, config::Optional{config::FileFormat{}},
+             "A file with the revocation lists of client_ca.");
+  if (!fields.checking()) return;
+
+  for (const std::string_view key : {"client_auth", "crl"}) {
+    if (fields.has(key) && !client_ca) fields.error(key, "needs client_ca");
+  }
+  if (crl && !crl->missing) {
+    revocations = std::make_shared<RevocationLists>(*crl);
+    if (revocations->expires_at() < wall_clock() / 1'000'000)
+      fields.warn("crl", crl->path + " is out of date, so its authority's certificates are refused");
+  }
   const auto is_missing = [](const Certificate& each) { return each.cert.missing || each.key.missing; };
   if (fields.checking() && std::ranges::none_of(certificates, is_missing))
     server = std::make_shared<TlsServer>(*this);

@@ -15,9 +15,7 @@ namespace {
 using Certificate = Owned<X509, X509_free>;
 
 std::int64_t expiry_of(const X509* certificate) {
-  std::tm expiry{};
-  ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &expiry);
-  return ::timegm(&expiry);
+  return unix_time(X509_get0_notAfter(certificate));
 }
 
 std::vector<Certificate> read_certificates(const config::File& file) {
@@ -25,14 +23,24 @@ std::vector<Certificate> read_certificates(const config::File& file) {
   std::vector<Certificate> certificates;
   while (X509* next = PEM_read_bio_X509(pem.get(), nullptr, nullptr, nullptr))
     certificates.emplace_back(next);
-  const bool read_to_end = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
-  ERR_clear_error();
-  if (!read_to_end) throw config::Invalid(fmt::format("{} holds a damaged certificate", file.path));
+  if (!has_read_all_pem()) throw config::Invalid(fmt::format("{} holds a damaged certificate", file.path));
   if (certificates.empty()) throw config::Invalid(fmt::format("{} holds no PEM certificate", file.path));
   return certificates;
 }
 
 }  // namespace
+
+std::int64_t unix_time(const ASN1_TIME* time) {
+  std::tm parts{};
+  ASN1_TIME_to_tm(time, &parts);
+  return ::timegm(&parts);
+}
+
+bool has_read_all_pem() {
+  const bool met_end = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
+  ERR_clear_error();
+  return met_end;
+}
 
 void SslFree::operator()(SSL* ssl) const {
   SSL_free(ssl);

@@ -10,6 +10,12 @@
 
 namespace tidegate::net {
 
+/// In seconds.
+std::int64_t unix_time(const ASN1_TIME* time);
+
+/// After a read of PEM has failed: whether that was at the end of the text. It clears OpenSSL's errors.
+bool has_read_all_pem();
+
 /// A context with the versions and ciphers that both sides use.
 std::shared_ptr<SSL_CTX> new_tls_context(const SSL_METHOD* method);
 

@@ -42,6 +42,8 @@ void RouteOptions::describe(config::Fields& fields) {
              "Top-level filters to leave out, by type, id, limit name or set name.");
   fields.add("public", is_public, Boolean{}, "Says that the route is meant to have no auth filter.");
   overrides.describe(fields);
+  upstream::RouteGuardOptions own_guards = guards ? *guards : upstream::RouteGuardOptions();
+  own_guards.describe(fields);
   fields.add("fallback", fallback, Shared<filters::FallbackOptions>{},
              "What answers when the upstream cannot.");
   fields.add("upstream", upstream, Reference("upstream"), "Where requests go.");
@@ -56,6 +58,8 @@ void RouteOptions::describe(config::Fields& fields) {
   fields.add("log", logs, Boolean{}, "With false, the access log has only its 5xx replies.");
   if (!fields.checking()) return;
   place = fields.place();
+  if (own_guards.breaker || own_guards.bulkhead)
+    guards = std::make_shared<upstream::RouteGuardOptions>(own_guards);
   check(fields);
   if (rewrite && rewrite->query) rewrite->query->prepare(parameters(), fields.reader());
   if (!errors.empty()) ErrorReply::prepare(errors, parameters(), fields.reader());
@@ -74,7 +78,8 @@ void RouteOptions::check(config::Fields& fields) const {
   };
   for (const http::Attribute& part : split.key.parts) check_parameter("split_by", part);
   if (split.override_key) check_parameter("split_override", *split.override_key);
-  for (const std::string_view key : {"rewrite", "timeouts", "retries", "fallback", "upgrades"}) {
+  for (const std::string_view key :
+       {"rewrite", "timeouts", "retries", "breaker", "bulkhead", "fallback", "upgrades"}) {
     if ((respond || redirect) && fields.has(key))
       fields.error(key, fmt::format("has no effect with \"{}\"", action()));
   }

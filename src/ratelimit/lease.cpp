@@ -54,9 +54,17 @@ void Lease::settle(const Rule& rule, const Grant& grant, Micros now) {
   const std::int64_t room = rule.capacity() - view_.level(rule, std::min(now, view_.at + rule.per));
   withheld_ = std::max<std::int64_t>(room - (grant.amount < 0 ? grant.amount : weighted(grant.amount)), 0);
   expires_ = withheld_until_ = grant.expires;
-  if (rule.algorithm == Algorithm::fixed_window) withheld_until_ = std::min(expires_, view_.at + rule.per);
+  if (rule.algorithm == Algorithm::fixed_window)
+    withheld_until_ = std::min(expires_, rule.window_end(view_.at));
   advance(rule, now);
   view_.used += weighted(unreported_.spent.used);
+}
+
+void Lease::reset(const Rule& rule, Micros now) {
+  advance(rule, now);
+  view_.reset(rule);
+  unreported_.spent.reset(rule);
+  withheld_ = 0;
 }
 
 }  // namespace tidegate::ratelimit

@@ -31,7 +31,7 @@ class Value {
 
 /// The draft's window is in whole seconds, so the quota of any other span is scaled.
 std::int64_t quota_for(const Rule& rule, std::int64_t window) {
-  if (window * 1'000'000 == rule.per) return rule.limit;
+  if (rule.calendar != nullptr || window * 1'000'000 == rule.per) return rule.limit;
   return std::llround(static_cast<double>(rule.limit) * static_cast<double>(window) * 1e6 /
                       static_cast<double>(rule.per));
 }
@@ -50,7 +50,8 @@ void add_limit_headers(http::Headers& headers, std::span<const Limit::Charge* co
       policies << ", ";
       states << ", ";
     }
-    const std::int64_t window = seconds_rounded_up(charge->rule.per);
+    const Micros start = charge->decision.at;
+    const std::int64_t window = seconds_rounded_up(charge->rule.window_end(start) - start);
     policies << charge->limit->quoted_name << ";q=" << quota_for(charge->rule, window) << ";w=" << window;
     states << charge->limit->quoted_name << ";r=" << charge->decision.remaining
            << ";t=" << seconds_rounded_up(charge->decision.reset);

@@ -1,6 +1,7 @@
 #include "tidegate/ratelimit/limits.hpp"
 
 #include "leases.hpp"
+#include "ledger.hpp"
 #include "tidegate/net/timer.hpp"
 #include "tidegate/ratelimit/scripts.hpp"
 
@@ -12,10 +13,15 @@ namespace {
 
 constexpr auto by_network = http::Key::Ipv6::network;
 
-const redis::Script& script_for(Algorithm algorithm) {
-  static const redis::Script counting(scripts::decide(Algorithm::token_bucket));
-  static const redis::Script logging(scripts::decide(Algorithm::sliding_log));
-  return algorithm == Algorithm::sliding_log ? logging : counting;
+std::string identity_of(const LimitOptions& options) {
+  const std::string per = options.per.unit ? options.per.text() + " " + options.timezone
+                                           : std::to_string(to_micros(options.per.span));
+  return fmt::format("{} {} {}", algorithm_names[static_cast<std::size_t>(options.algorithm)], per,
+                     options.key.text());
+}
+
+Ledger::Charge in_ledger(const Limit::Charge& charge) {
+  return {charge.key, charge.rule, charge.cost, charge.limit->options.max_keys};
 }
 
 /// Leaves only what is plain both in a header's quoted string and in a Redis key, where braces choose the
@@ -51,7 +57,8 @@ struct Limit::LocalState {
     net::Timer timer_{*this};
   };
 
-  explicit LocalState(const Rule& rule) : store(std::make_shared<LocalStore>(rule.algorithm, rule.per)) {}
+  explicit LocalState(const Rule& rule)
+      : store(std::make_shared<LocalStore>(rule.algorithm, rule.per, rule.calendar)) {}
   std::shared_ptr<void> start_background_task(net::Resolver& /*resolver*/) const {
     return std::make_shared<Sweeper>(store);
   }
@@ -61,29 +68,32 @@ struct Limit::LocalState {
 
 Limit::Limit(LimitOptions settings, runtime::StateStore& state, std::shared_ptr<redis::Client> client)
     : options(std::move(settings)),
-      identity(fmt::format("{} {} {}", algorithm_names[static_cast<std::size_t>(options.algorithm)],
-                           to_micros(options.per), options.key.text())),
+      identity(identity_of(options)),
       quoted_name('"' + escape(options.name) + '"'),
       counts(state.keep<Counts>("limit counts " + options.name)),
       local_state_(
           state.keep<LocalState>(fmt::format("limit memory {}\n{}", options.name, identity), rule_)) {
-  for (const auto& [value, own_limit] : options.overrides) {
-    const Hash128 key = options.key.hash_of_value(value, by_network);
-    overrides_[key.high] = {key, rule_.scaled_to(own_limit)};
-  }
   if (options.store == LimitOptions::Store::local) return;
   redis_ = std::move(client);
-  redis_stem_ = redis_->key(
-      fmt::format("{}:{:08x}", escape(options.name), static_cast<std::uint32_t>(hash64(identity))));
-  if (options.store == LimitOptions::Store::redis_sync)
-    leases_ = state.keep<Leases>(fmt::format("limit leases {} {}", redis_stem_, fmt::ptr(redis_.get())),
-                                 rule_, redis_, redis_stem_);
+  redis_keys_ = std::make_shared<RedisKeys>(
+      RedisKeys{redis_, redis_->key(fmt::format("{}:{:08x}", escape(options.name),
+                                                static_cast<std::uint32_t>(hash64(identity))))});
+  const std::string place = fmt::format("{} {}", redis_keys_->stem, fmt::ptr(redis_.get()));
+  if (options.store == LimitOptions::Store::redis_sync) {
+    leases_ = state.keep<Leases>("limit leases " + place, rule_, *redis_keys_);
+  } else if (options.on_store_error == LimitOptions::OnStoreError::local) {
+    ledger_ = state.keep<Ledger>("limit ledger " + place, rule_, *redis_keys_);
+  }
+}
+
+Rule Limit::rule_for(Hash128 key, std::string_view plan) const {
+  const std::int64_t limit = allowances_.limit_for(key, plan);
+  return limit == rule_.limit ? rule_ : rule_.scaled_to(limit);
 }
 
 Limit::Charge Limit::charge_for(const http::Exchange& exchange, std::int64_t cost) const {
   const Hash128 key = options.key.hash(exchange, by_network);
-  const auto own = overrides_.empty() ? overrides_.end() : overrides_.find(key.high);
-  return {this, key, own != overrides_.end() && own->second.first == key ? own->second.second : rule_, cost};
+  return {this, key, rule_for(key, exchange.info.caller.plan), cost};
 }
 
 void Limit::take_locally(Charge& charge, Micros now) const {
@@ -96,14 +106,18 @@ Decision Limit::peek_locally(const Charge& charge) const {
 }
 
 void Limit::take_from_lease(Charge& charge) const {
-  if (!redis_->up() && !redis_->serves(redis_key(redis_stem_, charge.key))) return take_without_redis(charge);
+  // A lease goes on from what it last heard, and reports when it can.
+  if (options.on_store_error != LimitOptions::OnStoreError::local && !redis_keys_->can_reach(charge.key))
+    return take_without_redis(charge);
   charge.decision = leases_->take(charge.key, charge.rule, charge.cost, options.max_keys);
   charge.charged_to = ChargedTo::lease;
 }
 
 void Limit::ask_redis(const Charge& charge, redis::OnReply done) const {
-  redis_->run(script_for(options.algorithm), redis_key(redis_stem_, charge.key),
-              scripts::take_arguments(charge.rule, charge.cost), std::move(done));
+  if (ledger_) return ledger_->take_in_redis(in_ledger(charge), std::move(done));
+  redis_keys_->run<scripts::decide>(charge.rule, charge.key,
+                                    scripts::take_arguments(charge.rule, charge.cost, redis_keys_->call()),
+                                    std::move(done));
 }
 
 void Limit::take_reply(Charge& charge, const redis::Reply& reply) const {
@@ -113,10 +127,12 @@ void Limit::take_reply(Charge& charge, const redis::Reply& reply) const {
 }
 
 void Limit::take_without_redis(Charge& charge) const {
-  charge.decision.allowed = options.on_store_error == LimitOptions::OnStoreError::allow;
-  if (options.on_store_error != LimitOptions::OnStoreError::local) return;
+  charge.decision.allowed =
+      options.on_store_error == LimitOptions::OnStoreError::allow || charge.rule.limit == unlimited;
+  if (!ledger_) return;
+  charge.decision = ledger_->take_locally(in_ledger(charge));
   charge.rule = charge.rule.share(redis_->gateways(), charge.cost);
-  take_locally(charge, limit_clock());
+  charge.charged_to = ChargedTo::ledger;
 }
 
 void Limit::refund(Charge& charge) const {
@@ -125,18 +141,51 @@ void Limit::refund(Charge& charge) const {
   if (charge.charged_to == ChargedTo::local)
     local_state_->store->refund(charge.key, charge.cost, charge.decision.at);
   if (charge.charged_to == ChargedTo::lease) leases_->refund(charge.key, charge.cost, charge.decision.at);
-  if (charge.charged_to == ChargedTo::redis)
-    redis_->run(script_for(options.algorithm), redis_key(redis_stem_, charge.key),
-                scripts::refund_arguments(charge.rule, charge.cost, charge.decision.at),
-                [](const redis::Reply&) {});
+  if (charge.charged_to == ChargedTo::ledger) ledger_->refund_locally(in_ledger(charge), charge.decision.at);
+  if (charge.charged_to != ChargedTo::redis) return;
+  if (ledger_) return ledger_->refund_in_redis(in_ledger(charge), charge.decision.at);
+  redis_keys_->run<scripts::decide>(
+      charge.rule, charge.key,
+      scripts::refund_arguments(charge.rule, charge.cost, charge.decision.at, redis_keys_->call()),
+      [](const redis::Reply&) {});
+}
+
+void Limit::read(Hash128 key, const Rule& rule, bool resets,
+                 std::function<void(const std::optional<Reading>&)> done) const {
+  if (!redis_) {
+    const Reading reading = local_state_->store->read(key, rule, limit_clock());
+    if (resets) local_state_->store->reset(key, limit_clock());
+    return done(reading);
+  }
+  // A reload may drop this limit before Redis answers.
+  const auto take_reading = [key, resets, ledger = ledger_, leases = leases_,
+                             done](const redis::Reply& reply) {
+    if (reply.items.size() != scripts::reading_size) return done(std::nullopt);
+    if (resets && ledger) ledger->reset(key);
+    if (resets && leases) leases->reset(key);
+    done(scripts::reading_of(reply.numbers()));
+  };
+  const auto ask = [key, rule, resets, keys = redis_keys_, take_reading] {
+    keys->run<scripts::read>(rule, key, scripts::read_arguments(rule, resets, keys->call()), take_reading);
+  };
+  if (leases_) return leases_->settle(key, ask);
+  if (!ledger_) return ask();
+  ledger_->book(key,
+                [ask, done = std::move(done)](bool is_booked) { is_booked ? ask() : done(std::nullopt); });
 }
 
 std::size_t Limit::keys() const {
-  return local_state_->store->size() + (leases_ ? leases_->table().size() : 0);
+  return leases_ ? leases_->table().size() : ledger_ ? ledger_->size() : local_state_->store->size();
 }
 
 std::uint64_t Limit::evictions() const {
-  return local_state_->store->evictions() + (leases_ ? leases_->table().evictions() : 0);
+  return leases_   ? leases_->table().evictions()
+         : ledger_ ? ledger_->evictions()
+                   : local_state_->store->evictions();
+}
+
+std::size_t Limit::unbooked_keys() const {
+  return leases_ ? leases_->unsettled() : ledger_ ? ledger_->unbooked() : 0;
 }
 
 }  // namespace tidegate::ratelimit

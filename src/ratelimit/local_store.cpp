@@ -2,11 +2,12 @@
 
 namespace tidegate::ratelimit {
 
-LocalStore::LocalStore(Algorithm algorithm, Micros per) {
+LocalStore::LocalStore(Algorithm algorithm, Micros per, const Calendar* calendar) {
+  const Rule rule{algorithm, per, 0, 0, calendar};
   if (algorithm == Algorithm::sliding_log) {
-    logs_ = std::make_unique<KeyTable<SlidingLog>>(algorithm, per);
+    logs_ = std::make_unique<KeyTable<SlidingLog>>(rule);
   } else {
-    usages_ = std::make_unique<KeyTable<Usage>>(algorithm, per);
+    usages_ = std::make_unique<KeyTable<Usage>>(rule);
   }
 }
 
@@ -31,6 +32,35 @@ Decision LocalStore::peek(Hash128 key, const Rule& rule, std::int64_t cost, Micr
 void LocalStore::refund(Hash128 key, std::int64_t cost, Micros charged_at) {
   with_table([&](auto& table) {
     table.visit(key, [&](auto& state, const Rule& rule) { state.refund(rule, cost, charged_at); });
+  });
+}
+
+Reading LocalStore::read(Hash128 key, const Rule& rule, Micros now) {
+  Reading reading{0, 0, rule.is_bucket() || logs_ ? now : rule.window_end(rule.window_start(now))};
+  with_table([&](auto& table) {
+    table.visit(key, [&](auto& state, const Rule&) {
+      state.advance(rule, now);
+      reading = state.read(rule, now);
+    });
+  });
+  return reading;
+}
+
+void LocalStore::reset(Hash128 key, Micros now) {
+  with_table([&](auto& table) {
+    table.visit(key, [&](auto& state, const Rule& rule) {
+      state.advance(rule, now);
+      state.reset(rule);
+    });
+  });
+}
+
+void LocalStore::restore(Hash128 key, const Rule& rule, std::int64_t level, Micros at, std::size_t max_keys) {
+  with_table([&](auto& table) {
+    table.decide(key, rule, max_keys, at, [&](auto& state) {
+      state = {};
+      return level > 0 ? state.take(rule, level, at) : Decision{true};
+    });
   });
 }
 

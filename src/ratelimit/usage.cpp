@@ -37,9 +37,9 @@ void Usage::advance(const Rule& rule, Micros now) {
     const std::int64_t tokens = divided(progress, rule.per);
     used -= tokens;
     part = static_cast<std::int64_t>(progress - times(tokens, rule.per));
-  } else if (now - at >= rule.per) {
-    const Micros start = now - now % rule.per;
-    part = rule.algorithm == Algorithm::sliding_window && start - at == rule.per ? used : 0;
+  } else if (rule.calendar != nullptr ? rule.window_start(now) > at : now - at >= rule.per) {
+    const Micros start = rule.window_start(now);
+    part = used > 0 && rule.keeps_previous() && rule.window_before(start) == at ? used : 0;
     used = 0;
     at = start;
   }
@@ -61,7 +61,7 @@ Micros Usage::time_to(const Rule& rule, std::int64_t target, Micros now) const {
 }
 
 Micros Usage::time_to_renewal(const Rule& rule, Micros now) const {
-  return rule.is_bucket() ? time_to(rule, 0, now) : at + rule.per - now;
+  return rule.is_bucket() ? time_to(rule, 0, now) : rule.window_end(at) - now;
 }
 
 Micros Usage::time_to_reset(const Rule& rule, std::int64_t cost, Micros now) const {
@@ -89,9 +89,18 @@ void Usage::refund(const Rule& rule, std::int64_t cost, Micros charged_at) {
   if (rule.is_bucket() || charged_at == at) {
     used -= std::min(used, cost);
     if (rule.is_bucket() && used == 0) part = 0;
-  } else if (charged_at == at - rule.per) {
+  } else if (charged_at == rule.window_before(at)) {
     part -= std::min(part, cost);
   }
+}
+
+Reading Usage::read(const Rule& rule, Micros now) const {
+  return {level(rule, now), part, now + time_to_renewal(rule, now)};
+}
+
+void Usage::reset(const Rule& rule) {
+  used = 0;
+  if (rule.calendar == nullptr) part = 0;
 }
 
 }  // namespace tidegate::ratelimit

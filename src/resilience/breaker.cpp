@@ -63,7 +63,7 @@ void Breaker::configure(const std::optional<BreakerOptions>& options, Time now) 
 
 void Breaker::force(Force force) {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(force_, force) == force) return;
+  if (force_.exchange(force) == force) return;
   judging_ = options_ && force_ == Force::automatic;
   enter(force == Force::open ? State::open : State::closed,
         force == Force::automatic ? "an operator released it" : "an operator forced it");

@@ -1,10 +1,35 @@
 #include "tidegate/review/route_summary.hpp"
 
 #include <algorithm>
+#include <typeinfo>
 
 #include <fmt/format.h>
 
 namespace tidegate::review {
+
+using filters::Filter;
+
+namespace {
+
+bool is_same_type(const Filter* one, const Filter* other) {
+  return typeid(*one) == typeid(*other);
+}
+
+bool share_a_type(const Filter& one, const Filter& other) {
+  const std::vector<const Filter*> ours = one.alternatives();
+  return std::ranges::find_first_of(ours, other.alternatives(), is_same_type) != ours.end();
+}
+
+/// Whether each way past the filter was one past the old filter.
+bool admits_no_more(const Filter& filter, const Filter& old) {
+  return std::ranges::all_of(filter.alternatives(), [&](const Filter* way) {
+    return std::ranges::any_of(old.alternatives(), [&](const Filter* old_way) {
+      return is_same_type(way, old_way) && way->is_as_strict_as(*old_way);
+    });
+  });
+}
+
+}  // namespace
 
 RouteSummary::RouteSummary(const proxy::Route& route, const gateway::Snapshot& snapshot)
     : name(route.options->name), place(snapshot.options.place_of(route.options->place.at)) {
@@ -63,9 +88,12 @@ std::vector<std::string> weakened_auth(const proxy::Route& before, const proxy::
   // Such a route gives a caller nothing.
   if (after.options->respond && after.options->respond->status >= 400) return ways;
   for (const proxy::Layer& old : before.layers) {
-    const auto is_of_its_type = [&](const proxy::Layer& layer) { return layer.type == old.type; };
+    const auto is_of_its_type = [&](const proxy::Layer& layer) {
+      return layer.filter->authenticates() &&
+             (layer.type == old.type || share_a_type(*layer.filter, *old.filter));
+    };
     const auto is_as_strict = [&](const proxy::Layer& layer) {
-      return is_of_its_type(layer) && layer.filter->is_as_strict_as(*old.filter);
+      return layer.filter->authenticates() && admits_no_more(*layer.filter, *old.filter);
     };
     if (!old.filter->authenticates() || std::ranges::any_of(after.layers, is_as_strict)) continue;
     std::string way = fmt::format(

@@ -116,7 +116,8 @@ TestResult run_test(const gateway::Snapshot& snapshot, const gateway::ConfigTest
   checker.check("status", expect.status ? std::optional(std::to_string(*expect.status)) : std::nullopt,
                 std::to_string(status));
   checker.check("reason", expect.reason, http::info(failure.reason).name);
-  checker.check("consumer", expect.consumer, exchange.info.consumer);
+  checker.check("consumer", expect.consumer, exchange.info.caller.consumer);
+  checker.check("plan", expect.plan, exchange.info.caller.plan);
   checker.check("upstream", expect.upstream, passage.upstream);
   checker.check("host", expect.host, is_sent ? exchange.request.host : "");
   checker.check("target", expect.target, is_sent ? exchange.request.target : "");

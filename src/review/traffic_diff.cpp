@@ -89,7 +89,7 @@ std::set<std::string> routes_with_unknown_match(const gateway::Snapshot& before,
 std::set<std::string> listeners_that_lose_client_ca(const gateway::Options& before,
                                                     const gateway::Options& after) {
   const auto asks = [](const server::ListenerOptions& listener) {
-    return listener.tls && listener.tls->client_ca;
+    return listener.tls && listener.tls->demands_certificate();
   };
   std::set<std::string> names;
   for (const auto& [old, now] : gateway::paired_listeners(before, after)) {

@@ -27,7 +27,7 @@ void QueryChange::prepare(const TextSet& parameters, config::Reader& reader) {
   for (const auto& [name, value] : add_) edits_.push_back({name, {value, parameters}, false});
   for (const Edit& edit : edits_) {
     edit.value.note_unknown_names(reader, place_, edit.name, parameters);
-    if (edit.value.uses(http::Attribute::Kind::consumer) || edit.value.uses(http::Attribute::Kind::claim))
+    if (edit.value.needs_caller(parameters))
       reader.error(place_,
                    fmt::format("{}: a rewrite comes before the filters, so the caller is not known yet; "
                                "send it in a header",

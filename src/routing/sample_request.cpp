@@ -53,6 +53,8 @@ void SampleRequest::describe(config::Fields& fields) {
   fields.add("listener", listener, Reference("listener"),
              "By default, the one on the URL's port, or else the first.");
   fields.add("client", client, Checked(checked_client), "The address that it comes from.");
+  fields.add("certificate", certificate, Text{},
+             "A name in its client certificate, which is taken as verified.");
 }
 
 std::string SampleRequest::text() const {
@@ -60,6 +62,7 @@ std::string SampleRequest::text() const {
   for (const auto& [name, value] : headers) line += " -H " + shell_word(fmt::format("{}: {}", name, value));
   if (!listener.empty()) line += " --listener " + shell_word(listener);
   if (client != SampleRequest().client) line += " --client " + client;
+  if (!certificate.empty()) line += " --certificate " + shell_word(certificate);
   return line;
 }
 

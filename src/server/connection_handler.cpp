@@ -49,6 +49,7 @@ void ConnectionHandler::apply(std::shared_ptr<const proxy::RouteTable> table, co
     for (const auto& server : listener.servers) {
       server->settings = options.http;
       server->settings.allow_half_close = binding.options->allow_half_close;
+      server->enforce(binding.options->tls ? binding.options->tls->revocations : nullptr);
       static_cast<proxy::ProxyHandler&>(*server->handler).listener = binding.options->name;
     }
   }

@@ -79,6 +79,8 @@ class ConnectionSetup final : public http::Connection {
   Step shake_hands() {
     const net::Stream::OpenState state = stream_->open();
     if (state == net::Stream::OpenState::pending) return Step::wait;
+    // A reload may have come since the handshake began.
+    if (is_revoked()) return Step::close;
     if (state == net::Stream::OpenState::open) return stream_->protocol() == "h2" ? Step::http2 : Step::http1;
     log::debug("the TLS handshake with {} failed: {}", peer_.text(), stream_->error());
     return Step::close;

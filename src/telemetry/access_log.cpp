@@ -72,16 +72,22 @@ bool is_built_in_field(std::string_view name) {
 bool is_logged(const http::Attribute& attribute) {
   using Kind = http::Attribute::Kind;
   if (attribute.kind == Kind::header) return attribute.name == "user-agent" || attribute.name == "host";
-  return attribute.kind != Kind::cookie && attribute.kind != Kind::claim;
+  return attribute.kind != Kind::cookie && attribute.kind != Kind::claim && attribute.kind != Kind::groups;
 }
 
 bool AccessLog::configure(const Settings& settings) {
   flush();
   secret_parameters_.insert(settings.secret_parameters.begin(), settings.secret_parameters.end());
   secret_headers_.insert(settings.secret_headers.begin(), settings.secret_headers.end());
+  secret_cookies_.insert(settings.secret_cookies.begin(), settings.secret_cookies.end());
   masked_ = secret_parameters_;
   masked_.insert(settings.masked_parameters.begin(), settings.masked_parameters.end());
   logged_percent_ = settings.logged_percent;
+  const auto is_free = [&](std::string_view name) {
+    return std::ranges::none_of(settings.log_fields, [&](const auto& field) { return field.first == name; });
+  };
+  logs_plan_ = is_free("plan");
+  logs_credential_ = is_free("credential");
   fields_.clear();
   for (const auto& [name, value] : settings.log_fields) {
     std::string label = ",";
@@ -103,8 +109,9 @@ void AccessLog::write_fields(const FinishedRequest& request) {
   const auto mask = [&](const http::ValueTemplate::Part& part, std::optional<std::string_view> value) {
     using Kind = http::Attribute::Kind;
     const auto& [kind, name] = part.attribute;
-    return value && (kind == Kind::query ? masked_.contains(name)
-                                         : kind == Kind::header && secret_headers_.contains(name))
+    return value && (kind == Kind::query    ? masked_.contains(name)
+                     : kind == Kind::cookie ? secret_cookies_.contains(name)
+                                            : kind == Kind::header && secret_headers_.contains(name))
                ? masked_value
                : value;
   };
@@ -153,8 +160,11 @@ void AccessLog::on_finished(const FinishedRequest& request) {
   line.number(R"(,"attempts":)", static_cast<std::uint64_t>(record.attempts));
   line.text(R"(,"reason":)", http::info(request.outcome.failure.reason).name);
   line.text(R"(,"error":)", request.outcome.failure.detail);
-  line.text(R"(,"consumer":)", info.consumer);
+  line.text(R"(,"consumer":)", info.caller.consumer);
   line.text(R"(,"user_agent":)", record.user_agent);
+  if (!info.caller.plan.empty() && logs_plan_) line.text(R"(,"plan":)", info.caller.plan);
+  if (!info.caller.credential.empty() && logs_credential_)
+    line.text(R"(,"credential":)", info.caller.credential);
   if (!record.fallback.empty()) line.text(R"(,"fallback":)", record.fallback);
   if (!record.dry_run.empty()) line.text(R"(,"dry_run":)", record.dry_run);
   if (!fields_.empty()) write_fields(request);

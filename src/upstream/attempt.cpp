@@ -16,6 +16,7 @@ constexpr Duration failure_latency = 100ms;
 void Attempt::start(http::Exchange& exchange, Destination to, ReplayBuffer* body, Duration connect_timeout) {
   exchange_ = &exchange;
   upstream_ = std::move(to.upstream);
+  route_statuses_ = to.route_statuses;
   endpoint_ = settings().entries[to.position].endpoint.get();
   endpoint_->attempts.add(Endpoint::began);
   if (settings().watches_load) {
@@ -54,7 +55,7 @@ void Attempt::note_response(int status) {
 }
 
 Outcome Attempt::classify_status(int status, bool is_final) const {
-  if (!settings().failure_statuses.contains(status))
+  if (!(route_statuses_ != nullptr ? *route_statuses_ : settings().failure_statuses).contains(status))
     return {is_final ? Outcome::Kind::success : Outcome::Kind::started, status};
   // A gRPC client can choose a deadline that no server could meet.
   if (client_stalled() || (status == 504 && exchange_->request.has_grpc_deadline()))
@@ -83,6 +84,10 @@ bool Attempt::client_deadline_passed() const {
 }
 
 void Attempt::report(const Outcome& outcome) {
+  // One route's trouble says nothing of how the endpoint serves the others, unless it cannot be reached.
+  if (route_statuses_ != nullptr && (outcome.blames_endpoint() || outcome.status >= 500) &&
+      outcome.kind != Outcome::Kind::connect_failure)
+    return;
   upstream_->upstream->health.record(*endpoint_, outcome, net::now());
   if (outcome.blames_endpoint() && settings().watches_load)
     endpoint_->latency.observe(std::max(failure_latency, latency_.value_or(age())), net::now());

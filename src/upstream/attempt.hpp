@@ -17,6 +17,8 @@ class Attempt {
     http::Pool& pool;
     /// Rules out the pooled connections.
     bool fresh;
+    /// Set if the route's own breaker judges the attempt, to what that takes for failures.
+    const resilience::Statuses* route_statuses;
   };
 
   /// The exchange is woken when the attempt is no longer pending. `body` is null if the request has none.
@@ -54,6 +56,7 @@ class Attempt {
   http::Exchange* exchange_ = nullptr;
   std::shared_ptr<WorkerUpstream> upstream_;
   Endpoint* endpoint_ = nullptr;
+  const resilience::Statuses* route_statuses_ = nullptr;
   Time began_;
   /// Absent until the head has come.
   std::optional<Duration> latency_;

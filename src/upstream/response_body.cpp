@@ -147,7 +147,7 @@ Outcome ResponseBody::classify_cut() const {
   const bool is_clients = request_.exchange().stopped() || cause.reason == Reason::client_closed ||
                           attempt.client_deadline_passed() || progress_.lag >= client_lag ||
                           attempt.client_stalled();
-  const auto& breaker = request_.settings().options->breaker;
+  const auto& breaker = request_.breaker_options();
   const bool is_old_stream = !progress_.length && breaker && net::now() - progress_.began >= breaker->window;
   return {is_clients      ? Outcome::Kind::unfinished
           : is_old_stream ? Outcome::Kind::old_stream_cut

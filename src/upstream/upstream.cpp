@@ -8,14 +8,7 @@ namespace tidegate::upstream {
 Upstream::Upstream(std::string upstream_name)
     : name(std::move(upstream_name)),
       health(name),
-      breaker([this](resilience::Breaker::State state, std::string_view cause) {
-        const log::Level level =
-            state == resilience::Breaker::State::open ? log::Level::warn : log::Level::info;
-        if (log::enabled(level))
-          log::write(level,
-                     fmt::format("upstream {}: breaker is {}: {}", name,
-                                 resilience::Breaker::state_names[static_cast<std::size_t>(state)], cause));
-      }),
+      breaker(breaker_logger("upstream " + name)),
       retry_budget(Clock::now()) {}
 
 std::shared_ptr<const UpstreamSettings> Upstream::settings() const {
@@ -32,6 +25,11 @@ void Upstream::publish(std::shared_ptr<const UpstreamSettings> settings) {
 
 Task<> UpstreamClient::call(http::Exchange& exchange) const {
   return exchange.attach<ExchangeCalls>().next_request().send(exchange, *this);
+}
+
+bool UpstreamClient::would_admit() const {
+  if (own_breaker() == nullptr) return upstream->breaker.would_admit(net::now());
+  return !upstream->breaker.is_forced_open() && own_breaker()->would_admit(net::now());
 }
 
 bool can_resend(const http::Exchange& exchange) {

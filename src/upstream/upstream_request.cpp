@@ -11,6 +11,7 @@ namespace {
 // How long a request waits for a name that is being looked up for the first time.
 constexpr Duration max_first_lookup_wait = 1s;
 constexpr int max_resends = 3;
+const resilience::BreakerOptions default_breaker;
 
 }  // namespace
 
@@ -18,10 +19,10 @@ Task<> UpstreamRequest::send(http::Exchange& exchange, const UpstreamClient& ups
   prepare(exchange, upstream_client);
   if (request_body_ != nullptr && !request_body_->can_rewind())
     co_return exchange.refuse(Reason::internal_error, body_is_gone);
-  if (!admission_.pass_breaker(upstream(), exchange)) co_return;
+  if (!admission_.pass_breaker(upstream_client, exchange)) co_return;
   is_sending_ = true;
-  if (!admission_.try_slot(*settings().options)) {
-    const bool admitted = co_await admission_.queue_for_slot(
+  if (!admission_.try_slots(*settings().options)) {
+    const bool admitted = co_await admission_.queue_for_slots(
         exchange, *settings().options, std::min(began_ + policy_->response, total_deadline_));
     if (!admitted) co_return reset();
   }
@@ -138,8 +139,13 @@ void UpstreamRequest::start_attempt(bool fresh) {
   const http::Request& request = exchange_->request;
   http::Pool* pool = pinned_ != nullptr ? pinned_->pool(upstream(), settings(), position_, request) : nullptr;
   if (pool == nullptr) pool = &local_->pool(position_, request.tunnel != nullptr);
+  const resilience::Statuses* route_statuses = nullptr;
+  if (admission_.is_judged_by_route())
+    route_statuses =
+        breaker_options() ? &breaker_options()->failure_statuses : &default_breaker.failure_statuses;
   exchange_->touch();
-  attempt_.start(*exchange_, {local_, position_, *pool, fresh}, request_body_, policy_->connect);
+  attempt_.start(*exchange_, {local_, position_, *pool, fresh, route_statuses}, request_body_,
+                 policy_->connect);
   record_->endpoint = exchange_->keep(attempt_.endpoint().id);
   ++record_->attempts;
 }
@@ -155,7 +161,7 @@ Time UpstreamRequest::deadline() const {
 }
 
 Time UpstreamRequest::next_check() {
-  const auto& breaker = settings().options->breaker;
+  const auto& breaker = breaker_options();
   // While the client is waited for, `idle` is not in the deadline, but may be again at any moment.
   const Time end = policy_->idle ? std::min(deadline(), net::now() + *policy_->idle) : deadline();
   if (!breaker || !breaker->slow_call || admission_.has_result()) return end;

@@ -27,6 +27,9 @@ class UpstreamRequest {
   const UpstreamSettings& settings() const { return *local_->settings; }
   const Attempt& attempt() const { return attempt_; }
   Admission& admission() { return admission_; }
+  const std::optional<resilience::BreakerOptions>& breaker_options() const {
+    return admission_.breaker_options(*settings().options);
+  }
   Time total_deadline() const { return total_deadline_; }
   /// Whether the queue or the client took most of the timeout that has passed, which then says nothing of the
   /// upstream.

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import nginx
 import scenario_balance
 import scenario_bulkhead
+import scenario_consumers
 import scenario_instructions
 import scenario_latency
 import scenario_redis
@@ -64,6 +65,8 @@ SCENARIOS = {
     "failover": Experiment("One of three backends dies or fails", scenario_balance.failover),
     "slow-endpoint": Experiment("One of three backends turns slow", on_event_loop(scenario_balance.slow_endpoint)),
     "hung-upstream": Experiment("A hung upstream beside a healthy one", on_event_loop(scenario_bulkhead.hung_upstream)),
+    "noisy-consumer": Experiment(
+        "One consumer floods a slow route", on_event_loop(scenario_consumers.noisy_consumer)),
     "adaptive": Experiment("Five times a backend's capacity", on_event_loop(scenario_bulkhead.adaptive)),
     "thread-pool": Experiment("The cost of a bulkhead's thread pool", scenario_bulkhead.thread_pool),
     "redis-sync": Experiment("Three gateways share 1,000 requests a second", on_event_loop(scenario_redis.run)),

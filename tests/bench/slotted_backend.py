@@ -12,8 +12,9 @@ HANG = math.inf
 
 
 class SlottedBackend:
-    def __init__(self, slots: int, service_seconds: float) -> None:
+    def __init__(self, slots: int, service_seconds: float, by_path: dict[bytes, float] | None = None) -> None:
         self.service_seconds = service_seconds
+        self._by_path = by_path
         self.requests = 0
         self.peak_connections = 0
         self.transports: set[asyncio.Transport] = set()
@@ -30,13 +31,14 @@ class SlottedBackend:
         for transport in list(self.transports):
             transport.abort()
 
-    def serve(self, transport: asyncio.Transport) -> None:
+    def serve(self, transport: asyncio.Transport, head: bytes) -> None:
         self.requests += 1
-        if self.service_seconds == 0:
+        seconds = self._by_path.get(head.split()[1], self.service_seconds) if self._by_path else self.service_seconds
+        if seconds == 0:
             _reply(transport)
-        elif self.service_seconds != HANG:
+        elif seconds != HANG:
             # Slots are booked ahead, so a timer that fires late costs no capacity.
-            done_at = max(self._loop.time(), self._slots_free_at[0]) + self.service_seconds
+            done_at = max(self._loop.time(), self._slots_free_at[0]) + seconds
             heapq.heapreplace(self._slots_free_at, done_at)
             self._loop.call_at(done_at, _reply, transport)
 
@@ -58,8 +60,8 @@ class _Connection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         *heads, self._partial_head = (self._partial_head + data).split(b"\r\n\r\n")
-        for _ in heads:
-            self._backend.serve(self._transport)
+        for head in heads:
+            self._backend.serve(self._transport, head)
 
     def connection_lost(self, _: Exception | None) -> None:
         self._backend.transports.discard(self._transport)

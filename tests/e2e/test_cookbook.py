@@ -7,6 +7,7 @@ import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import jwt
 import pytest
 import yaml
 
@@ -19,7 +20,8 @@ BLOCK = re.compile(r"^```yaml\n(.*?)^```", re.M | re.S)
 RECIPES = {title: BLOCK.findall(text) for title, text in re.findall(r"^### (.+?)\n(.*?)(?=^##|\Z)", PAGE, re.M | re.S)}
 
 ACME, HOBBYIST = {"X-API-Key": "acme-key"}, {"X-API-Key": "hobbyist-key"}
-CONSUMERS = {"acme": {"api_keys": ["acme-key"]}, "hobbyist": {"api_keys": ["hobbyist-key"]}}
+TOKEN = jwt.encode({"sub": "acme", "aud": "api"}, "a test has no keys, and checks only the claims")
+CONSUMERS = {"acme": {"api_keys": ["acme-key"], "plan": "pro"}, "hobbyist": {"api_keys": ["hobbyist-key"]}}
 
 
 def completed(recipe, **addresses):
@@ -88,6 +90,26 @@ CASES = {
         case("/account", {"upstream": "app", "headers": {"X-Consumer": "acme"}}, headers={**ACME, "X-Consumer": "x"}),
         case("/catalog", {"upstream": "app", "headers": {"X-Consumer": None}}, headers={"X-Consumer": "acme"}),
     ],
+    "Take a key or a token": [
+        case("/", {"consumer": "acme", "plan": "pro"}, headers=ACME),
+        case("/", {"consumer": "user:acme", "plan": None}, headers={"Authorization": f"Bearer {TOKEN}"}),
+        case("/", {"status": 401}),
+    ],
+    "Serve anyone, and give customers more": [
+        case("/", {"upstream": "app", "consumer": None}),
+        case("/", {"upstream": "app", "plan": "pro"}, headers=ACME),
+        case("/", {"status": 401}, headers={"X-API-Key": "wrong"}),
+    ],
+    "Bill by the month, and keep a route for one plan": [
+        case("/exports", {"upstream": "app"}, headers=ACME),
+        case("/exports", {"status": 403}, headers=HOBBYIST),
+        case("/", {"upstream": "app"}, headers=HOBBYIST),
+    ],
+    "Let in one service by its certificate": [
+        case("https://shop.example.com/stock", {"consumer": "cart"}, certificate="spiffe://corp/ns/shop/sa/cart"),
+        case("https://shop.example.com/stock", {"status": 403}, certificate="cart"),
+        case("https://shop.example.com/", {"upstream": "app"}),
+    ],
     "Allow a larger upload on one route": [
         upload("/upload", 100 << 20, {"status": 200}),
         upload("/upload", (100 << 20) + 1, {"reason": "body_too_large"}),
@@ -122,6 +144,7 @@ def second_backend():
 def saved(tmp_path, certificate):
     shutil.copy(certificate.cert, tmp_path / "site.pem")
     shutil.copy(certificate.key, tmp_path / "site.key")
+    shutil.copy(certificate.cert, tmp_path / "ca.pem")
 
     def save(title, more=""):
         [recipe] = RECIPES[title]

@@ -8,6 +8,7 @@ import socket
 import pytest
 import yaml
 
+from certificates import Authority
 from harness import BINARY, PATIENCE, ROOT, is_sanitized, run_tool, tidegate
 
 BUILD = BINARY.parent
@@ -108,11 +109,12 @@ def test_each_metric_that_the_alerts_and_grafana_name_exists(tmp_path, gateway, 
     run_tool(
         "openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=localhost",
         "-keyout", "site.key", "-out", "site.pem", cwd=tmp_path)
+    authority = Authority(tmp_path)
     running = gateway(f"""
 listeners:
   - address: 127.0.0.1:0
   - address: 127.0.0.1:0
-    tls: {{certificates: [{{cert: site.pem, key: site.key}}]}}
+    tls: {{certificates: [{{cert: site.pem, key: site.key}}], client_ca: {authority.ca}, crl: {authority.crl}}}
 redis: {{url: "redis://{dead_address}"}}
 upstreams:
   app: {{endpoints: [{backend.address}]}}
@@ -125,6 +127,8 @@ routes:
     match: {{prefix: /down}}
     upstream: down
     fallback: {{respond: {{body: sorry}}}}
+    breaker: {{}}
+    filters: [introspect: {{url: "http://{dead_address}/", client_id: a, client_secret: b, optional: true}}]
 """)
     assert [running.get(target).status for target in ("/", "/", "/down")] == [200, 429, 200]
     running.logged(3)

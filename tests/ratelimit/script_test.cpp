@@ -1,38 +1,14 @@
 #include "ratelimit/arrivals.hpp"
-#include "support/redis_server.hpp"
+#include "ratelimit/script_runner.hpp"
 #include "tidegate/ratelimit/local_store.hpp"
-#include "tidegate/ratelimit/scripts.hpp"
 
 namespace tidegate::test {
 
 namespace {
 
-namespace scripts = ratelimit::scripts;
 using ratelimit::Algorithm;
 
-constexpr std::string_view test_clock = "local now = tonumber(table.remove(ARGV))\n";
-
-class LimitScript : public testing::TestWithParam<Algorithm> {
- protected:
-  std::string load(const std::string& script) { return redis.command({"SCRIPT", "LOAD", script}).text; }
-
-  scripts::Numbers run(const std::string& sha, const std::string& key, scripts::Numbers arguments,
-                       Micros now) {
-    std::vector<std::string> command{"EVALSHA", sha, "1", key};
-    arguments.push_back(now);
-    for (const std::int64_t argument : arguments) command.push_back(std::to_string(argument));
-    const RedisReply reply = redis.command(command);
-    if (reply.is_error) throw std::runtime_error(reply.text);
-    // Redis's own clock, which expires keys, is not the test's.
-    EXPECT_NE(redis.command({"PTTL", key}).integer(), -1);
-    redis.command({"PEXPIRE", key, "600000"});
-    scripts::Numbers numbers;
-    for (const RedisReply& item : reply.items) numbers.push_back(item.integer());
-    return numbers;
-  }
-
-  RedisServer redis;
-};
+class LimitScript : public testing::TestWithParam<Algorithm>, protected ScriptRunner {};
 INSTANTIATE_TEST_SUITE_P(Each, LimitScript, all_algorithms(), algorithm_name);
 
 TEST_P(LimitScript, DecidesAsItsTwinDoes) {
@@ -59,6 +35,38 @@ TEST_P(LimitScript, DecidesAsItsTwinDoes) {
   }
 }
 
+TEST_P(LimitScript, BooksOnceAndTakesBackWhatWasNeverAnswered) {
+  const std::string decide = load(scripts::decide(GetParam(), test_clock));
+  const std::string book = load(scripts::book(GetParam(), test_clock));
+  const std::string read = load(scripts::read(GetParam(), test_clock));
+  const ratelimit::Rule rule{GetParam(), 3600 * second, 100, 100};
+  const auto in_epoch = [](std::int64_t epoch) { return scripts::Call{some_day, 7, epoch}; };
+  const auto used = [&](bool resets = false) {
+    return run(read, "key", scripts::read_arguments(rule, resets, {}), some_day).at(0);
+  };
+
+  // Three takes, of which one is answered. The gateway then admits five on its own.
+  for (int i = 0; i < 3; ++i) run(decide, "key", scripts::take_arguments(rule, 1, in_epoch(1)), some_day);
+  for (int i = 0; i < 2; ++i)
+    run(book, "key", scripts::book_arguments(rule, {{5, 0, some_day}, 1, 1}, in_epoch(2)), some_day);
+  EXPECT_EQ(used(), 6);
+  EXPECT_TRUE(run(decide, "key", scripts::take_arguments(rule, 1, in_epoch(1)), some_day).empty());
+  EXPECT_EQ(used(), 6);
+  // A refund that never arrived.
+  run(book, "key", scripts::book_arguments(rule, {{0, 0, some_day}, 3, -1}, in_epoch(4)), some_day);
+  EXPECT_EQ(used(true), 5);
+  EXPECT_EQ(used(), 0);
+}
+
+TEST_P(LimitScript, DropsTheReceiptsOfGatewaysThatHaveLongGone) {
+  const std::string decide = load(scripts::decide(GetParam(), test_clock));
+  const ratelimit::Rule rule{GetParam(), 3600 * second, 100, 100};
+  for (std::int64_t day = 0; day < 20; ++day)
+    run(decide, "key", scripts::take_arguments(rule, 1, {0, day, 1}), some_day + day * 86'400 * second);
+  EXPECT_EQ(redis.command({"HGET", "key", "receipts"}).text, "19,18,17,16,15,14,13");
+  EXPECT_TRUE(redis.command({"HGET", "key", "r12"}).is_null);
+}
+
 /// Three gateways that settle one key in turn, on the test's clock.
 class LeasedKey : public LimitScript {
  protected:
@@ -80,7 +88,7 @@ class LeasedKey : public LimitScript {
         if (tick % 100 != 17 + 31 * static_cast<int>(gateway) || !std::exchange(lease.queued, false))
           continue;
         const auto arguments = scripts::settle_arguments(rule, lease.report(rule, now, 100'000),
-                                                         static_cast<std::int64_t>(gateway), 300'000);
+                                                         {now, static_cast<std::int64_t>(gateway)}, 300'000);
         lease.settle(rule, scripts::grant_of(run(sha, "key", arguments, now)), now);
       }
     }

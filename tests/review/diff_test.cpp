@@ -237,6 +237,11 @@ TEST_F(ConfigDiff, KnowsEachWayToAskLessOfACaller) {
   const std::string jwt = "{jwt: {secret: 0123456789abcdef0123456789abcdef$1}}";
   EXPECT_TRUE(weakens("api_key", ""));
   EXPECT_TRUE(weakens("{forward_auth: b}", ""));
+  EXPECT_TRUE(weakens("api_key", "{api_key: {optional: true}}"));
+  EXPECT_TRUE(weakens("api_key", "{any_of: [api_key, basic_auth]}"));
+  EXPECT_FALSE(weakens("{any_of: [api_key, basic_auth]}", "basic_auth"));
+  EXPECT_TRUE(weakens("api_key, {require: {plans: a}}", "api_key, {require: {plans: [a, b]}}"));
+  EXPECT_FALSE(weakens("api_key, {require: {plans: a}}", "api_key, {require: {plans: a, groups: b}}"));
   EXPECT_TRUE(weakens("api_key, basic_auth", "basic_auth"));
   EXPECT_TRUE(weakens("{api_key: {allow: acme}}", "api_key"));
   EXPECT_TRUE(weakens(yaml(jwt, ", require: {scope: admin}"), yaml(jwt, "")));

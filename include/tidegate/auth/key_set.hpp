@@ -35,6 +35,8 @@ struct KeySet {
   std::vector<SigningKey> keys;
   /// Why each key of the JWKS that is not among them was left out.
   std::vector<std::string> skipped_keys;
+  /// Set if the keys were found by discovery, and are good for this issuer's tokens alone.
+  std::string issuer;
 };
 
 }  // namespace tidegate::auth

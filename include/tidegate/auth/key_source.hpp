@@ -15,8 +15,17 @@ namespace tidegate::auth {
 /// thread.
 class KeySource : public std::enable_shared_from_this<KeySource> {
  public:
+  /// What a URL leads to.
+  enum class Target {
+    jwks,
+    /// An OpenID provider, which must call itself by that URL.
+    issuer,
+    /// One that may call itself otherwise, as it does behind a private address.
+    provider,
+  };
+
   explicit KeySource(KeySet fixed);
-  KeySource(http::Url url, net::TlsClientOptions tls);
+  KeySource(http::Url url, net::TlsClientOptions tls, Target target = Target::jwks);
 
   std::shared_ptr<void> start_background_task(net::Resolver& resolver);
   /// For the thread of its background task.
@@ -42,6 +51,7 @@ class KeySource : public std::enable_shared_from_this<KeySource> {
 
   http::Url url_;
   net::TlsClientOptions tls_;
+  Target target_ = Target::jwks;
   Duration refresh_{};
   /// Null while no background task runs.
   Fetcher* fetcher_ = nullptr;

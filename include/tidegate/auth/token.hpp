@@ -1,11 +1,12 @@
 #pragma once
 
 #include "tidegate/auth/key_set.hpp"
-#include "tidegate/http/exchange.hpp"
+#include "tidegate/base/arena.hpp"
+#include "tidegate/http/caller.hpp"
 
 namespace tidegate::auth {
 
-/// A JWT whose signature is good.
+/// What a JWT with a good signature says, or an introspection server says of a token.
 class Token {
  public:
   static constexpr std::size_t max_size = 16 * 1024;
@@ -20,17 +21,15 @@ class Token {
   };
 
   static Verified verify(std::string_view compact, const KeySet& keys);
-  /// Takes the signature for good. Only for a config's tests, whose keys may be out of reach.
+  /// Takes the signature for good. For a config's tests, whose keys may be out of reach.
   static Verified assume_signed(std::string_view compact);
-
-  /// Whether the claim is the value, or is a list that holds it.
-  bool has(std::string_view claim, std::string_view value) const;
+  static Verified from_payload(std::string_view payload_text);
 
   /// Roughly the bytes that its claims hold, which can be many times its length.
   std::size_t footprint() const;
 
-  /// As text. A list is joined by commas, and the members of an object have dotted names.
-  http::Pairs claims;
+  http::Claims claims;
+  std::string_view issuer;
   std::string_view subject;
   /// In seconds since the epoch.
   std::optional<double> not_before;
@@ -39,11 +38,7 @@ class Token {
  private:
   class Reader;
 
-  static Verified from_payload(std::string_view payload_text);
-
   Arena text_;
-  /// Each item of a list on its own.
-  http::Pairs items_;
 };
 
 }  // namespace tidegate::auth

@@ -60,6 +60,10 @@ constexpr std::string_view trim(std::string_view text) {
   return text;
 }
 
+constexpr std::optional<std::string_view> unless_empty(std::string_view text) {
+  return text.empty() ? std::nullopt : std::optional(text);
+}
+
 /// Returns what stands before the first separator, and leaves what follows it in `rest`.
 constexpr std::string_view take_until(std::string_view& rest, char separator) {
   const std::size_t at = rest.find(separator);

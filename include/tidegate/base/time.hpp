@@ -42,6 +42,9 @@ std::string format_duration(Duration span);
 /// RFC 3339 in UTC with microseconds. The view lasts until this thread's next call.
 std::string_view format_timestamp(Micros time);
 
+/// RFC 3339, with any offset, and also with a space for the T.
+std::optional<Micros> parse_timestamp(std::string_view text);
+
 /// The present second as HTTP's Date header spells it. The view lasts until this thread's next call.
 std::string_view http_date();
 

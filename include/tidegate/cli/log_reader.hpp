@@ -19,7 +19,8 @@ struct LogEntry {
   Micros time = 0;
   net::Ip client;
   http::Reason reason = http::Reason::none;
-  std::string client_text, listener, method, host, target, route, upstream, fallback, consumer, user_agent;
+  std::string client_text, listener, method, host, target, route, upstream, fallback, consumer, plan,
+      credential, user_agent;
 };
 
 struct LogTally {

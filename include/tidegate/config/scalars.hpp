@@ -144,6 +144,12 @@ struct Span {
   static void dump(Dump& json, Duration value) { json.value(format_duration(value)); }
 };
 
+/// A point in time, as in RFC 3339. A date alone is the start of that day in UTC.
+struct Timestamp : Text {
+  static void read(const Node& node, Reader& reader, Micros& value);
+  static void dump(Dump& json, Micros value) { json.value(format_timestamp(value)); }
+};
+
 /// A number of bytes, such as 64KiB.
 struct Size {
   std::uint64_t min = 0;

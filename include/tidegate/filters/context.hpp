@@ -1,9 +1,19 @@
 #pragma once
 
+#include <set>
+
 #include "tidegate/auth/consumers.hpp"
 #include "tidegate/ratelimit/limits.hpp"
 #include "tidegate/runtime/state_store.hpp"
 #include "tidegate/upstream/upstream.hpp"
+
+namespace tidegate::auth {
+class Introspector;
+}
+
+namespace tidegate::ratelimit {
+struct ConcurrencyLimit;
+}
 
 namespace tidegate::filters {
 
@@ -25,12 +35,17 @@ struct Context {
   std::map<std::string, std::shared_ptr<const ratelimit::Limit>> limits;
   /// Where each was first written.
   std::map<std::string, config::Position> limit_places;
+  std::map<std::string, std::shared_ptr<const ratelimit::ConcurrencyLimit>> concurrency_limits;
   /// Of the key sets that filters share.
   std::map<std::string, Duration> refresh_intervals;
   /// Query parameters that hold credentials, and are masked in the access log.
   std::vector<std::string> secret_parameters;
   /// The same for headers, in lower case.
   TextSet secret_headers{"authorization"};
+  TextSet secret_cookies;
+  std::set<std::shared_ptr<const auth::Introspector>> introspectors;
+  /// Whether any listener asks for certificates.
+  bool has_client_ca = false;
 
   // These are about the list that the filter is in.
   config::Place place;
@@ -43,6 +58,7 @@ struct Context {
   /// The route's path parameters, or those of all routes.
   TextSet parameters;
   int unnamed_limits = 0;
+  int unnamed_concurrency_limits = 0;
 };
 
 }  // namespace tidegate::filters

@@ -4,11 +4,14 @@
 
 namespace tidegate::filters {
 
+struct Kind;
+
 /// A filter, or the use of a filter set, as a config lists it.
 struct Entry {
   struct Format {
     void read(const config::Node& node, config::Reader& reader, Entry& entry) const;
     static void schema(JsonWriter& json);
+    static void schema_of(JsonWriter& json, std::span<const Kind> some, bool with_ids_and_sets);
     static void dump(config::Dump& json, const Entry& entry);
 
     bool is_in_set = false;
@@ -36,9 +39,14 @@ struct Kind {
   std::shared_ptr<Filter> (*make)();
   /// The key whose value may stand for all the options.
   std::string_view short_key = {};
+  /// Whether that value is a list.
+  bool takes_list = false;
 };
 
 std::span<const Kind> kinds();
+/// Those that check a credential themselves.
+std::vector<Kind> auth_kinds();
+std::vector<std::string_view> names_of(std::span<const Kind> some);
 /// For a program that links the gateway and has filters of its own, as the tests do. It must come before any
 /// config is read.
 void add_kind(const Kind& kind);

@@ -73,6 +73,29 @@ struct Simulation {
   bool undecided = false;
 };
 
+/// Where an auth filter's callers get their names, plans and groups.
+struct CallerOrigins {
+  /// From the config's consumers.
+  bool consumers = false;
+  /// From a token's sub, which may spell a consumer's name.
+  bool bare_names = false;
+  bool prefixed_names = false;
+  /// From a service that may mean the config's consumers.
+  bool trusted_names = false;
+  // From outside the config.
+  bool plans = false;
+  bool groups = false;
+};
+
+/// What a filter expects of callers, for `check` to hold against where they come from.
+struct CallerUse {
+  std::vector<std::string> plans = {};
+  std::vector<std::string> groups = {};
+  std::vector<std::string> consumers = {};
+  /// Set if it counts by consumer. Filters with the same text share the count.
+  std::string allowance = {};
+};
+
 /// One entry of a `filters` list: its options, and what it does. Once prepared, it is shared by all workers.
 class Filter {
  public:
@@ -81,9 +104,9 @@ class Filter {
 
   static Identity needed_for(const http::Key& key) {
     using From = http::Attribute::Kind;
-    return key.uses(From::claim)      ? Identity::claims
-           : key.uses(From::consumer) ? Identity::consumer
-                                      : Identity::none;
+    if (key.uses(From::claim)) return Identity::claims;
+    return std::ranges::any_of(key.parts, &http::Attribute::is_of_caller) ? Identity::consumer
+                                                                          : Identity::none;
   }
 
   virtual ~Filter() = default;
@@ -124,6 +147,10 @@ class Filter {
   /// For two auth filters of one type: whether this one admits nobody whom the other's rules keep out.
   virtual bool is_as_strict_as(const Filter& /*other*/) const { return true; }
   virtual Identity required_identity() const { return Identity::none; }
+  /// The filters of which one must pass: itself, unless it offers a choice.
+  virtual std::vector<const Filter*> alternatives() const { return {this}; }
+  virtual CallerOrigins origins() const { return {}; }
+  virtual CallerUse caller_use() const { return {}; }
   /// Another name, beside its type, for `skip_filters`.
   virtual std::string_view name() const { return {}; }
 

@@ -14,6 +14,7 @@ struct Expectation {
   std::optional<std::string> target;
   std::optional<std::string> host;
   std::optional<std::string> consumer;
+  std::optional<std::string> plan;
   std::optional<int> status;
   std::optional<std::string> reason;
   config::Named<routing::ValueCondition> headers;

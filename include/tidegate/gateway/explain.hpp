@@ -24,6 +24,8 @@ struct Explanation {
     std::string upstream;
     std::string_view state;
     std::string_view force;
+    /// Whether it is the route's own, and not the upstream's.
+    bool is_routes;
   };
 
   std::string json() const;

@@ -4,6 +4,15 @@
 #include "tidegate/proxy/route_table.hpp"
 #include "tidegate/ratelimit/limits.hpp"
 
+namespace tidegate::auth {
+class Consumers;
+class Introspector;
+}  // namespace tidegate::auth
+
+namespace tidegate::ratelimit {
+struct ConcurrencyLimit;
+}
+
 namespace tidegate::gateway {
 
 /// One loaded config, ready to serve. It never changes, and making it touches nothing that is live.
@@ -17,8 +26,11 @@ struct Snapshot : proxy::RouteTable {
   std::map<std::string, std::shared_ptr<const ratelimit::Limit>> limits;
   /// Where each limit is first written.
   std::map<std::string, config::Position> limit_places;
+  std::map<std::string, std::shared_ptr<const ratelimit::ConcurrencyLimit>> concurrency_limits;
+  std::shared_ptr<const auth::Consumers> consumers;
   std::shared_ptr<redis::Client> redis;
   std::shared_ptr<redis::Membership> redis_membership;
+  std::set<std::shared_ptr<const auth::Introspector>> introspectors;
   /// Text that the admin pages hide.
   TextSet secrets;
   /// Only where secrets may be missing.

@@ -5,11 +5,16 @@
 #include <utility>
 #include <vector>
 
+#include "tidegate/http/caller.hpp"
 #include "tidegate/http/message.hpp"
 #include "tidegate/net/address.hpp"
 #include "tidegate/net/task.hpp"
 #include "tidegate/net/task_handle.hpp"
 #include "tidegate/net/timer.hpp"
+
+namespace tidegate::net {
+struct PeerCertificate;
+}
 
 namespace tidegate::http {
 
@@ -34,8 +39,6 @@ class Requester : public net::Job {
   virtual void interim(const Response& /*response*/) {}
 };
 
-using Pairs = std::vector<std::pair<std::string_view, std::string_view>>;
-
 /// Who sent a request and what it asks for, beside its message. The views last as long as the exchange.
 struct RequestInfo {
   /// The other end of the connection, or whom its PROXY header names.
@@ -48,14 +51,15 @@ struct RequestInfo {
   std::string_view listener;
   /// Where the client's connection keeps the upstream connections that are its alone.
   std::shared_ptr<void>* pinned_pools = nullptr;
+  /// Null unless the listener has verified one.
+  const net::PeerCertificate* certificate = nullptr;
   /// As they came, whatever is rewritten later.
   std::string_view host;
   std::string_view target;
   /// As routes see it.
   std::string_view path;
 
-  std::string_view consumer;
-  const Pairs* claims = nullptr;
+  Caller caller;
   std::uint64_t bytes_in = 0;
   std::uint64_t bytes_out = 0;
   Time arrived;

@@ -148,6 +148,9 @@ bool lists_token(std::string_view list, std::string_view token);
 /// What follows the scheme in the one Authorization header, or empty text.
 std::string_view credentials(const Headers& headers, std::string_view scheme);
 
+/// Removes a header, and those that a CGI backend would take for it, as X_User for X-User.
+void remove_with_lookalikes(Headers& headers, std::string_view name);
+
 /// Removes what a trailer must not carry: framing, routing and who the client is.
 void tidy_trailers(Headers& trailers);
 

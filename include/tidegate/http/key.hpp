@@ -12,7 +12,21 @@ namespace tidegate::http {
 
 /// One thing that can be read from a request.
 struct Attribute {
-  enum class Kind { ip, path, host, consumer, all, header, cookie, query, param, claim };
+  enum class Kind {
+    ip,
+    path,
+    host,
+    consumer,
+    plan,
+    groups,
+    credential,
+    all,
+    header,
+    cookie,
+    query,
+    param,
+    claim
+  };
 
   /// Throws config::Invalid.
   static Attribute parse(std::string_view text);
@@ -20,6 +34,10 @@ struct Attribute {
 
   /// Nothing if the request lacks it.
   std::optional<std::string_view> read(const Exchange& exchange) const;
+  /// Whether an auth filter gives it.
+  bool is_of_caller() const {
+    return (kind >= Kind::consumer && kind <= Kind::credential) || kind == Kind::claim;
+  }
 
   bool operator==(const Attribute&) const = default;
 

@@ -33,6 +33,7 @@ enum class Reason : std::uint8_t {
   fault_injected,
   internal_error,
   overloaded,
+  concurrency_limited,
 };
 
 struct ReasonInfo {
@@ -68,6 +69,7 @@ inline constexpr auto reasons = std::to_array<ReasonInfo>({
     {"fault_injected", 503, "proxy_internal_response", 14},
     {"internal_error", 500, "proxy_internal_error", 13},
     {"overloaded", 503, "proxy_internal_error", 14},
+    {"concurrency_limited", 429, "http_request_denied", 8},
 });
 
 constexpr const ReasonInfo& info(Reason reason) {

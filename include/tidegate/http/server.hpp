@@ -7,6 +7,7 @@
 #include "tidegate/base/sharded.hpp"
 #include "tidegate/http/exchange.hpp"
 #include "tidegate/net/event.hpp"
+#include "tidegate/net/revocation_lists.hpp"
 #include "tidegate/net/stream.hpp"
 
 namespace tidegate::http {
@@ -55,12 +56,15 @@ struct Server {
 
   /// Returns how many it closed.
   std::size_t close_idle(std::size_t most);
+  /// Closes the connections whose certificates are on the lists, which may be null.
+  void enforce(std::shared_ptr<const net::RevocationLists> lists);
 
   ServerSettings settings;
   std::shared_ptr<Handler> handler;
 
   std::shared_ptr<ConnectionCount> open = std::make_shared<ConnectionCount>();
   net::LinkedList<Connection> connections;
+  std::shared_ptr<const net::RevocationLists> revocations;
   bool draining = false;
 };
 
@@ -83,6 +87,8 @@ class Connection : public Requester, public net::Link<Connection> {
 
   /// Closes it, if it has waited a while for its next request. Returns whether it did.
   virtual bool close_if_idle() { return false; }
+  /// Whether its certificate is on the lists that are now in force.
+  bool is_revoked() const;
 
   /// An exchange that knows where it came from.
   ExchangePtr new_exchange(Requester& requester) const;

@@ -47,7 +47,13 @@ std::optional<std::string_view> query_value(std::string_view query, std::string_
 std::string_view replace_query_value(std::string_view target, std::string_view name,
                                      std::optional<std::string_view> value, Arena& arena);
 
+/// The target without the later values of a query parameter.
+std::string_view keep_first_query_value(std::string_view target, std::string_view name, Arena& arena);
+
 std::optional<std::string_view> cookie_value(const Headers& headers, std::string_view name);
+
+/// Removes each cookie of the name, but for those whose value is `kept`.
+void remove_cookie(Headers& headers, std::string_view name, std::optional<std::string_view> kept = {});
 
 /// An http:// or https:// URL from a config or a command line.
 struct Url {

@@ -49,7 +49,8 @@ class ValueTemplate {
   std::optional<std::string_view> fill_header(Exchange& exchange, const Context& context) const;
 
   const std::vector<Part>& parts() const { return parts_; }
-  bool uses(Attribute::Kind kind) const;
+  /// Whether it holds what an auth filter gives, on a route with these path parameters.
+  bool needs_caller(const TextSet& parameters) const;
 
   /// Notes what stands in braces and looks like a placeholder, but is none.
   void note_unknown_names(config::Reader& reader, const config::Place& place, std::string_view label,

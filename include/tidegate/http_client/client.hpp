@@ -13,7 +13,7 @@
 namespace tidegate::http_client {
 
 // The gateway's own calls to other servers, on Asio and Beast. They run on a worker, and can be cancelled.
-// Each has a connection of its own.
+// Outside a Session, each has a connection of its own.
 
 inline constexpr int max_redirects = 5;
 inline constexpr std::size_t max_head_size = 64 * 1024;
@@ -65,5 +65,16 @@ class ResponseStream {
 /// They throw Error.
 Task<Response> fetch(net::Resolver& resolver, Request request);
 Task<ResponseStream> open(net::Resolver& resolver, Request request);
+
+/// Calls to one server, one at a time, over a connection that is kept between them.
+class Session {
+ public:
+  /// Follows no redirect. The request must be safe to repeat, since the server may have closed the
+  /// connection.
+  Task<Response> fetch(net::Resolver& resolver, Request request);
+
+ private:
+  std::shared_ptr<Connection> idle_;
+};
 
 }  // namespace tidegate::http_client

@@ -15,6 +15,7 @@ namespace tidegate::net {
 
 class TlsLayer;
 struct TlsHandle;
+struct PeerCertificate;
 
 /// A connection, plain or TLS, that never blocks. It wakes its owner when there may be more to do.
 class Stream final : Watcher {
@@ -41,6 +42,8 @@ class Stream final : Watcher {
 
   /// The protocol that ALPN negotiated.
   std::string_view protocol() const;
+  /// Null unless this is the server, and the handshake has verified one.
+  const PeerCertificate* client_certificate() const { return client_certificate_.get(); }
 
   /// Advances the connect and the handshake.
   OpenState open();
@@ -110,6 +113,7 @@ class Stream final : Watcher {
 
   Job* owner_;
   std::unique_ptr<TlsLayer> tls_;
+  std::unique_ptr<const PeerCertificate> client_certificate_;
   std::unique_ptr<ConnectRetry> connect_retry_;
   /// Spliced bytes, which come before those in `out`.
   KernelPipe::Borrowed pipe_;

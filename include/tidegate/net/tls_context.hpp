@@ -9,6 +9,7 @@
 #include <openssl/types.h>
 
 #include "tidegate/config/fields.hpp"
+#include "tidegate/net/revocation_lists.hpp"
 struct ssl_session_st;
 
 namespace tidegate::net {
@@ -31,6 +32,8 @@ struct TlsHandle {
 class TlsServer;
 
 struct TlsServerOptions {
+  enum class ClientAuth { required, optional };
+
   struct Certificate {
     void describe(config::Fields& fields);
 
@@ -44,9 +47,14 @@ struct TlsServerOptions {
 
   /// Starts the server's side of a connection.
   TlsHandle accept() const;
+  bool demands_certificate() const { return client_ca && client_auth == ClientAuth::required; }
 
   std::vector<Certificate> certificates;
   std::optional<config::File> client_ca;
+  ClientAuth client_auth = ClientAuth::required;
+  std::optional<config::File> crl;
+  /// Null without `crl`.
+  std::shared_ptr<const RevocationLists> revocations;
   std::shared_ptr<const TlsServer> server;
 };
 

@@ -37,6 +37,8 @@ struct Route {
   /// How many of the first come from a `filters` list. Other keys of the route make the rest.
   std::size_t listed_count = 0;
   std::vector<Destination> destinations;
+  /// Null unless it has a breaker or a bulkhead of its own.
+  std::shared_ptr<const upstream::RouteGuards> guards;
   /// For a filter that sets no deadline of its own.
   Duration wait_limit = upstream::Timeouts::defaults().response.value();
   /// Its own, and then the top-level ones.

@@ -26,6 +26,8 @@ struct RouteOptions {
   std::vector<std::string> skip_filters;
   bool is_public = false;
   upstream::Overrides overrides;
+  /// Null without a breaker or a bulkhead, since most routes have neither.
+  std::shared_ptr<upstream::RouteGuardOptions> guards;
   std::shared_ptr<filters::FallbackOptions> fallback;
   std::string upstream;
   SplitOptions split;

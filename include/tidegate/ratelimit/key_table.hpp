@@ -16,11 +16,12 @@
 namespace tidegate::ratelimit {
 
 /// The state of each key of one limit, for all threads. A key costs the same whatever its length.
-/// State has `advance(rule, now)` and `level(rule, now)`, and is idle at level 0.
+/// State has `advance(rule, now)`, `level(rule, now)` and `has_history(rule)`, and is idle with neither.
 template <class State>
 class KeyTable {
  public:
-  KeyTable(Algorithm algorithm, Micros per) : algorithm_(algorithm), per_(per) {}
+  /// Each key has a limit and a burst of its own, and the rest from this rule.
+  explicit KeyTable(const Rule& rule) : rule_(rule) {}
 
   std::size_t size() const { return size_.load(std::memory_order_relaxed); }
   /// Keys that were dropped before they were idle.
@@ -42,7 +43,7 @@ class KeyTable {
         slot = &shard.insert(Slot{id});
       }
       const Decision decision = decide(slot->state);
-      slot->limit = static_cast<std::uint32_t>(rule.limit);
+      slot->limit = static_cast<std::uint32_t>(std::min<std::int64_t>(rule.limit, UINT32_MAX));
       slot->burst = static_cast<std::uint32_t>(rule.burst);
       slot->refused = !decision.allowed;
       return decision;
@@ -125,7 +126,10 @@ class KeyTable {
     return (mix(mix(key.high ^ secret_) ^ key.low) << 2) | 2 | (key.low & 1);
   }
   Shard& shard_of(std::uint64_t id) { return shards_[(id >> 2) % shard_count]; }
-  Rule rule_of(const Slot& slot) const { return {algorithm_, per_, slot.limit, slot.burst}; }
+  Rule rule_of(const Slot& slot) const {
+    return {rule_.algorithm, rule_.per, slot.limit == UINT32_MAX ? unlimited : slot.limit, slot.burst,
+            rule_.calendar};
+  }
 
   bool reserve(std::size_t max_keys) {
     std::size_t count = size();
@@ -139,8 +143,9 @@ class KeyTable {
   double retention_score(Slot& slot, Micros now) const {
     const Rule rule = rule_of(slot);
     slot.state.advance(rule, now);
-    const double taken = static_cast<double>(slot.state.level(rule, now)) /
-                         static_cast<double>(std::max<std::int64_t>(rule.capacity(), 1));
+    const double level =
+        std::max(static_cast<double>(slot.state.level(rule, now)), slot.state.has_history(rule) ? 0.5 : 0);
+    const double taken = level / static_cast<double>(std::clamp<std::int64_t>(rule.capacity(), 1, max_limit));
     return slot.refused ? taken * 2 : taken;
   }
 
@@ -190,8 +195,7 @@ class KeyTable {
   }
 
   std::array<Shard, shard_count> shards_;
-  const Algorithm algorithm_;
-  const Micros per_;
+  const Rule rule_;
   const std::uint64_t secret_ = thread_random().next();
   alignas(cache_line) std::atomic<std::size_t> size_ = 0;
   std::atomic<std::uint64_t> evictions_ = 0;

@@ -39,6 +39,10 @@ class Lease {
     return std::max(view_.level(rule, now), unreported_.spent.used);
   }
 
+  bool has_history(const Rule& rule) const { return unreported_.spent.has_history(rule); }
+  /// Drops what it has not reported, and what it knows of the others.
+  void reset(const Rule& rule, Micros now);
+
   /// Whether it is waiting to be settled.
   bool queued = false;
 

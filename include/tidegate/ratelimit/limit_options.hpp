@@ -2,28 +2,38 @@
 
 #include "tidegate/config/fields.hpp"
 #include "tidegate/http/key.hpp"
+#include "tidegate/ratelimit/allowance.hpp"
 #include "tidegate/ratelimit/rule.hpp"
 
 namespace tidegate::ratelimit {
 
-struct LimitOptions {
+/// A span of time, or a unit of the calendar.
+struct Period {
+  std::string text() const;
+  bool operator==(const Period&) const = default;
+
+  /// For a unit, its usual length.
+  Duration span{};
+  std::optional<Calendar::Unit> unit;
+};
+
+struct LimitOptions : AllowanceOptions {
   enum class Store { local, redis, redis_sync };
   enum class OnStoreError { local, allow, deny };
   static constexpr std::array<std::string_view, 3> store_names = {"local", "redis", "redis_sync"};
 
   void describe(config::Fields& fields);
-  Rule rule() const { return {algorithm, to_micros(per), limit, burst.value_or(limit)}; }
+  Rule rule() const { return {algorithm, to_micros(per.span), limit, burst.value_or(limit), calendar_}; }
   /// The first key on which two limits of one name differ, or empty text.
   std::string_view disagreement(const LimitOptions& other) const;
 
-  std::int64_t limit = 0;
-  Duration per{};
+  Period per;
+  std::string timezone = "UTC";
   Algorithm algorithm = Algorithm::token_bucket;
   std::optional<std::int64_t> burst;
-  http::Key key;
+
   std::int64_t cost = 1;
-  std::string name;
-  config::Named<std::int64_t> overrides;
+
   Store store = Store::local;
   OnStoreError on_store_error = OnStoreError::local;
   std::size_t max_keys = 1'000'000;
@@ -32,6 +42,9 @@ struct LimitOptions {
 
  private:
   void check(config::Fields& fields) const;
+  void find_calendar(config::Fields& fields);
+
+  const Calendar* calendar_ = nullptr;
 };
 
 }  // namespace tidegate::ratelimit

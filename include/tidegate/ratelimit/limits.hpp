@@ -10,6 +10,8 @@
 namespace tidegate::ratelimit {
 
 class Leases;
+class Ledger;
+struct RedisKeys;
 
 /// The time for limits in this process: the Unix epoch's, but it never steps.
 Micros limit_clock();
@@ -28,7 +30,7 @@ class Limit {
 
   /// One request's charge against the limit.
   struct Charge {
-    enum class ChargedTo { nowhere, local, lease, redis };
+    enum class ChargedTo { nowhere, local, lease, redis, ledger };
 
     const Limit* limit;
     Hash128 key;
@@ -42,6 +44,7 @@ class Limit {
   Limit(LimitOptions settings, runtime::StateStore& state, std::shared_ptr<redis::Client> client);
 
   Charge charge_for(const http::Exchange& exchange, std::int64_t cost) const;
+  Rule rule_for(Hash128 key, std::string_view plan) const;
   void take_locally(Charge& charge, Micros now) const;
   Decision peek_locally(const Charge& charge) const;
   /// These two follow on_store_error if Redis is down, and may leave the charge unrecorded.
@@ -50,12 +53,18 @@ class Limit {
   void ask_redis(const Charge& charge, redis::OnReply done) const;
   void take_reply(Charge& charge, const redis::Reply& reply) const;
   void refund(Charge& charge) const;
+  /// Tells how a key stands, and with `resets` then clears it. For the worker that runs the background tasks.
+  /// `done` may run at once, and gets nothing if Redis cannot be reached.
+  void read(Hash128 key, const Rule& rule, bool resets,
+            std::function<void(const std::optional<Reading>&)> done) const;
 
   bool redis_starting() const { return redis_->starting(); }
   const net::Event& redis_started() const { return redis_->started(); }
   Duration redis_timeout() const { return redis_->timeout; }
   std::size_t keys() const;
   std::uint64_t evictions() const;
+  /// Keys with usage that Redis has not been told of.
+  std::size_t unbooked_keys() const;
 
   const LimitOptions options;
   /// Usage carries over a reload for as long as this stays the same.
@@ -70,10 +79,12 @@ class Limit {
   void take_without_redis(Charge& charge) const;
 
   const Rule rule_ = options.rule();
-  std::unordered_map<std::uint64_t, std::pair<Hash128, Rule>> overrides_;
+  const Allowances allowances_{options};
   std::shared_ptr<LocalState> local_state_;
   std::shared_ptr<redis::Client> redis_;
-  std::string redis_stem_;
+  std::shared_ptr<const RedisKeys> redis_keys_;
+  /// For `store: redis` with `on_store_error: local`.
+  std::shared_ptr<Ledger> ledger_;
   std::shared_ptr<Leases> leases_;
 };
 

@@ -15,6 +15,11 @@ class SlidingLog {
   void refund(const Rule& rule, std::int64_t cost, Micros charged_at);
   void advance(const Rule& rule, Micros now);
   std::int64_t level(const Rule& /*rule*/, Micros /*now*/) const { return used_; }
+  Reading read(const Rule& rule, Micros now) const {
+    return {used_, 0, used_ > 0 ? entries_[first_].at + rule.per : now};
+  }
+  void reset(const Rule& /*rule*/) { *this = {}; }
+  static bool has_history(const Rule& /*rule*/) { return false; }
 
  private:
   struct Entry {

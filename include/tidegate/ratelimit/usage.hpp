@@ -19,6 +19,10 @@ struct Usage {
   Micros time_to_renewal(const Rule& rule, Micros now) const;
   /// The reset time to report to a client that was just admitted.
   Micros time_to_reset(const Rule& rule, std::int64_t cost, Micros now) const;
+  Reading read(const Rule& rule, Micros now) const;
+  /// What a calendar's last window used stays, since it may not have been billed yet.
+  void reset(const Rule& rule);
+  bool has_history(const Rule& rule) const { return rule.calendar != nullptr && part > 0; }
 
   /// A bucket's missing tokens, or the count of this window.
   std::int64_t used = 0;

@@ -67,6 +67,7 @@ class Breaker {
   /// Without options it stays closed, unless it is forced open.
   void configure(const std::optional<BreakerOptions>& options, Time now);
   void force(Force force);
+  bool is_forced_open() const { return force_.load(std::memory_order_relaxed) == Force::open; }
 
   std::optional<Ticket> admit(Time now) {
     const std::uint64_t phase = phase_.load(std::memory_order_relaxed);
@@ -129,7 +130,7 @@ class Breaker {
   Window retracted_;
   std::string last_failure_;
   std::optional<BreakerOptions> options_;
-  Force force_ = Force::automatic;
+  std::atomic<Force> force_ = Force::automatic;
   Time opened_at_{};
   std::vector<Trial> trials_;
   std::uint64_t last_trial_ = 0;

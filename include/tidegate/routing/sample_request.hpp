@@ -19,6 +19,8 @@ struct SampleRequest {
   /// By default, the one that the URL points at, or else the first.
   std::string listener;
   std::string client = "127.0.0.1";
+  /// A name in the client's certificate, which is taken to be verified.
+  std::string certificate;
 };
 
 }  // namespace tidegate::routing

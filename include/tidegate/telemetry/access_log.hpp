@@ -38,9 +38,13 @@ class AccessLog final : public Observer, net::Job {
   /// Each label is a member's name with its punctuation.
   config::Named<http::ValueTemplate> fields_;
   double logged_percent_ = 100;
-  /// These two only grow: clients go on sending a key after its filter has gone.
+  /// A field of the config with such a name takes its place.
+  bool logs_plan_ = true;
+  bool logs_credential_ = true;
+  /// These three only grow: clients go on sending a key after its filter has gone.
   std::set<std::string> secret_parameters_;
   TextSet secret_headers_;
+  TextSet secret_cookies_;
   std::set<std::string> masked_;
   Buffer batch_;
   /// The wall clock less the steady one, as of this batch.

@@ -19,6 +19,7 @@ struct Settings {
   std::vector<std::string> secret_parameters;
   /// The same for headers, in lower case.
   TextSet secret_headers;
+  TextSet secret_cookies;
   /// Further query parameters whose values are hidden.
   std::vector<std::string> masked_parameters;
   config::Named<http::ValueTemplate> log_fields;

@@ -16,17 +16,19 @@ class Subrequest final : http::Handler {
     copy.request.copy_head(original.request);
     copy.request.headers.remove_any(http::set_of(http::Field::expect));
     copy.info.client = original.info.client;
-    for (const auto text :
-         {&http::RequestInfo::client_text, &http::RequestInfo::host, &http::RequestInfo::target,
-          &http::RequestInfo::path, &http::RequestInfo::consumer})
+    for (const auto text : {&http::RequestInfo::client_text, &http::RequestInfo::host,
+                            &http::RequestInfo::target, &http::RequestInfo::path})
       copy.info.*text = copy.keep(original.info.*text);
     const auto keep = [&](const http::Pairs& pairs, http::Pairs& kept) {
       for (const auto& [name, value] : pairs) kept.emplace_back(copy.keep(name), copy.keep(value));
     };
     keep(original.params, copy.params);
     keep(original.stripped_credentials, copy.stripped_credentials);
-    if (original.info.claims != nullptr) keep(*original.info.claims, claims_);
-    copy.info.claims = &claims_;
+    const http::Caller& caller = original.info.caller;
+    if (caller.claims != nullptr) keep(caller.claims->texts, claims_.texts);
+    for (const std::string_view group : caller.groups) groups_.push_back(copy.keep(group));
+    copy.info.caller = {copy.keep(caller.consumer), copy.keep(caller.plan), copy.keep(caller.credential),
+                        groups_, &claims_};
     // The copy carries the client's credential, so it authenticates the client's own connections.
     if (PinnedPools::of(original) != nullptr) pinned_pools_ = *original.info.pinned_pools;
     copy.info.pinned_pools = &pinned_pools_;
@@ -42,7 +44,8 @@ class Subrequest final : http::Handler {
   Task<> handle(http::Exchange& exchange) override { return upstream_client_.call(exchange); }
 
   UpstreamClient upstream_client_;
-  http::Pairs claims_;
+  http::Claims claims_;
+  std::vector<std::string_view> groups_;
   std::shared_ptr<void> pinned_pools_;
 
  public:

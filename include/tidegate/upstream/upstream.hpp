@@ -7,6 +7,7 @@
 #include "tidegate/http/exchange.hpp"
 #include "tidegate/metrics/cells.hpp"
 #include "tidegate/resilience/retry_budget.hpp"
+#include "tidegate/upstream/route_guards.hpp"
 #include "tidegate/upstream/upstream_settings.hpp"
 
 namespace tidegate::upstream {
@@ -54,8 +55,15 @@ struct UpstreamClient {
   /// upstream's response, or a refusal.
   Task<> call(http::Exchange& exchange) const;
 
+  /// The route's, or null.
+  resilience::Breaker* own_breaker() const { return guards ? guards->breaker.get() : nullptr; }
+  /// Whether the breakers would let a call pass.
+  bool would_admit() const;
+
   std::shared_ptr<Upstream> upstream;
   Policy policy;
+  /// Null unless the route has a breaker or a bulkhead of its own.
+  std::shared_ptr<const RouteGuards> guards = nullptr;
 };
 
 /// Whether the request may still be sent to another upstream, by the rules for a retry.

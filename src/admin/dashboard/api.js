@@ -24,13 +24,14 @@ function noAnswer(cause) {
 
 /**
  * @param {string} path
- * @param {object} [body] Makes it a POST.
+ * @param {object} [body]
+ * @param {string} [method]
  */
-async function call(path, body) {
+async function call(path, body, method = body ? "POST" : "GET") {
   const headers = new Headers(body && {"Content-Type": "application/json"});
   if (hasToken()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(TOKEN_KEY)}`);
   const response = await fetch(path, {
-    method: body ? "POST" : "GET",
+    method,
     headers,
     body: JSON.stringify(body),
     cache: "no-store",
@@ -55,8 +56,11 @@ export const getHistory = (minutes) => call(`history?minutes=${minutes}`);
 /** @type {(request: object) => Promise<import("./types.js").Explanation>} */
 export const explain = (request) => call("explain", request);
 
-/** @type {(upstream: string, force: import("./types.js").Force) => Promise<unknown>} */
-export const forceBreaker = (upstream, force) => call(pathOf("upstreams", upstream, "breaker"), {force});
+/** @type {(owners: "upstreams" | "routes", name: string, force: import("./types.js").Force) => Promise<unknown>} */
+export const forceBreaker = (owners, name, force) => call(pathOf(owners, name, "breaker"), {force});
+
+/** @type {(limit: string, key: string, method: "GET" | "DELETE") => Promise<import("./types.js").Usage>} */
+export const callUsage = (limit, key, method) => call(pathOf("limits", limit, "keys", key), undefined, method);
 
 /** @type {(upstream: string, address: string, drain: boolean) => Promise<unknown>} */
 export const drainEndpoint = (upstream, address, drain) =>

@@ -7,7 +7,7 @@ import {count} from "./format.js";
 
 const CLIENT_REASONS = new Set([
   "bad_request", "client_timeout", "client_closed", "body_too_large", "header_too_large",
-  "unauthorized", "forbidden", "no_route", "rate_limited",
+  "unauthorized", "forbidden", "no_route", "rate_limited", "concurrency_limited",
 ]);
 
 /** @type {(label: string, times: number, tone: import("./dom.js").Tone) => HTMLElement} */

@@ -1,4 +1,4 @@
-// The breaker's part of an upstream's card.
+// The breaker's part of an upstream's or a route's card.
 
 import {forceBreaker} from "./api.js";
 import {show} from "./dom.js";
@@ -15,14 +15,20 @@ const FORCES = ["auto", "open", "closed"];
 /** @type {Record<Breaker["state"], import("./dom.js").Tone>} */
 const TONES = {closed: "", half_open: "warn", open: "bad"};
 
-/** @type {(fields: Fields, upstream: string, actions: import("./actions.js").Actions) => void} */
-export function bindBreaker(fields, upstream, actions) {
-  fields.force.setAttribute("aria-label", `Breaker of ${upstream}`);
+/**
+ * @param {Fields} fields
+ * @param {"upstreams" | "routes"} owners
+ * @param {string} name
+ * @param {import("./actions.js").Actions} actions
+ */
+export function bindBreaker(fields, owners, name, actions) {
+  const owner = owners === "routes" ? `route ${name}` : name;
+  fields.force.setAttribute("aria-label", `Breaker of ${owner}`);
   for (const choice of FORCES) {
     actions.bind(fields[choice], () => ({
-      what: `The change to the breaker of ${upstream}`,
+      what: `The change to the breaker of ${owner}`,
       async run() {
-        if (choice !== "open" || confirm(`Refuse every call to ${upstream}?`)) await forceBreaker(upstream, choice);
+        if (choice !== "open" || confirm(`Refuse every call to ${owner}?`)) await forceBreaker(owners, name, choice);
       },
     }));
   }
@@ -35,7 +41,7 @@ const isTripped = ({state, force}) => force === "auto" && state !== "closed";
  * The last trip, if it still holds or began in the span.
  * @type {(breaker: Breaker, reading: Reading) => Breaker["last_trip"]}
  */
-export function tripToShow(breaker, {minutes}) {
+function tripToShow(breaker, {minutes}) {
   const trip = breaker.last_trip;
   return trip && (isTripped(breaker) || trip.seconds_ago <= minutes * 60) ? trip : null;
 }
@@ -70,3 +76,7 @@ export function showBreaker(fields, breaker, reading) {
   fields.force.hidden = !enabled && force === "auto";
   for (const choice of FORCES) fields[choice].setAttribute("aria-pressed", String(choice === force));
 }
+
+/** @type {(breaker: Breaker, reading: Reading) => boolean} */
+export const breakerInTrouble = (breaker, reading) =>
+  breaker.state !== "closed" || breaker.force !== "auto" || tripToShow(breaker, reading) !== null;

@@ -37,6 +37,7 @@ function readRequest() {
     headers: parseHeaders(value("headers")),
     listener: value("listener") || undefined,
     client: value("client") || undefined,
+    certificate: value("certificate") || undefined,
   };
 }
 
@@ -52,8 +53,8 @@ function describe(answer, files) {
   const rivals = answer.rivals.map((rival) => joined(`${rival.route}: ${rival.why}`, placeOf(files, rival.file)));
   // A split that draws at random has no upstream to name.
   const isCertain = !isSplit || chosenBy !== null;
-  const unclosed = breakers.map((breaker) =>
-    `${breaker.upstream}: ${breaker.force === "open" ? "forced open" : breaker.state.replace("_", "-")}`);
+  const unclosed = breakers.map(({route: owner, upstream: name, force, state}) =>
+    `${owner ? `route ${owner}` : name}: ${force === "open" ? "forced open" : state.replace("_", "-")}`);
   return Object.entries({
     "Route": route || "None matches",
     "Description": answer.description,
@@ -119,10 +120,11 @@ export function explainView() {
     fields.hint.hidden = fields.answer.hasChildNodes();
   });
   return ({status}) => {
-    const {last_reload: reload, upstreams} = status;
+    const {last_reload: reload, upstreams, routes} = status;
     files = status.files;
     const before = grounds;
-    grounds = [reload.time, ...upstreams.map(({breaker}) => breaker.state + breaker.force)].join();
+    const states = [...upstreams, ...routes].map(({breaker}) => breaker && breaker.state + breaker.force);
+    grounds = [reload.time, ...states].join();
     if (asked && (unanswered || grounds !== before)) ask();
   };
 }

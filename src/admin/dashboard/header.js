@@ -8,13 +8,15 @@ import {message} from "./format.js";
 let lastReading = null;
 
 /** @param {import("./types.js").Reading} reading */
-export function showHeader({status: {version, draining, redis}}) {
+export function showHeader({status: {version, draining, redis, introspection}}) {
   lastReading = new Date();
   show(byId("poll-error"), "");
   show(byId("version"), version);
   show(byId("liveness"), draining ? "Draining" : "Live", draining ? "warn" : "good");
   if (redis) show(byId("redis"), redis.up ? "Redis up" : "Redis down", redis.up ? "good" : "bad");
   else show(byId("redis"), "");
+  const failing = introspection.filter((each) => each.failing).map(({server}) => server);
+  show(byId("introspection"), failing.length ? `Introspection fails at ${failing.join(", ")}` : "");
 }
 
 /** @param {unknown} error */
@@ -24,11 +26,11 @@ export function showOutage(error) {
   const age = lastReading ? ` The figures below are from ${lastReading.toLocaleTimeString()}.` : "";
   show(byId("poll-error"), `${what} Still trying.${age}`);
   show(byId("liveness"), silent ? "No answer" : "No data", "bad");
-  show(byId("redis"), "");
+  for (const id of ["redis", "introspection"]) show(byId(id), "");
 }
 
 export function showSignedOut() {
   lastReading = null;
-  for (const id of ["poll-error", "page-error", "action-error", "redis"]) show(byId(id), "");
+  for (const id of ["poll-error", "page-error", "action-error", "redis", "introspection"]) show(byId(id), "");
   show(byId("liveness"), "Signed out", "");
 }

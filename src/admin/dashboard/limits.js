@@ -15,6 +15,10 @@ const COLUMNS = {
   over: (counts) => counts.limited + counts.dry_run,
 };
 
+/** @param {import("./types.js").Plans} plans */
+export const describePlans = (plans = {}) =>
+  joined(...Object.entries(plans).map(([plan, limit]) => `${plan}: ${limit === null ? "unlimited" : limit}`));
+
 function limitRow() {
   const fields = fromTemplate("limit");
   /** @param {Row} row */
@@ -24,7 +28,8 @@ function limitRow() {
     show(fields.name, limit.name);
     show(fields.kind, joined(limit.algorithm, limit.store));
     show(fields.file, limit.place);
-    show(fields.allowance, joined(`${limit.limit} per ${limit.per}`, burst, `by ${limit.key}`));
+    show(fields.allowance, joined(`${limit.limit} per ${limit.per}`, limit.timezone, burst, `by ${limit.key}`));
+    show(fields.plans, describePlans(limit.plans));
     show(fields["dry-run"], limit.dry_run ? "dry run" : "");
     show(fields.keys, count(limit.keys));
     show(fields.evictions, limit.evictions ? `${count(limit.evictions)} evicted since the start` : "");

@@ -2,15 +2,18 @@
 
 import {Actions} from "./actions.js";
 import {Unauthorized, getHistory, getStatus, hasToken, setToken} from "./api.js";
+import {concurrencyView} from "./concurrency.js";
 import {showConfig} from "./config.js";
 import {byId, show} from "./dom.js";
 import {explainView} from "./explain.js";
 import {message} from "./format.js";
+import {guardsView} from "./guards.js";
 import {showHeader, showOutage, showSignedOut} from "./header.js";
 import {limitsView} from "./limits.js";
 import {showOverview} from "./overview.js";
 import {routesView} from "./routes.js";
 import {upstreamsView} from "./upstreams.js";
+import {usageView} from "./usage.js";
 
 /** @typedef {import("./types.js").Reading} Reading */
 
@@ -20,7 +23,10 @@ const dashboard = byId("dashboard");
 const signIn = /** @type {HTMLFormElement} */ (byId("sign-in"));
 const span = /** @type {HTMLSelectElement} */ (byId("minutes"));
 const actions = new Actions(refresh);
-const views = [showHeader, showConfig, showOverview, upstreamsView(actions), routesView(), limitsView(), explainView()];
+const views = [
+  showHeader, showConfig, showOverview, upstreamsView(actions), guardsView(actions), routesView(), limitsView(),
+  concurrencyView(), usageView(actions), explainView(),
+];
 
 /** @param {unknown[]} errors */
 function showPageErrors(errors) {

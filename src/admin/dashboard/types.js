@@ -19,6 +19,8 @@
  * @property {string[]} files The main file, then those that it includes.
  * @property {Route[]} routes
  * @property {Limit[]} limits
+ * @property {ConcurrencyLimit[]} concurrency_limits
+ * @property {{server: string, failing: boolean}[]} introspection
  * @property {Upstream[]} upstreams
  * @property {{up: boolean} | null} redis
  */
@@ -34,6 +36,8 @@
  * @property {"upstream" | "split" | "respond" | "redirect"} action
  * @property {string[]} upstreams
  * @property {number} [failovers] Since the gateway started. Only with `split_failover`.
+ * @property {Breaker} [breaker] Only if it has its own, as for `bulkhead`.
+ * @property {Bulkhead} [bulkhead]
  */
 
 /**
@@ -60,6 +64,8 @@
  * @property {string} key
  * @property {number} limit
  * @property {string} per
+ * @property {string} [timezone]
+ * @property {Plans} [plans]
  * @property {number} burst
  * @property {string} store
  * @property {boolean} dry_run
@@ -67,13 +73,39 @@
  * @property {number} evictions Since the gateway started.
  */
 
+/** @typedef {Record<string, number | null> | undefined} Plans Null is unlimited. */
+
+/**
+ * @typedef {object} ConcurrencyLimit
+ * @property {string} name
+ * @property {string} file
+ * @property {string} key
+ * @property {number} limit
+ * @property {Plans} [plans]
+ * @property {number} keys
+ * @property {number} in_flight
+ * @property {{allowed: number, limited: number}} decisions Since the gateway started.
+ */
+
+/**
+ * @typedef {object} Usage
+ * @property {string | null} plan
+ * @property {number | null} limit Null is unlimited.
+ * @property {number} used
+ * @property {number | null} remaining
+ * @property {string} resets_at
+ * @property {number} [previous]
+ */
+
+/** @typedef {{enabled: boolean, active: number, queued: number, limit: number, threads: number}} Bulkhead */
+
 /**
  * @typedef {object} Upstream
  * @property {string} name
  * @property {string} file
  * @property {string} balancer
  * @property {Breaker} breaker
- * @property {{enabled: boolean, active: number, queued: number, limit: number, threads: number}} bulkhead
+ * @property {Bulkhead} bulkhead
  * @property {Endpoint[]} endpoints May be empty.
  * @property {{name: string, error: string}[]} unresolved
  */
@@ -155,7 +187,7 @@
  * @property {string | null} host
  * @property {string | null} outcome A split's weights, or the gateway's own answer.
  * @property {string | null} refusal
- * @property {{upstream: string, state: "open" | "half_open", force: Force}[]} breakers
+ * @property {{upstream: string, route?: string, state: "open" | "half_open", force: Force}[]} breakers
  * @property {{route: string, why: string, file: string}[]} rivals
  * @property {{type: string, detail: string, file: string, line: number, name?: string, key?: string}[]} filters
  */

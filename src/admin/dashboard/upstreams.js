@@ -1,4 +1,5 @@
-import {bindBreaker, showBreaker, tripToShow} from "./breaker.js";
+import {bindBreaker, breakerInTrouble, showBreaker} from "./breaker.js";
+import {isFull, showBulkhead} from "./bulkhead.js";
 import {drawChart} from "./chart.js";
 import {byId, fieldsOf, fromTemplate, keyedChildren, show} from "./dom.js";
 import {endpointRow} from "./endpoints.js";
@@ -39,17 +40,6 @@ function showCalls(fields, calls, history) {
   drawChart(fields.chart, history.points, ratesOf(history, series.requests), ratesOf(history, series.failed));
 }
 
-/** @type {(fields: Fields, bulkhead: Card["bulkhead"]) => void} */
-function showBulkhead(fields, {enabled, active, queued, limit, threads}) {
-  const pool = threads > 0 && `threads: ${threads}`;
-  const use = joined(`${active} of ${limit} slots`, queued > 0 && `${queued} queued`, pool);
-  show(fields.bulkhead, enabled ? use : "Off");
-  fields.slots.hidden = !enabled;
-  fields.slots.dataset.tone = active >= limit ? "bad" : "";
-  fields.slots.setAttribute("value", String(active / (limit || 1)));
-  fields.slots.setAttribute("aria-label", use);
-}
-
 /**
  * @param {string} name
  * @param {Actions} actions
@@ -58,7 +48,7 @@ function upstreamCard(name, actions) {
   const fields = fromTemplate("upstream");
   const showEndpoints = keyedChildren(fields.endpoints, (address) => endpointRow(name, address, actions));
   show(fields.name, name);
-  bindBreaker(fields, name, actions);
+  bindBreaker(fields, "upstreams", name, actions);
 
   /** @param {Card} card */
   function update({balancer, place, breaker, bulkhead, endpoints, unresolved, calls, reading}) {
@@ -76,8 +66,7 @@ function upstreamCard(name, actions) {
 
 /** @param {Card} card */
 const inTrouble = ({breaker, bulkhead, endpoints, unresolved, calls, reading}) =>
-  calls.failed > 0 || breaker.state !== "closed" || breaker.force !== "auto" || tripToShow(breaker, reading) !== null ||
-  (bulkhead.enabled && bulkhead.active >= bulkhead.limit) ||
+  calls.failed > 0 || breakerInTrouble(breaker, reading) || isFull(bulkhead) ||
   unresolved.length > 0 || endpoints.length === 0 || endpoints.some(({available}) => !available);
 
 /**

@@ -1,17 +1,16 @@
--- Books what one gateway has spent, and gives {used, part, at, share, amount, expires}: see limit::Lease.
+-- Books what one gateway has spent, and gives {used, part, at, share, amount, expires}: see ratelimit::Lease.
 -- Each gateway with a lease has a field in the key's hash: "demand share amount time".
-local spent_before, spent_at, demand = tonumber(ARGV[6]), math.min(tonumber(ARGV[7]), now), tonumber(ARGV[8])
-local own_field, term = 'g' .. ARGV[9], tonumber(ARGV[10])
+local spent_before, spent_at, demand, term = argument(), math.min(argument(), now), argument(), argument()
+local own_field = 'g' .. gateway
 local whole_share = 1000000
 
 -- Overshoot is a debt that later requests pay, but a lowered limit must not lock a client out for ages.
 if bucket then used = math.min(used, 2 * capacity + math.ceil(limit * term / per)) end
-advance(spent_at)
-if bucket or spent_at >= at then
-  used = used + cost
-  if sliding then part = part + spent_before end
-elseif sliding and spent_at == at - per then
-  part = part + cost
+-- A report whose reply was lost comes again.
+if not (receipt and receipt.epoch >= epoch) then
+  advance(spent_at)
+  add_usage(cost, spent_before, spent_at)
+  write_receipt(0, 0)
 end
 advance(now)
 

@@ -59,24 +59,39 @@ void no_filter(benchmark::State& state) {
 }
 BENCHMARK(no_filter);
 
-void api_key_and_limit(benchmark::State& state) {
-  constexpr std::size_t consumers = 100'000;
-  static const auto snapshot = [] {
-    std::string config =
-        "routes: [{name: all, respond: {}, filters: [api_key, {rate_limit: {limit: 1000000, per: 1h, key: "
-        "consumer}}]}]\nconsumers:\n";
-    for (std::size_t i = 0; i < consumers; ++i)
-      config += fmt::format("  c{0}: {{api_keys: 4f1d0c9a7be2463a9d55c0e1-{0}}}\n", i);
-    return load({}, config);
-  }();
+constexpr std::size_t consumer_count = 100'000;
+
+std::shared_ptr<const gateway::Snapshot> load_with_consumers(std::string_view limits) {
+  std::string config =
+      fmt::format("routes: [{{name: all, respond: {{}}, filters: [api_key, {}]}}]\nconsumers:\n", limits);
+  for (std::size_t i = 0; i < consumer_count; ++i)
+    config += fmt::format("  c{0}: {{api_keys: 4f1d0c9a7be2463a9d55c0e1-{0}, plan: p{1}}}\n", i, i % 3);
+  return load({}, config);
+}
+
+void serve_random_consumers(benchmark::State& state, const gateway::Snapshot& snapshot) {
   Random random(1);
-  serve(state, *snapshot, [&](http::Request& request) {
-    const fmt::format_int number(random.below(consumers));
+  serve(state, snapshot, [&](http::Request& request) {
+    const fmt::format_int number(random.below(consumer_count));
     request.headers.add("X-API-Key",
                         request.headers.text.join({"4f1d0c9a7be2463a9d55c0e1-", number.c_str()}));
   });
 }
+
+void api_key_and_limit(benchmark::State& state) {
+  static const auto snapshot = load_with_consumers("{rate_limit: {limit: 1000000, per: 1h, key: consumer}}");
+  serve_random_consumers(state, *snapshot);
+}
 BENCHMARK(api_key_and_limit);
+
+void api_key_plan_and_two_limits(benchmark::State& state) {
+  static const auto snapshot = load_with_consumers(
+      "{rate_limit: {limit: 1000, per: 1s, key: consumer, plans: {p1: 2000, p2: 5000}}}, "
+      "{rate_limit: {limit: 1000000, per: month, timezone: Europe/Berlin, key: consumer, plans: {p1: "
+      "2000000, p2: 5000000}}}");
+  serve_random_consumers(state, *snapshot);
+}
+BENCHMARK(api_key_plan_and_two_limits);
 
 void repeated_rs256_token(benchmark::State& state) {
   const TempDir dir;
