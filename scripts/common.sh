@@ -22,7 +22,7 @@ test_packages=(
     libgtest-dev libgmock-dev libbenchmark-dev
     curl openssl wrk redis-server redis-sentinel nghttp2-client apache2-utils prometheus chromium chromium-driver
     python3-pytest python3-grpcio python3-jwt python3-cryptography python3-jsonschema python3-yaml
-    python3-websockets python3-selenium python3-flask "${deb_packages[@]}"
+    python3-websockets python3-selenium python3-flask python3-h2 "${deb_packages[@]}"
 )
 lint_packages=(git python3 clang-format clang-tidy shellcheck flake8 mypy eslint node-js-yaml node-typescript)
 bench_packages=(python3 curl openssl nginx-light haproxy wrk nghttp2-client redis-server valgrind)

@@ -11,15 +11,24 @@ namespace {
 
 using From = http::Attribute::Kind;
 
-/// The plan that a request with this key would have, as far as the config tells.
-std::string_view plan_of(const http::Key& key, std::string_view value, const auth::Consumers& consumers) {
+/// What the config tells of whoever has a key.
+struct Owner {
+  std::string_view plan;
+  /// Absent unless the key has a consumer in it.
+  std::optional<bool> is_listed;
+};
+
+Owner owner_of(const http::Key& key, std::string_view value, const auth::Consumers& consumers) {
+  Owner owner;
   for (const http::Attribute& part : key.parts) {
     const std::string_view text = trim(&part == &key.parts.back() ? value : take_until(value, ','));
-    if (part.kind == From::plan) return text;
-    if (const auth::Consumer* consumer = part.kind == From::consumer ? consumers.by_name(text) : nullptr)
-      return consumer->plan;
+    if (part.kind == From::plan) owner.plan = text;
+    if (part.kind != From::consumer) continue;
+    const auth::Consumer* consumer = consumers.by_name(text);
+    owner.is_listed = consumer != nullptr;
+    if (consumer != nullptr && owner.plan.empty()) owner.plan = consumer->plan;
   }
-  return {};
+  return owner;
 }
 
 void write_usage(JsonWriter& json, const ratelimit::Rule& rule, const ratelimit::Reading& reading) {
@@ -40,20 +49,25 @@ Task<> serve_usage(std::shared_ptr<const gateway::Snapshot> snapshot, std::strin
                    http::Exchange& exchange) {
   Arena& arena = exchange.request.headers.text;
   const auto named = snapshot->limits.find(std::string(http::percent_decode(take_until(path, '/'), arena)));
-  if (named == snapshot->limits.end()) co_return reply_error(exchange, 404, "there is no such rate limit");
+  if (named == snapshot->limits.end()) co_return reply_error(exchange, 404, "no rate_limit has that name");
   if (take_until(path, '/') != "keys" || path.empty())
     co_return reply_error(exchange, 404, "there is no such page");
 
   const ratelimit::Limit& limit = *named->second;
   const std::string_view value = http::percent_decode(path, arena);
+  const std::string_view query = exchange.request.query();
+  const bool is_address = http::query_value(query, "by", arena) == "ip";
+  constexpr auto by_network = http::Key::Ipv6::network;
   Hash128 key;
   try {
-    key = limit.options.key.hash_of_value(value, http::Key::Ipv6::network);
+    key = is_address && limit.options.key.text() != "ip"
+              ? http::Key::hash_of_client(net::Cidr::parse(value).base, by_network)
+              : limit.options.key.hash_of_value(value, by_network);
   } catch (const config::Invalid& invalid) {
     co_return reply_error(exchange, 400, std::string("the key ") + invalid.what());
   }
-  const std::string_view plan = http::query_value(exchange.request.query(), "plan", arena)
-                                    .value_or(plan_of(limit.options.key, value, *snapshot->consumers));
+  const Owner owner = is_address ? Owner() : owner_of(limit.options.key, value, *snapshot->consumers);
+  const std::string_view plan = http::query_value(query, "plan", arena).value_or(owner.plan);
   const ratelimit::Rule rule = limit.rule_for(key, plan);
   const bool resets = exchange.request.method == "DELETE";
 
@@ -72,9 +86,12 @@ Task<> serve_usage(std::shared_ptr<const gateway::Snapshot> snapshot, std::strin
   if (!reading) co_return reply_error(exchange, 503, "Redis, which holds the usage, does not answer");
 
   const std::int64_t cleared = resets ? std::exchange(reading->used, 0) : 0;
-  if (resets) log::info("limit {}: an operator reset a key that had used {}", limit.options.name, cleared);
+  if (resets)
+    log::info("limit {}: an operator reset {}, which had used {}", limit.options.name,
+              limit.options.may_hold_credentials() ? "a key" : printable(value), cleared);
   reply_json(exchange, 200, json_object([&](JsonWriter& json) {
                json.nullable("plan", plan);
+               if (owner.is_listed) json.member("listed", *owner.is_listed);
                write_usage(json, rule, *reading);
                if (resets) json.member("cleared", cleared);
              }));

@@ -65,7 +65,14 @@ void ConsumerOptions::describe(Fields& fields) {
 
   at = fields.place().at;
   check_api_keys(fields);
-  for (std::string& name : certificates) name = net::PeerCertificate::normal_name(trim(name));
+  for (std::string& name : certificates) {
+    name = net::PeerCertificate::normal_name(trim(name));
+    for (const std::string_view label : {"cn=", "/cn=", "dns:", "uri:"}) {
+      if (istarts_with(name, label))
+        fields.warn("certificates",
+                    fmt::format("takes the name alone, so \"{}\" matches no certificate", name));
+    }
+  }
   // Without the "$", any text would pass for a DES hash, and a plain password would never match.
   if (!password.empty() &&
       (!password.starts_with('$') || crypt_checksalt(password.c_str()) == CRYPT_SALT_INVALID))

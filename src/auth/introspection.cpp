@@ -31,7 +31,7 @@ Introspection Introspection::of(const http_client::Response& response) {
   // A server also calls a refresh token active, and one that is good only with a proof of its key.
   for (const std::string_view member : {"token_type", "token_use"}) {
     const std::string type = lowercase(text_member(reply, member));
-    if (contains(type, "refresh") || type == "dpop")
+    if (contains(type, "refresh") || type == "dpop" || reply.contains("cnf"))
       return {Result::inactive, "the token is not a bearer access token"};
   }
   Token::Verified read = Token::from_payload(response.body);

@@ -122,14 +122,17 @@ bool Replayer::depends_on_unlogged(const http::Exchange& exchange) const {
 void Replayer::compare_auth(const proxy::Route& route, const proxy::Route* old_route, const LogEntry& entry) {
   const bool met_auth = !entry.consumer.empty() || entry.reason == Reason::unauthorized ||
                         entry.reason == Reason::auth_unavailable;
+  const auto names_callers = [](const proxy::Layer& layer) {
+    return layer.filter->provided_identity() != filters::Filter::Identity::none;
+  };
   const auto count_in = [&](PairCounts& counts) { ++counts[{entry.route, route.options->name}]; };
-  if (old_route != nullptr ? !review::weakened_auth(*old_route, route).empty()
-                           : met_auth && !route.needs_credential())
+  if (old_route != nullptr
+          ? !review::weakened_auth(*old_route, route).empty()
+          : met_auth && !route.needs_credential() && std::ranges::none_of(route.layers, names_callers))
     count_in(less_auth);
   // Without the old config, only a filter that names its consumer is known to have been absent.
-  const auto identifies = [](const proxy::Layer& layer) {
-    return layer.filter->authenticates() &&
-           layer.filter->provided_identity() != filters::Filter::Identity::none;
+  const auto identifies = [&](const proxy::Layer& layer) {
+    return layer.filter->authenticates() && names_callers(layer);
   };
   if (!met_auth && !was_refused(entry) &&
       (old_route != nullptr ? route.needs_credential() && !old_route->needs_credential()
@@ -141,7 +144,10 @@ bool Replayer::run_filters(std::size_t route, const LogEntry& entry, http::Excha
   Counts& counts = routes[route];
   bool undecided = false;
   for (const proxy::Layer& layer : snapshot_.routes[route]->listed_layers()) {
-    filters::Simulation simulation{filters::Simulation::Logged{entry.time, entry.reason}};
+    filters::Simulation simulation{
+        filters::Simulation::Logged{entry.time, entry.reason,
+                                    entry.reason == Reason::none && entry.upstream.empty() &&
+                                        !snapshot_.routes[route]->destinations.empty()}};
     const filters::Verdict verdict = layer.filter->simulate(exchange, simulation);
     undecided |= simulation.undecided;
     if (verdict == filters::Verdict::pass) continue;

@@ -35,6 +35,8 @@ struct MemberFormat : Entry::Format {
 class AnyOf final : public Filter {
  public:
   void describe(config::Fields& fields) override {
+    if (fields.checking() && !fields.has("filters"))
+      throw config::Invalid("takes a list of auth filters, as in [api_key, basic_auth]");
     fields.require("filters", entries_, config::non_empty_list(MemberFormat{}),
                    "Auth filters. The first whose credential verifies decides who the caller is.");
     fields.add("optional", is_optional_, config::Boolean{},
@@ -142,6 +144,7 @@ class AnyOf final : public Filter {
       add_once(details, check.detail);
       add_once(challenges, check.challenge);
     }
+    if (challenges.empty()) challenges.emplace_back(R"(Bearer realm="tidegate")");
     exchange.refuse(Reason::unauthorized, fmt::to_string(fmt::join(details, "; ")));
     for (const std::string_view challenge : challenges)
       exchange.response.headers.add("WWW-Authenticate", challenge);
@@ -150,6 +153,9 @@ class AnyOf final : public Filter {
 
   /// The log does not say which member it was.
   Verdict replay(http::Exchange& exchange, Simulation& simulation) const {
+    for (const AuthFilter* member : members_) {
+      if (member->replay_relayed(exchange, simulation)) return Verdict::replied;
+    }
     if (exchange.info.caller.consumer.empty())
       return replay_without_consumer(exchange, simulation, is_optional_);
     look_up_logged_caller(exchange, *consumers_);

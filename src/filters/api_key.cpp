@@ -42,10 +42,18 @@ class ApiKey final : public ConsumerFilter {
     const Credential credential = places_.find(exchange);
     if (credential.place == nullptr) return {Check::Result::absent, "no API key", challenge_};
     const auth::Consumers::ApiKey* key = consumers_->by_api_key(credential.value);
-    if (key == nullptr) return {Check::Result::wrong, "an unknown API key", challenge_};
+    if (key == nullptr) {
+      const bool has_scheme = istarts_with(credential.value, "Bearer ");
+      return {Check::Result::wrong,
+              has_scheme ? "an unknown API key, which starts with Bearer; is scheme missing?"
+                         : "an unknown API key",
+              challenge_};
+    }
     if (key->expires != INT64_MAX && wall_clock() >= key->expires)
       return {Check::Result::wrong,
-              exchange.request.headers.text.join({"an expired API key of ", key->consumer.name}), challenge_};
+              exchange.request.headers.text.join({"an expired API key of ", key->consumer.name,
+                                                  key->id.empty() ? "" : ", with the id ", key->id}),
+              challenge_};
     return {Check::Result::verified, {}, {}, credential, key->consumer.caller(key->id)};
   }
 

@@ -47,6 +47,10 @@ class AuthFilter : public Filter {
   virtual void remove_credentials(http::Exchange& exchange, const Credential& kept) const {
     places_.remove(exchange, kept);
   }
+  /// For a replay: repeats a logged reply that may have been a service's, and says whether it did.
+  virtual bool replay_relayed(http::Exchange& /*exchange*/, const Simulation& /*simulation*/) const {
+    return false;
+  }
 
   Verdict on_request(http::Exchange& exchange) const final { return conclude(exchange, verify(exchange)); }
   Task<Verdict> on_request_async(http::Exchange& exchange) const final;

@@ -27,6 +27,40 @@ struct Slots final : http::Exchange::Attachment {
   std::vector<std::pair<std::shared_ptr<ratelimit::InFlight>, Hash128>> held;
 };
 
+/// Frees the slots just before the end of the reply is sent, so that a client that has it finds them free, on
+/// whichever worker it asks next.
+class SlotHoldingBody final : public http::BodyWrapper {
+ public:
+  SlotHoldingBody(http::BodyPtr body, std::optional<std::uint64_t> length, Slots& slots)
+      : BodyWrapper(std::move(body)), left_(length.value_or(UINT64_MAX)), slots_(slots) {}
+
+  http::Piece peek(net::Job& reader) override {
+    const http::Piece piece = inner().peek(reader);
+    if (piece.state != http::Piece::State::more || piece.bytes.size() >= left_) slots_.release();
+    return piece;
+  }
+
+  void consume(std::size_t count) override {
+    left_ -= count;
+    inner().consume(count);
+  }
+
+  std::size_t splice_into(net::Stream& sink) override {
+    const std::size_t count = inner().splice_into(sink);
+    if ((left_ -= count) == 0) slots_.release();
+    return count;
+  }
+
+  bool end_with(const http::Failure& cause) override { return inner().end_with(cause); }
+  bool guarantees_length(std::optional<std::uint64_t> length) const override {
+    return inner().guarantees_length(length);
+  }
+
+ private:
+  std::uint64_t left_;
+  Slots& slots_;
+};
+
 }  // namespace
 
 class ConcurrencyLimit final : public LimitFilter {
@@ -65,6 +99,15 @@ class ConcurrencyLimit final : public LimitFilter {
     exchange.refuse(Reason::concurrency_limited, "limit " + options_.name);
     exchange.response.headers.add("Retry-After", "1");
     return Verdict::replied;
+  }
+
+  void on_response(http::Exchange& exchange) const override {
+    auto& slots = exchange.attach<Slots>();
+    http::Response& response = exchange.response;
+    // The outermost one speaks for all.
+    if (slots.held.empty() || slots.held.front().first != limit_->in_flight || response.status == 101) return;
+    if (!response.body || response.length == 0) return slots.release();
+    response.body = http::make_body<SlotHoldingBody>(std::move(response.body), response.length, slots);
   }
 
   Verdict simulate(http::Exchange& exchange, Simulation& simulation) const override {

@@ -31,7 +31,9 @@ Credential parse(const CredentialPlace& place, std::string_view whole) {
 }
 
 Credential read_header(const CredentialPlace& place, const http::Headers& headers) {
-  if (place.scheme.empty()) return parse(place, headers.find(place.name).value_or(""));
+  // Cookies are never removed wholesale, so an empty line must not hide the next.
+  if (place.scheme.empty() && place.key != "cookie")
+    return parse(place, headers.find(place.name).value_or(""));
   Credential found;
   int count = 0;
   for (const http::Header& header : headers) {
@@ -99,7 +101,10 @@ void CredentialPlaces::hide_in_log(Context& context) const {
   for (const CredentialPlace& place : places_) {
     if (place.from == From::header) context.secret_headers.insert(place.key);
     if (place.from == From::query) context.secret_parameters.push_back(place.key);
-    if (place.from == From::cookie) context.secret_cookies.insert(place.key);
+    if (place.from == From::cookie) {
+      context.secret_cookies.insert(place.key);
+      context.secret_headers.insert("cookie");
+    }
   }
 }
 

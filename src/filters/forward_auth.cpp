@@ -64,6 +64,16 @@ class ForwardAuth final : public AuthFilter {
     return upstream_ == theirs.upstream_ && path_ == theirs.path_;
   }
 
+  std::vector<std::string> reserved_headers() const override {
+    return names_callers() ? service_headers_ : std::vector<std::string>();
+  }
+
+  bool replay_relayed(http::Exchange& exchange, const Simulation& simulation) const override {
+    if (!simulation.logged.value().was_intercepted) return false;
+    exchange.reply(302);
+    return true;
+  }
+
   Check verify(http::Exchange& exchange) const override {
     // A service may go by anything, such as the client's address.
     const bool asks = !is_optional || places_.find_in(exchange.request).place != nullptr;
@@ -84,12 +94,12 @@ class ForwardAuth final : public AuthFilter {
   Check verify_offline(http::Exchange& exchange, Simulation& simulation) const override {
     if (const Check check = verify(exchange); check.result == Result::absent) return check;
     simulation.detail = fmt::format("asks {} at {}", upstream_, path_);
-    return {Result::verified, {}, {}, places_.find_in(exchange.request), {.is_unknown = true}};
+    return {Result::verified, {}, {}, verified_credential(exchange), {.is_unknown = true}};
   }
 
   Verdict simulate(http::Exchange& exchange, Simulation& simulation) const override {
-    return simulation.logged ? admit_logged(exchange, simulation)
-                             : AuthFilter::simulate(exchange, simulation);
+    if (!simulation.logged) return AuthFilter::simulate(exchange, simulation);
+    return replay_relayed(exchange, simulation) ? Verdict::replied : admit_logged(exchange, simulation);
   }
 
   Verdict admit(http::Exchange& exchange, const Check& check) const override {
@@ -101,7 +111,7 @@ class ForwardAuth final : public AuthFilter {
       exchange.request.headers.remove(name);
       copy(name, answer.headers, exchange.request.headers);
     }
-    if (names_callers()) set_caller(exchange, check.caller);
+    if (names_callers()) take_on(exchange, check.caller);
     return Verdict::pass;
   }
 
@@ -154,6 +164,20 @@ class ForwardAuth final : public AuthFilter {
     }
   }
 
+  /// The service does not say which credential it went by, so it vouches for one only if it has one place.
+  Credential verified_credential(const http::Exchange& exchange) const {
+    return credentials_.size() == 1 ? places_.find_in(exchange.request) : Credential{};
+  }
+
+  void take_on(http::Exchange& exchange, const http::Caller& found) const {
+    http::Caller& caller = exchange.info.caller;
+    if (!found.consumer.empty()) return set_caller(exchange, found);
+    // It speaks of the caller whom an earlier filter has found.
+    if (!plan_header_.empty()) caller.plan = found.plan;
+    if (!groups_header_.empty()) caller.groups = found.groups;
+    caller.is_unknown |= found.is_unknown;
+  }
+
   bool names_callers() const { return service_headers_.size() > copy_headers_.size(); }
 
   Verdict admit_logged(http::Exchange& exchange, Simulation& simulation) const override {
@@ -190,7 +214,7 @@ class ForwardAuth final : public AuthFilter {
       return {Result::unavailable, exchange.keep(fmt::format("{}: {}", upstream_, fetch.failure().detail))};
     answer.headers = fetch.response().headers;
     if (answer.status / 100 == 2)
-      return {Result::verified, {}, {}, places_.find_in(exchange.request), caller_in(answer, exchange)};
+      return {Result::verified, {}, {}, verified_credential(exchange), caller_in(answer, exchange)};
     answer.body = fetch.body();
     if (answer.status >= 500)
       return {Result::unavailable, exchange.keep(fmt::format("{}: status {}", upstream_, answer.status))};

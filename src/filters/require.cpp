@@ -44,7 +44,12 @@ class Require final : public Filter {
 
   Verdict on_request(http::Exchange& exchange) const override {
     const std::string unmet = first_unmet(exchange.info.caller);
-    return unmet.empty() ? Verdict::pass : refuse(exchange, Reason::forbidden, unmet);
+    if (unmet.empty()) return Verdict::pass;
+    exchange.refuse(Reason::forbidden, unmet);
+    if (exchange.info.caller.claims != nullptr)
+      exchange.response.headers.add("WWW-Authenticate",
+                                    R"(Bearer realm="tidegate", error="insufficient_scope")");
+    return Verdict::replied;
   }
 
   Verdict simulate(http::Exchange& exchange, Simulation& simulation) const override {

@@ -8,6 +8,7 @@
 #include "fences.hpp"
 #include "tidegate/filters/context.hpp"
 #include "tidegate/filters/filter_sets.hpp"
+#include "tidegate/filters/reserved_headers.hpp"
 #include "tidegate/filters/reverse_rewrite.hpp"
 #include "tidegate/redis/monitor.hpp"
 
@@ -48,7 +49,7 @@ class Builder {
     prepare_top_level();
     for (const auto& route : options_.routes) snapshot_.routes.push_back(make_route(route));
     fences_.check_limits();
-    caller_notes_.report(*context_.consumers, reader_);
+    caller_notes_.report(options_.consumers, *context_.consumers, reader_);
     make_router();
     snapshot_.unrouted = make_unrouted();
     snapshot_.trusted_proxies = options_.server.trusted_proxies;
@@ -192,6 +193,9 @@ class Builder {
     fences_.check_route(options, chain);
     for (const filters::Entry* entry : chain.entries)
       route.layers.push_back({entry->type, entry->filter, entry->place.at});
+    if (const std::shared_ptr<Filter> reserved = filters::make_reserved_headers(chain))
+      route.layers.insert(route.layers.begin() + std::ssize(route.outermost_layers()),
+                          {"reserved_headers", reserved, options.place.at});
     route.listed_count = route.layers.size();
     if (options.is_public && route.needs_credential())
       reader_.note(options.place, fmt::format("route \"{}\" says public: true, and still has an auth filter; "
@@ -253,16 +257,22 @@ class Builder {
   /// Whatever goes by the caller needs an auth filter before it.
   void check_identities(const proxy::RouteOptions& route, const filters::Chain& chain) const {
     Filter::Identity known = Filter::Identity::none;
+    const bool has_nameless_auth =
+        std::ranges::count(chain.entries, "forward_auth", &filters::Entry::type) > 0;
     const auto require = [&](Filter::Identity needed, const config::Place& place, bool is_key = true) {
       if (needed <= known) return;
       const bool needs_claims = needed == Filter::Identity::claims;
-      reader_.error(place, fmt::format("{} needs {} before it on {}",
-                                       !is_key        ? "it"
-                                       : needs_claims ? "its claim key"
-                                                      : "its consumer key",
-                                       needs_claims ? "a jwt or introspect filter"
-                                                    : "an auth filter that names the caller",
-                                       named_with_place(route, place.at)));
+      reader_.error(
+          place,
+          fmt::format("{} needs {} before it on {}{}",
+                      !is_key        ? "it"
+                      : needs_claims ? "its claim key"
+                                     : "its consumer key",
+                      needs_claims ? "a jwt or introspect filter" : "an auth filter",
+                      named_with_place(route, place.at),
+                      !needs_claims && has_nameless_auth
+                          ? "; forward_auth counts only with a consumer_header, plan_header or groups_header"
+                          : ""));
     };
     for (const filters::Entry* entry : chain.entries) {
       require(entry->filter->required_identity(), entry->place, !entry->filter->name().empty());

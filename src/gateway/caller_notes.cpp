@@ -1,6 +1,10 @@
 #include "caller_notes.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
+
+#include "tidegate/config/edit_distance.hpp"
 
 namespace tidegate::gateway {
 
@@ -37,7 +41,8 @@ void report_on(const Use& use, const auth::Consumers& consumers, config::Reader&
   const CallerOrigins& origins = use.origins;
   if (!origins.plans) note_unknown(use, "plan", use.expected.plans, consumers.plans(), reader);
   if (!origins.groups) note_unknown(use, "group", use.expected.groups, consumers.groups(), reader);
-  if (!origins.bare_names && !origins.prefixed_names && !origins.trusted_names) {
+  const bool has_outside_names = origins.bare_names || origins.prefixed_names || origins.trusted_names;
+  if (!has_outside_names) {
     for (const std::string& name : use.expected.consumers) {
       if (consumers.by_name(trim(name)) == nullptr)
         reader.note(use.place,
@@ -48,6 +53,29 @@ void report_on(const Use& use, const auth::Consumers& consumers, config::Reader&
     reader.note(use.place,
                 "a token whose sub spells a consumer's name would share that consumer's allowance; give the "
                 "token's filter a consumer_prefix");
+  if (!use.expected.allowance.empty() && !origins.consumers && !has_outside_names)
+    reader.note(use.place,
+                "no filter before it names a consumer, so it counts by the client's address; give "
+                "forward_auth a consumer_header");
+}
+
+/// A plan that nothing names may be the free one. One that is nearly another is more likely a slip.
+void note_misspelt_plans(const config::Named<auth::ConsumerOptions>& listed, const TextSet& named,
+                         config::Reader& reader) {
+  TextSet seen = named;
+  for (const auto& [name, options] : listed) {
+    const std::string& plan = options.plan;
+    // Plans such as tier1 and tier2 are alike on purpose.
+    if (plan.empty() || contains("0123456789", plan.substr(plan.size() - 1)) || !seen.insert(plan).second)
+      continue;
+    const auto meant = std::ranges::find_if(named, [&](const std::string& other) {
+      return config::edit_distance(plan, other) <= std::min<std::size_t>(2, plan.size() - 1);
+    });
+    if (meant != named.end())
+      reader.note(
+          {options.at, fmt::format("consumers.{}.plan", name)},
+          fmt::format("no limit or require names the plan \"{}\"; did you mean \"{}\"?", plan, *meant));
+  }
 }
 
 }  // namespace
@@ -63,7 +91,8 @@ void CallerNotes::add_route(const filters::Chain& chain) {
   }
 }
 
-void CallerNotes::report(const auth::Consumers& consumers, config::Reader& reader) const {
+void CallerNotes::report(const config::Named<auth::ConsumerOptions>& listed, const auth::Consumers& consumers,
+                         config::Reader& reader) const {
   std::map<std::pair<std::string, config::Position>, Use> uses;
   for (const auto& [filter, user] : users_) {
     filters::CallerUse expected = filter->caller_use();
@@ -72,7 +101,12 @@ void CallerNotes::report(const auth::Consumers& consumers, config::Reader& reade
     if (user.place.at < use.place.at) use.place = user.place;
     merge(use.origins, user.origins);
   }
-  for (const auto& each : uses) report_on(each.second, consumers, reader);
+  TextSet named_plans;
+  for (const auto& [key, use] : uses) {
+    report_on(use, consumers, reader);
+    named_plans.insert(use.expected.plans.begin(), use.expected.plans.end());
+  }
+  note_misspelt_plans(listed, named_plans, reader);
 }
 
 }  // namespace tidegate::gateway

@@ -12,7 +12,8 @@ class CallerNotes {
  public:
   void add_route(const filters::Chain& chain);
   /// The routes' filters must still exist.
-  void report(const auth::Consumers& consumers, config::Reader& reader) const;
+  void report(const config::Named<auth::ConsumerOptions>& listed, const auth::Consumers& consumers,
+              config::Reader& reader) const;
 
  private:
   struct User {

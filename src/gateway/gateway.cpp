@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "background_tasks.hpp"
+#include "final_booking.hpp"
 #include "reloader.hpp"
 #include "tidegate/net/socket.hpp"
 #include "tidegate/server/admin_listener.hpp"
@@ -99,6 +100,7 @@ struct Gateway::Parts {
   std::optional<server::WorkerPool> workers;
   std::optional<server::AdminListener> admin_listener;
   std::optional<server::Drain> drain;
+  std::optional<FinalBooking> final_booking;
   std::function<void(std::shared_ptr<const Snapshot>)> on_replaced;
   net::Lifetime lifetime;
 };
@@ -142,8 +144,10 @@ void Gateway::reopen_access_log() {
 
 void Gateway::drain(std::function<void()> done) {
   if (!draining())
-    parts_->drain.emplace([this]() -> const server::ServerOptions& { return snapshot().options.server; },
-                          *parts_->workers, parts_->bindings, std::move(done));
+    parts_->drain.emplace(
+        [this]() -> const server::ServerOptions& { return snapshot().options.server; }, *parts_->workers,
+        parts_->bindings,
+        [this, done = std::move(done)] { parts_->final_booking.emplace(share_snapshot(), done); });
 }
 
 const Snapshot& Gateway::snapshot() const {

@@ -93,13 +93,15 @@ Hash128 Key::hash(const Exchange& exchange, Ipv6 ipv6) const {
       continue;
     }
     const auto value = part.read(exchange);
-    if (!value || value->empty()) {
-      hash = hash128(keyed(exchange.info.client, ipv6).view());
-      hash.low &= ~std::uint64_t{1};
-      break;
-    }
+    if (!value || value->empty()) return hash_of_client(exchange.info.client, ipv6);
     hash = extend(hash, *value);
   }
+  return hash;
+}
+
+Hash128 Key::hash_of_client(const net::Ip& client, Ipv6 ipv6) {
+  Hash128 hash = hash128(keyed(client, ipv6).view());
+  hash.low &= ~std::uint64_t{1};
   return hash;
 }
 

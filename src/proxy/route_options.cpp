@@ -32,6 +32,12 @@ std::string checked_upgrade(std::string_view text) {
 void RouteOptions::describe(config::Fields& fields) {
   using namespace config;
   fields.allow_extensions();
+  if (fields.checking()) {
+    for (const filters::Kind& kind : filters::kinds()) {
+      if (fields.has(kind.name))
+        throw Invalid(fmt::format("{0} is a filter; write filters: [{0}: ...]", kind.name));
+    }
+  }
   fields.require("name", name, Name("route"), "Unique. It labels the route's metrics.");
   fields.add("description", description, Text{true}, "Shown by explain and the dashboard.");
   fields.add("priority", priority, Integer{INT_MIN, INT_MAX}, "A higher one wins, before any other rule.");

@@ -15,6 +15,8 @@ struct AmountFormat {
   static constexpr config::Integer count{1, max_limit};
 
   static void read(const config::Node& node, config::Reader& reader, std::int64_t& value) {
+    if (node.kind == config::Node::Kind::map)
+      throw config::Invalid("takes a number or unlimited; for another `per`, add another limit");
     const std::string text = reader.text(node);
     try {
       value = iequals(trim(text), word) ? unlimited : count.parse(text);
@@ -51,11 +53,13 @@ void AllowanceOptions::describe_keys(config::Fields& fields) {
              "What clients are told apart by, or `all` for one allowance.");
   fields.add("name", name, Checked(checked_name),
              "Limits of one name share the allowance. By default, the route's name.");
-  fields.add("overrides", overrides,
-             OverridesFormat{{Text{}, {}},
-                             key.uses(From::header) || key.uses(From::cookie) || key.uses(From::query)},
+  fields.add("overrides", overrides, OverridesFormat{{Text{}, {}}, may_hold_credentials()},
              "Key values that have a limit of their own.");
   fields.add("plans", plans, Map{Text{}, AmountFormat{}}, "Plans whose callers have a limit of their own.");
+}
+
+bool AllowanceOptions::may_hold_credentials() const {
+  return key.uses(From::header) || key.uses(From::cookie) || key.uses(From::query);
 }
 
 void AllowanceOptions::check_keys(config::Fields& fields) const {
@@ -67,6 +71,10 @@ void AllowanceOptions::check_keys(config::Fields& fields) const {
       fields.error("overrides", invalid.what());
     }
   }
+  if (key.uses(From::credential) && !key.uses(From::consumer))
+    fields.warn("key",
+                "keys of several consumers may have one id, and would share the allowance; write [consumer, "
+                "credential]");
   if (!plans.empty() && !fields.has("key"))
     fields.warn("plans", "counts by the client's address, as no key is given; add key: consumer");
 }

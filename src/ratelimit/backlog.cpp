@@ -14,12 +14,22 @@ constexpr std::size_t max_deferred = 2048;
 class Backlog::Sender final : public net::Job {
  public:
   Sender(Backlog& backlog, Work work) : backlog_(backlog), work_(std::move(work)) {
+    backlog_.sender_ = this;
     timer_.set_after(interval());
+  }
+  ~Sender() override {
+    backlog_.sender_ = nullptr;
+    backlog_.in_flight_ = 0;
+  }
+
+  void hurry() {
+    begin_round();
+    wake();
   }
 
   void run() override {
     if (timer_.expired()) begin_round();
-    for (std::size_t steps = 0; left_ > 0 && in_flight_ < max_in_flight && deferred_ < max_deferred;
+    for (std::size_t steps = 0; left_ > 0 && backlog_.in_flight_ < max_in_flight && deferred_ < max_deferred;
          --left_) {
       // Keys with nothing to say end at once, and many of them must not hold up the worker either.
       if (++steps > max_deferred) return wake();
@@ -29,20 +39,20 @@ class Backlog::Sender final : public net::Job {
         ++deferred_;
         continue;
       }
-      ++in_flight_;
+      ++backlog_.in_flight_;
       work_.send(key, lifetime_.guard([this] {
-        --in_flight_;
+        --backlog_.in_flight_;
         wake();
       }));
     }
   }
 
  private:
-  Duration interval() const { return backlog_.keys_.client->sync_interval; }
+  Duration interval() const { return backlog_.keys_.client().sync_interval; }
 
   void begin_round() {
     timer_.set_after(interval());
-    left_ = backlog_.size();
+    left_ = backlog_.size() - backlog_.in_flight_;
     deferred_ = 0;
     if (net::now() < next_sweep_) return;
     next_sweep_ = net::now() + 1s;
@@ -53,7 +63,7 @@ class Backlog::Sender final : public net::Job {
   Work work_;
   std::size_t left_ = 0;
   std::size_t deferred_ = 0;
-  std::size_t in_flight_ = 0;
+
   Time next_sweep_{};
   net::Timer timer_{*this};
   net::Lifetime lifetime_;
@@ -68,7 +78,11 @@ bool Backlog::add(Hash128 key, std::size_t bound) {
 
 std::size_t Backlog::size() const {
   const std::lock_guard lock(lock_);
-  return waiting_.size();
+  return waiting_.size() + in_flight_;
+}
+
+void Backlog::hurry() {
+  if (sender_ != nullptr) sender_->hurry();
 }
 
 Hash128 Backlog::take() {

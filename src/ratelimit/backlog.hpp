@@ -22,7 +22,10 @@ class Backlog {
 
   /// For any thread. Returns false if that many keys are waiting already.
   bool add(Hash128 key, std::size_t bound);
+  /// With those that are being sent.
   std::size_t size() const;
+  /// Begins a round at once. For the worker that does the work.
+  void hurry();
   /// The work goes on, on the calling worker, until the result is dropped. It must keep the backlog alive.
   std::shared_ptr<void> start(Work work);
 
@@ -34,6 +37,9 @@ class Backlog {
   const RedisKeys& keys_;
   mutable SpinLock lock_;
   std::deque<Hash128> waiting_;
+  std::atomic<std::size_t> in_flight_ = 0;
+  /// Null while the work does not run.
+  Sender* sender_ = nullptr;
 };
 
 }  // namespace tidegate::ratelimit

@@ -32,7 +32,15 @@ Decision Lease::take(const Rule& rule, std::int64_t cost, Micros now, std::int64
 
 void Lease::refund(const Rule& rule, std::int64_t cost, Micros charged_at) {
   view_.refund(rule, std::llround(static_cast<double>(cost) * weight_), charged_at);
-  unreported_.spent.refund(rule, cost, charged_at);
+  Usage& spent = unreported_.spent;
+  if (!rule.is_bucket()) spent.advance(rule, charged_at);
+  if (rule.is_bucket() && spent.used == 0) spent.at = charged_at;
+  // A charge that has been reported already leaves these below 0.
+  if (rule.is_bucket() || charged_at >= spent.at) {
+    spent.used -= cost;
+  } else if (rule.keeps_previous() && charged_at == rule.window_before(spent.at)) {
+    spent.part -= cost;
+  }
 }
 
 Lease::Report Lease::report(const Rule& rule, Micros now, Micros interval) {
@@ -41,7 +49,7 @@ Lease::Report Lease::report(const Rule& rule, Micros now, Micros interval) {
   const Micros span = std::clamp(now - first_asked_, interval / 8, interval);
   const double beyond_first =
       static_cast<double>(unreported_.demand - 1) * static_cast<double>(interval) / static_cast<double>(span);
-  unreported_.demand = 1 + std::llround(beyond_first);
+  if (unreported_.demand > 0) unreported_.demand = 1 + std::llround(beyond_first);
   return std::exchange(unreported_, {});
 }
 
@@ -57,7 +65,7 @@ void Lease::settle(const Rule& rule, const Grant& grant, Micros now) {
   if (rule.algorithm == Algorithm::fixed_window)
     withheld_until_ = std::min(expires_, rule.window_end(view_.at));
   advance(rule, now);
-  view_.used += weighted(unreported_.spent.used);
+  view_.used = std::max<std::int64_t>(view_.used + weighted(unreported_.spent.used), 0);
 }
 
 void Lease::reset(const Rule& rule, Micros now) {

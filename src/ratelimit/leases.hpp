@@ -11,7 +11,8 @@ namespace tidegate::ratelimit {
 /// A redis_sync limit's keys. Workers decide on them, and they are settled with Redis in the background.
 class Leases : public std::enable_shared_from_this<Leases> {
  public:
-  Leases(const Rule& rule, RedisKeys keys) : table_(rule), keys_(std::move(keys)) {}
+  Leases(const Rule& rule, std::shared_ptr<const RedisKeys> keys)
+      : table_(rule), shared_keys_(std::move(keys)) {}
 
   std::shared_ptr<void> start_background_task(net::Resolver& resolver);
 
@@ -21,7 +22,7 @@ class Leases : public std::enable_shared_from_this<Leases> {
   void settle(Hash128 key, std::function<void()> done);
   void reset(Hash128 key);
   const KeyTable<Lease>& table() const { return table_; }
-  std::size_t unsettled() const { return backlog_.size(); }
+  Backlog& backlog() { return backlog_; }
 
  private:
   struct Settlement {
@@ -36,7 +37,8 @@ class Leases : public std::enable_shared_from_this<Leases> {
   void take_grant(Hash128 key, const redis::Reply& reply);
 
   KeyTable<Lease> table_;
-  const RedisKeys keys_;
+  const std::shared_ptr<const RedisKeys> shared_keys_;
+  const RedisKeys& keys_ = *shared_keys_;
   Backlog backlog_{keys_};
   /// One for a key at most, so that Redis sees its epochs in order. Only the background task's worker uses
   /// it.

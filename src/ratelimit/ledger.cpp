@@ -6,23 +6,34 @@ std::shared_ptr<void> Ledger::start_background_task(net::Resolver& /*resolver*/)
   const auto send = [self = shared_from_this()](Hash128 key, std::function<void()> done) {
     self->book(key, [self, key, done = std::move(done)](bool /*is_booked*/) {
       self->accounts_.visit(key, [&](Account& account, const Rule&) {
-        if (account.owes()) account.is_queued() = self->backlog_.add(key, SIZE_MAX);
+        if (account.owes()) account.queueing().is_queued = self->backlog_.add(key, SIZE_MAX);
       });
       done();
     });
   };
   return backlog_.start({send, [this] {
-                           accounts_.sweep(keys_.now());
+                           // Evicted keys stay in the backlog until Redis is back, and may have left no room
+                           // for others.
+                           const bool is_up = keys_.client().up();
+                           accounts_.sweep(keys_.now(), [&](Account& account) {
+                             if (is_up && account.owes()) book_later(account, SIZE_MAX);
+                           });
                            shares_.sweep(keys_.now());
                          }});
+}
+
+void Ledger::book_later(Account& account, std::size_t bound) {
+  Account::Queueing& queueing = account.queueing();
+  if (!queueing.is_queued) queueing.is_queued = backlog_.add(queueing.key, bound);
 }
 
 void Ledger::update(const Charge& charge, const auto& use) {
   accounts_.decide(charge.key, charge.rule, charge.max_keys, keys_.now(), [&](Account& account) {
     use(account);
-    // If the backlog is full, the key's next request books it.
-    if (account.owes() && !account.is_queued())
-      account.is_queued() = backlog_.add(charge.key, charge.max_keys);
+    if (account.owes()) {
+      account.queueing().key = charge.key;
+      book_later(account, charge.max_keys);
+    }
     return Decision{true};
   });
 }
@@ -70,7 +81,7 @@ void Ledger::refund_in_redis(const Charge& charge, Micros charged_at) {
 }
 
 Decision Ledger::take_locally(const Charge& charge) {
-  const std::int64_t gateways = keys_.client->gateways();
+  const std::int64_t gateways = keys_.client().gateways();
   const Rule share = charge.rule.share(gateways, charge.cost);
   const Micros now = keys_.now();
   Decision decision;

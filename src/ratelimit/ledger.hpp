@@ -17,8 +17,8 @@ class Ledger : public std::enable_shared_from_this<Ledger> {
     std::size_t max_keys;
   };
 
-  Ledger(const Rule& rule, RedisKeys keys)
-      : accounts_(rule), shares_(rule.algorithm, rule.per, rule.calendar), keys_(std::move(keys)) {}
+  Ledger(const Rule& rule, std::shared_ptr<const RedisKeys> keys)
+      : accounts_(rule), shares_(rule.algorithm, rule.per, rule.calendar), shared_keys_(std::move(keys)) {}
 
   std::shared_ptr<void> start_background_task(net::Resolver& resolver);
 
@@ -34,15 +34,17 @@ class Ledger : public std::enable_shared_from_this<Ledger> {
 
   std::size_t size() const { return std::max(accounts_.size(), shares_.size()); }
   std::uint64_t evictions() const { return std::max(accounts_.evictions(), shares_.evictions()); }
-  std::size_t unbooked() const { return backlog_.size(); }
+  Backlog& backlog() { return backlog_; }
 
  private:
   /// Runs `use(account)` under its lock, and has any debt booked later.
   void update(const Charge& charge, const auto& use);
+  void book_later(Account& account, std::size_t bound);
 
   KeyTable<Account> accounts_;
   LocalStore shares_;
-  const RedisKeys keys_;
+  const std::shared_ptr<const RedisKeys> shared_keys_;
+  const RedisKeys& keys_ = *shared_keys_;
   Backlog backlog_{keys_};
 };
 

@@ -25,8 +25,8 @@ struct PeriodFormat {
     try {
       config::Span{}.read(node, reader, period.span);
     } catch (const config::Invalid& invalid) {
-      throw config::Invalid(
-          fmt::format("{}; for the calendar, write day, week, month or year", invalid.what()));
+      throw config::Invalid(fmt::format(
+          "{}; write a span such as 1h, or for the calendar day, week, month or year", invalid.what()));
     }
     if (text.ends_with('M'))
       reader.note(

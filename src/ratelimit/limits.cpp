@@ -75,14 +75,15 @@ Limit::Limit(LimitOptions settings, runtime::StateStore& state, std::shared_ptr<
           state.keep<LocalState>(fmt::format("limit memory {}\n{}", options.name, identity), rule_)) {
   if (options.store == LimitOptions::Store::local) return;
   redis_ = std::move(client);
-  redis_keys_ = std::make_shared<RedisKeys>(
-      RedisKeys{redis_, redis_->key(fmt::format("{}:{:08x}", escape(options.name),
-                                                static_cast<std::uint32_t>(hash64(identity))))});
-  const std::string place = fmt::format("{} {}", redis_keys_->stem, fmt::ptr(redis_.get()));
+  const std::string place = redis_->key(
+      fmt::format("{}:{:08x}", escape(options.name), static_cast<std::uint32_t>(hash64(identity))));
+  const auto keys = state.keep<RedisKeys>("limit keys " + place, redis_, place);
+  state.on_commit.emplace_back([keys, client = redis_] { keys->use(client); });
+  redis_keys_ = keys;
   if (options.store == LimitOptions::Store::redis_sync) {
-    leases_ = state.keep<Leases>("limit leases " + place, rule_, *redis_keys_);
+    leases_ = state.keep<Leases>("limit leases " + place, rule_, keys);
   } else if (options.on_store_error == LimitOptions::OnStoreError::local) {
-    ledger_ = state.keep<Ledger>("limit ledger " + place, rule_, *redis_keys_);
+    ledger_ = state.keep<Ledger>("limit ledger " + place, rule_, keys);
   }
 }
 
@@ -185,7 +186,15 @@ std::uint64_t Limit::evictions() const {
 }
 
 std::size_t Limit::unbooked_keys() const {
-  return leases_ ? leases_->unsettled() : ledger_ ? ledger_->unbooked() : 0;
+  return backlog() != nullptr ? backlog()->size() : 0;
+}
+
+void Limit::book_now() const {
+  if (backlog() != nullptr) backlog()->hurry();
+}
+
+Backlog* Limit::backlog() const {
+  return leases_ ? &leases_->backlog() : ledger_ ? &ledger_->backlog() : nullptr;
 }
 
 }  // namespace tidegate::ratelimit

@@ -89,8 +89,7 @@ std::vector<std::string> weakened_auth(const proxy::Route& before, const proxy::
   if (after.options->respond && after.options->respond->status >= 400) return ways;
   for (const proxy::Layer& old : before.layers) {
     const auto is_of_its_type = [&](const proxy::Layer& layer) {
-      return layer.filter->authenticates() &&
-             (layer.type == old.type || share_a_type(*layer.filter, *old.filter));
+      return layer.type == old.type || share_a_type(*layer.filter, *old.filter);
     };
     const auto is_as_strict = [&](const proxy::Layer& layer) {
       return layer.filter->authenticates() && admits_no_more(*layer.filter, *old.filter);

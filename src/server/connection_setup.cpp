@@ -82,6 +82,10 @@ class ConnectionSetup final : public http::Connection {
     // A reload may have come since the handshake began.
     if (is_revoked()) return Step::close;
     if (state == net::Stream::OpenState::open) return stream_->protocol() == "h2" ? Step::http2 : Step::http1;
+    // A stale or wrong revocation list refuses every client, and no request is there to be logged.
+    static log::Throttle throttle;
+    if (contains(stream_->error(), "certificate verify failed") && throttle.allows(net::now()))
+      log::warn("refused the certificate of {}: {}", peer_.text(), stream_->error());
     log::debug("the TLS handshake with {} failed: {}", peer_.text(), stream_->error());
     return Step::close;
   }

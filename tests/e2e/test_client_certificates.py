@@ -7,7 +7,7 @@ import time
 import pytest
 
 from certificates import Authority, tls_listener
-from harness import connect, one_route_to, read_reply, tidegate
+from harness import connect, one_route_to, read_reply, tidegate, wait_until
 
 CART = "spiffe://corp/ns/shop/sa/Cart"
 
@@ -102,6 +102,7 @@ def test_a_list_is_read_as_people_save_it(gateway, config, authority, form):
         "bom": b"\xef\xbb\xbf" + pem}[form])
     running = gateway(config())
     assert [Visitor(each).visit(running) for each in (stolen, authority.issue("honest"))] == ["refused", "cert:honest"]
+    wait_until(lambda: "certificate revoked" in running.stderr, "the cause in the log")
     expiry = running.metric("tidegate_crl_expiry_timestamp_seconds")
     assert expiry == pytest.approx(time.time() + 30 * 86400, abs=3600)
 

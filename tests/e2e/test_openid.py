@@ -72,7 +72,7 @@ def test_a_provider_that_names_another_issuer_needs_that_to_be_confirmed(start_p
     discover = {"discover": provider.issuer.replace("127.0.0.1", "localhost"), **CLAIMS}
     running = serve({"jwt": discover})
     assert caller(running, provider.token("jwt")) == 503
-    assert f"names another issuer, {provider.issuer}" in running.stderr
+    wait_until(lambda: f"names another issuer, {provider.issuer}" in running.stderr, "the cause in the log")
     running.stop()
     assert caller(serve({"jwt": {**discover, "issuer": provider.issuer}}), provider.token("jwt")) == "app:shop gold ops,eu"
 
@@ -92,4 +92,4 @@ def test_a_wrong_client_secret_is_the_gateways_fault(start_provider, serve):
     provider = start_provider()
     running = serve({"introspect": {**provider.introspection, "client_secret": "wrong"}})
     assert caller(running, provider.token("opaque")) == 503
-    assert "status 401" in running.stderr
+    wait_until(lambda: "status 401" in running.stderr, "the cause in the log")

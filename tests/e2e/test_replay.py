@@ -151,3 +151,14 @@ def test_the_log_of_a_live_run_reproduces_its_routes_and_refusals(gateway):
     assert (report["requests"], report["skipped"], report["undecided"], report["route_changes"]) == (100, 0, 0, [])
     assert {each["route"]: (each["requests"], each["limited"]) for each in report["routes"] if each["route"]} == {
         name: (count, refusals[name]) for name, count in requests.items()}
+
+
+def test_a_config_passes_its_own_log_of_login_redirects_and_wrong_keys(files):
+    config = {
+        "upstreams": {"app": {"endpoints": ["127.0.0.1:9001"]}}, "consumers": {"acme": {"api_keys": ["key"]}},
+        "routes": [
+            {"name": "all", "upstream": "app", "filters": [{"forward_auth": "app"}]},
+            {**route("open", path="/open"), "public": True, "filters": [{"api_key": {"optional": True}}]}]}
+    refused = {**json.loads(line(target="/open", route="open")), "status": 401, "reason": "unauthorized"}
+    report = report_of(*files(config, line().replace("200", "302") + json.dumps(refused)))
+    assert (report["requests"], report["upstream_changes"], report["less_auth"]) == (2, [], [])

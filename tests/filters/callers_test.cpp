@@ -79,7 +79,7 @@ TEST_F(Callers, ASubjectHoldsOnlyForItsIssuer) {
 
 TEST_F(Callers, ATokenInACookieOrTheQueryIsTheOnlyOneThatGoesOnAndIsNotLogged) {
   const TestGateway gateway(behind(jwt_with("cookie: session, query: access_token")) +
-                            "log: {fields: {seen: '{cookie:session}'}}\n");
+                            "log: {fields: {one: '{cookie.session}', all: '{header.Cookie}'}}\n");
   const std::string token = token_of({});
   EXPECT_EQ(gateway.get("/?access_token=" + token + "&access_token=forged").body, "alice//");
   EXPECT_EQ(backend.last().target, "/?access_token=" + token);
@@ -165,6 +165,37 @@ TEST_F(Callers, AnAuthServiceThatIsNotAskedStillKeepsItsHeadersFromTheClient) {
   EXPECT_EQ(gateway.get("/", {{"Cookie", "sid=1"}}).status, 302);
 }
 
+TEST_F(Callers, AnAuthServiceVouchesForNoTokenThatAnotherMemberReads) {
+  const Backend auth;
+  for (const std::string& members :
+       {jwt_with() + ", {forward_auth: auth}", "{forward_auth: auth}, " + jwt_with()}) {
+    const TestGateway gateway(behind("{any_of: [" + members + "]}", auth));
+    ASSERT_EQ(gateway.get("/", {bearer("forged"), {"Cookie", "sid=1"}}).status, 200);
+    EXPECT_FALSE(backend.last().headers.has("Authorization"));
+  }
+}
+
+TEST_F(Callers, AnAuthServiceThatNamesNobodyGivesItsPlanToTheEarlierCaller) {
+  const Backend auth(answer_with({.headers = {{"X-Tier", "gold"}}}));
+  const TestGateway gateway(behind("api_key, {forward_auth: {upstream: auth, plan_header: X-Tier}}", auth));
+  EXPECT_EQ(gateway.fetch(with_key_of("acme")).body, "acme/gold/partners,eu");
+}
+
+TEST_F(Callers, AnEmptyCookieHeaderHidesNoOtherFromAnOptionalService) {
+  const Backend auth(answer("no", 401));
+  const TestGateway gateway(behind("{forward_auth: {upstream: auth, optional: true}}", auth));
+  EXPECT_EQ(gateway.get("/", {{"Cookie", ""}, {"Cookie", "sid=bad"}}).status, 401);
+}
+
+TEST_F(Callers, ARouteThatSkipsAnAuthServiceTakesNoClientsWordForItsHeaders) {
+  const TestGateway gateway(
+      proxy_to(backend, "", "skip_filters: [forward_auth]") +
+      "filters: [{forward_auth: {upstream: app, consumer_header: X-User, copy_headers: [X-Role]}}]");
+  ASSERT_EQ(gateway.get("/", {{"X-User", "root"}, {"X_Role", "admin"}}).status, 200);
+  EXPECT_FALSE(backend.last().headers.has("X-User"));
+  EXPECT_FALSE(backend.last().headers.has("X_Role"));
+}
+
 class CallerConfig : public testing::Test {
  protected:
   static std::string with(const std::string& filters) { return respond_behind(filters) + customers; }
@@ -174,6 +205,7 @@ class CallerConfig : public testing::Test {
 
 TEST_F(CallerConfig, RefusesWhatCouldNotWork) {
   for (const auto& [filters, error] : std::vector<std::pair<std::string, std::string>>{
+           {"{any_of: {api_key: {}}}", "takes a list of auth filters"},
            {"{any_of: []}", "at least one"},
            {"{any_of: [api_key, {max_body: 1KiB}]}", "takes one of the filters api_key,"},
            {"{any_of: [{any_of: [api_key]}]}", "takes one of the filters"},
@@ -191,6 +223,8 @@ TEST_F(CallerConfig, NotesWhatNamesNobodyOrCouldBeConfused) {
     return folder.notes(with(filters + ", " + limit_of("limit: 1, key: consumer, " + limit)));
   };
   EXPECT_THAT(notes("api_key", "per: 1s, plans: {por: 2}"), HasSubstr("no consumer has the plan \"por\""));
+  EXPECT_THAT(notes("api_key", "per: 1s, plans: {Pro: 2}"),
+              HasSubstr("acme.plan: no limit or require names the plan \"pro\""));
   EXPECT_THAT(notes(jwt_with("plan_claim: tier"), "per: 1s, plans: {gold: 2}"), Not(HasSubstr("gold")));
   EXPECT_THAT(notes("api_key", "per: 1s, overrides: {acne: 2}"), HasSubstr("\"acne\" names no consumer"));
   EXPECT_THAT(notes("api_key", "per: 1M"), HasSubstr("1M counts in minutes"));

@@ -54,6 +54,7 @@ TEST_F(Introspection, NeverPassesOnAnAnswerThatIsNotAClearYes) {
       {hang(), 503},
       {answer(R"({"active":false,"aud":"api"})"), 401},
       {answer(R"({"active":true,"aud":"other"})"), 401},
+      {answer(R"({"active":true,"aud":"api","cnf":{"x5t#S256":"a"}})"), 401},
       {answer(R"({"active":true,"aud":"api","exp":1})"), 401},
       {answer(R"({"active":true,"aud":"api","token_type":"refresh_token"})"), 401}};
   for (const auto& [handler, status] : cases) {

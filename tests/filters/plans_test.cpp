@@ -56,10 +56,20 @@ TEST(Usage, IsReadAndResetByKey) {
     EXPECT_EQ(before.at(member), value) << member;
   EXPECT_THAT(before.at("resets_at").as_string().c_str(), HasSubstr("-01T00:00:00"));
   EXPECT_EQ(usage(gateway, "user:7?plan=pro").at("remaining"), 3);
+  EXPECT_EQ(usage(gateway, "acne").at("listed"), false);
 
   EXPECT_EQ(usage(gateway, "acme", "DELETE").at("cleared"), 3);
   EXPECT_EQ(tally(gateway, 5, with_key_of("acme")).at("200 ok"), 3);
   EXPECT_EQ(usage(gateway, "globex").at("used"), 1);
+}
+
+TEST(Usage, OfACallerWithNoConsumerIsUnderItsAddress) {
+  const TestGateway gateway(respond_behind("{api_key: {optional: true}}, " +
+                                           limit_of("name: quota, key: consumer, limit: 2, per: 100d")) +
+                            customers);
+  tally(gateway, 3);
+  EXPECT_EQ(usage(gateway, "127.0.0.1?by=ip", "DELETE").at("cleared"), 2);
+  EXPECT_EQ(gateway.get().status, 200);
 }
 
 TEST(Usage, IsGuardedAndSaysWhatIsWrong) {
@@ -77,7 +87,7 @@ TEST(Usage, IsGuardedAndSaysWhatIsWrong) {
 TEST(CalendarLimit, RefusesWhatDoesNotGoWithACalendar) {
   const ConfigFolder folder;
   for (const auto& [keys, error] : std::vector<std::pair<std::string, std::string>>{
-           {"per: monthly", "write day, week, month or year"},
+           {"per: monthly", "calendar day, week, month or year"},
            {"per: 1h, timezone: UTC", "needs a per of day"},
            {"per: day, algorithm: token_bucket", "is a fixed_window"},
            {"per: day, timezone: Mars/Olympus", "time zone database"},
@@ -133,6 +143,16 @@ TEST_P(ConcurrencyLimit, KeepsItsCountAcrossAReloadAndFreesTheSlotOfAClientThatL
   EXPECT_EQ(gateway.fetch(with_key_of("hobbyist")).status, 429);
   first.cancel();
   EXPECT_TRUE(has_in_flight(1));
+}
+
+TEST_P(ConcurrencyLimit, NeverRefusesAClientThatWaitsForEachReply) {
+  ASSERT_TRUE(gateway.reload(proxy_behind("{concurrency_limit: {limit: 1}}", backend)).ok());
+  std::array<Client, 2> clients = {gateway.client({.version = GetParam()}),
+                                   gateway.client({.version = GetParam()})};
+  for (const std::size_t size : {0, 10, 40'000, 1'000'000}) {
+    backend.set_handler(answer(std::string(size, 'x')));
+    for (std::size_t i = 0; i < 40; ++i) ASSERT_EQ(clients.at(i % 2).get().status, 200) << size;
+  }
 }
 
 TEST_P(ConcurrencyLimit, HoldsTheSlotUntilTheBodyHasEnded) {

@@ -129,6 +129,66 @@ TEST_P(Quota, IsResetForEveryGateway) {
   EXPECT_TRUE(comes_to(fleet[1], "acme", 1));
 }
 
+TEST_P(Quota, OutlastsANewPassword) {
+  Fleet fleet(config(server.address(), "5s"), 1);
+  ASSERT_EQ(admitted(fleet[0], "acme", 15), 15);
+  ASSERT_TRUE(comes_to(fleet[0], "acme", 15));
+  server.freeze();
+  ASSERT_TRUE(fleet[0].reload(config("default:other@" + server.address(), "50ms")).ok());
+  EXPECT_EQ(admitted(fleet[0], "acme", 10), 5);
+  server.resume();
+  ASSERT_TRUE(fleet[0].reload(config(server.address(), "5s")).ok());
+  EXPECT_TRUE(comes_to(fleet[0], "acme", 20));
+}
+
+class SyncedQuota : public testing::Test {
+ protected:
+  std::string config(const std::string& more = "") const {
+    return respond_behind(limit_of("name: quota, key: all, limit: 100, per: 300d, store: redis_sync") +
+                          more) +
+           redis_block(url_of(server) + ", sync_interval: 1m");
+  }
+
+  static std::string usage(const TestGateway& gateway) {
+    return gateway.admin("GET", "/limits/quota/keys/all").body;
+  }
+
+  RedisServer server;
+};
+
+TEST_F(SyncedQuota, IsBookedAtTheEndOfADrain) {
+  Fleet fleet(config(), 2);
+  ASSERT_EQ(tally(fleet[0], 7).at("200 ok"), 7);
+  ASSERT_TRUE(fleet[0].drain().wait());
+  EXPECT_THAT(usage(fleet[1]), testing::HasSubstr(R"("used":7,)"));
+}
+
+TEST_F(SyncedQuota, GetsARefundOfWhatItHasReported) {
+  Gate gate;
+  const Backend auth(held(gate));
+  Fleet fleet(config(", {forward_auth: auth}, " + limit_of("key: all, limit: 1, per: 300d")) +
+                  yaml("upstreams: {auth: {endpoints: ['$1']}}", auth),
+              1);
+  std::vector<Call> calls = fleet.start(3);
+  ASSERT_TRUE(auth.await(3));
+  ASSERT_THAT(usage(fleet[0]), testing::HasSubstr(R"("used":3,)"));
+  gate.open();
+  ASSERT_EQ(tally(calls).at("200 ok"), 1);
+  EXPECT_THAT(usage(fleet[0]), testing::HasSubstr(R"("used":1,)"));
+}
+
+TEST(QuotaAtMaxKeys, BooksEveryKeyThatItStillHas) {
+  RedisServer server;
+  Fleet fleet(respond_behind(limit_of(
+                  "name: quota, key: 'header:X-User', limit: 9, per: 300d, store: redis, max_keys: 1")) +
+                  redis_block(url_of(server)),
+              1);
+  server.stop();
+  for (const std::string user : {"a", "b", "c"}) ASSERT_EQ(fleet[0].fetch(from_user(user)).status, 200);
+  server.start();
+  EXPECT_TRUE(eventually([&] { return server.keys("*:quota:*").size() == 1; }, 2 * patience));
+}
+
 TEST(QuotaInAFleet, SharesWhatWasLeft) {
   RedisServer server;
   Fleet fleet(respond_behind(limit_of("limit: 20, per: 30d, store: redis")) + redis_block(url_of(server)), 2);

@@ -44,7 +44,8 @@ class Site:
             "retries": {"when": ["connect", "reset", "timeout"]},
             "ejection": {"duration": "500ms", "max_duration": "1s"},
             "breaker": {"min_requests": 5, "window": "2s", "open_for": "500ms"},
-            "bulkhead": {"max_concurrent": 3, "queue": 4, "queue_timeout": "300ms", "threads": edit // 3 % 2},
+            # One HTTP/2 visit just fits.
+            "bulkhead": {"max_concurrent": 4, "queue": 4, "queue_timeout": "300ms", "threads": edit // 3 % 2},
         }
 
     def config(self, edit: int) -> dict[str, Any]:

@@ -5,7 +5,6 @@ import http.client
 import random
 import socket
 import struct
-import tempfile
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
@@ -15,7 +14,8 @@ import grpc  # type: ignore[import]
 from websockets.client import connect as connect_websocket
 from websockets.exceptions import WebSocketException
 
-from harness import connect, run_tool
+from harness import connect
+from http2_client import post_all
 from messages import Violation, check_echo, id_of, make_message
 
 MESSAGES_PER_VISIT = 8
@@ -60,26 +60,16 @@ def visit_http1(target: Target) -> int:
 
 
 def visit_http2(target: Target) -> int:
-    """curl sends all messages at once, as streams of one TLS connection."""
-    with tempfile.TemporaryDirectory(dir=target.ca.parent) as name:
-        messages = {Path(name, id_of(message)): message for message in make_messages()}
-        command = ["curl", "--disable", "--parallel", "--no-progress-meter"]
-        for path, message in messages.items():
-            path.write_bytes(message)
-            command += [
-                "--http2", "--cacert", str(target.ca), "--max-time", str(target.timeout), "--data-binary", f"@{path}",
-                "--header", f"X-Message-Id: {path.name}", "--output", f"{path}.reply",
-                "--write-out", f"{path.name} %{{exitcode}} %{{http_version}} %{{http_code}}\n",
-                f"https://{target.secure}/{target.group}/http", "--next",
-            ]
-        result = run_tool(*command[:-1], check=False)
-        answered = [path for path in messages if f"{path.name} 0 2 200\n" in result.stdout]
-        for path in answered:
-            reply = path.with_suffix(".reply")
-            check_echo(messages[path], reply.read_bytes() if reply.exists() else b"")
-    if len(answered) < len(messages):
-        raise Refused(f"id, curl's exit code, version and status: {result.stdout!r} {result.stderr!r}")
-    return len(answered)
+    """All messages go at once, as streams of one TLS connection."""
+    messages = make_messages()
+    requests = [({"x-message-id": id_of(message)}, message) for message in messages]
+    replies = post_all(target.secure, target.ca, f"/{target.group}/http", requests, target.timeout)
+    for message, reply in zip(messages, replies):
+        if reply.outcome == "200":
+            check_echo(message, reply.body)
+    if any(reply.outcome != "200" for reply in replies):
+        raise Refused(str({id_of(message): reply.outcome for message, reply in zip(messages, replies)}))
+    return len(replies)
 
 
 def visit_websocket(target: Target) -> int:

@@ -51,6 +51,8 @@ struct Simulation {
   struct Logged {
     Micros time;
     http::Reason reason;
+    /// Whether it got a reply with no reason code, and reached none of the upstreams that its route has.
+    bool was_intercepted = false;
   };
 
   /// For a filter whose verdict only the log knows.
@@ -151,6 +153,9 @@ class Filter {
   virtual std::vector<const Filter*> alternatives() const { return {this}; }
   virtual CallerOrigins origins() const { return {}; }
   virtual CallerUse caller_use() const { return {}; }
+  /// Headers that tell the upstream who calls. A route that skips or replaces the filter still drops the
+  /// client's.
+  virtual std::vector<std::string> reserved_headers() const { return {}; }
   /// Another name, beside its type, for `skip_filters`.
   virtual std::string_view name() const { return {}; }
 

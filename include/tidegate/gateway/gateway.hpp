@@ -37,7 +37,7 @@ class Gateway {
   void observe_replaced(std::function<void(std::shared_ptr<const Snapshot>)> observer);
 
   void reopen_access_log();
-  /// `done` runs once no connection is left or the time is up.
+  /// `done` runs once no connection is left or the time is up, and usage has been booked.
   void drain(std::function<void()> done);
 
   const Snapshot& snapshot() const;

@@ -60,6 +60,8 @@ struct Key {
   /// config::Invalid.
   Hash128 hash_of_value(std::string_view value, Ipv6 ipv6) const;
 
+  /// The hash of a request that lacks a part.
+  static Hash128 hash_of_client(const net::Ip& client, Ipv6 ipv6);
   /// The key's value, for people.
   std::string value(const Exchange& exchange, Ipv6 ipv6) const;
 

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "tidegate/base/hash.hpp"
 #include "tidegate/ratelimit/scripts.hpp"
 
 namespace tidegate::ratelimit {
@@ -20,6 +21,12 @@ class Account {
   struct Known {
     std::int64_t level;
     Micros at;
+  };
+
+  struct Queueing {
+    Hash128 key;
+    /// Whether the backlog has it.
+    bool is_queued = false;
   };
 
   /// Gives the call's epoch.
@@ -43,8 +50,8 @@ class Account {
   /// Nothing while a call is under way, whose outcome belongs in it.
   std::optional<Bill> next_bill(const Rule& rule, Micros now);
   void confirm(std::int64_t bill_epoch);
-  /// Whether a backlog has the key. It is for an account that owes.
-  bool& is_queued() { return debt_->is_queued; }
+  /// For an account that owes.
+  Queueing& queueing() { return debt_->queueing; }
 
   void advance(const Rule& rule, Micros now);
   std::int64_t level(const Rule& rule, Micros now) const;
@@ -54,7 +61,7 @@ class Account {
   struct Debt {
     Usage admitted;
     bool is_in_doubt = false;
-    bool is_queued = false;
+    Queueing queueing;
     std::optional<Bill> sent;
   };
 

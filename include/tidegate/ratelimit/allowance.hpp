@@ -12,6 +12,8 @@ namespace tidegate::ratelimit {
 struct AllowanceOptions {
   void describe_keys(config::Fields& fields);
   void check_keys(config::Fields& fields) const;
+  /// Whether a key's value is something that a client sends.
+  bool may_hold_credentials() const;
   /// The first key on which two limits of one name differ, or empty text.
   std::string_view disagreement(const AllowanceOptions& other) const;
 

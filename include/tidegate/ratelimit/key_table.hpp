@@ -61,10 +61,19 @@ class KeyTable {
 
   /// Frees the idle keys of a sixteenth of the table.
   void sweep(Micros now) {
+    sweep(now, [](State&) {});
+  }
+
+  /// Also runs `use(state)` for those that stay, under their lock.
+  template <class Use>
+  void sweep(Micros now, const Use& use) {
     for (std::size_t i = 0; i < shard_count / 16 && size() > 0; ++i) {
       Shard& shard = shards_[swept_++ % shard_count];
       const std::lock_guard lock(shard.lock);
       rebuild(shard, now, 0);
+      for (Slot& slot : shard.slots) {
+        if (slot.id != 0) use(slot.state);
+      }
     }
   }
 

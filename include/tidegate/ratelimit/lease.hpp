@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdlib>
+
 #include "tidegate/ratelimit/usage.hpp"
 
 namespace tidegate::ratelimit {
@@ -36,7 +38,7 @@ class Lease {
 
   void advance(const Rule& rule, Micros now);
   std::int64_t level(const Rule& rule, Micros now) const {
-    return std::max(view_.level(rule, now), unreported_.spent.used);
+    return std::max(view_.level(rule, now), std::abs(unreported_.spent.used));
   }
 
   bool has_history(const Rule& rule) const { return unreported_.spent.has_history(rule); }

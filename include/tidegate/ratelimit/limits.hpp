@@ -9,9 +9,10 @@
 
 namespace tidegate::ratelimit {
 
+class Backlog;
 class Leases;
 class Ledger;
-struct RedisKeys;
+class RedisKeys;
 
 /// The time for limits in this process: the Unix epoch's, but it never steps.
 Micros limit_clock();
@@ -65,6 +66,8 @@ class Limit {
   std::uint64_t evictions() const;
   /// Keys with usage that Redis has not been told of.
   std::size_t unbooked_keys() const;
+  /// Does not wait for the next sync_interval. For the worker that runs the background tasks.
+  void book_now() const;
 
   const LimitOptions options;
   /// Usage carries over a reload for as long as this stays the same.
@@ -77,6 +80,7 @@ class Limit {
   struct LocalState;
 
   void take_without_redis(Charge& charge) const;
+  Backlog* backlog() const;
 
   const Rule rule_ = options.rule();
   const Allowances allowances_{options};

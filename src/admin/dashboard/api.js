@@ -59,8 +59,13 @@ export const explain = (request) => call("explain", request);
 /** @type {(owners: "upstreams" | "routes", name: string, force: import("./types.js").Force) => Promise<unknown>} */
 export const forceBreaker = (owners, name, force) => call(pathOf(owners, name, "breaker"), {force});
 
-/** @type {(limit: string, key: string, method: "GET" | "DELETE") => Promise<import("./types.js").Usage>} */
-export const callUsage = (limit, key, method) => call(pathOf("limits", limit, "keys", key), undefined, method);
+/**
+ * @param {{limit: string, key: string, query: Record<string, string>}} asked
+ * @param {"GET" | "DELETE"} method
+ * @returns {Promise<import("./types.js").Usage>}
+ */
+export const callUsage = ({limit, key, query}, method) =>
+  call(`${pathOf("limits", limit, "keys", key)}?${new URLSearchParams(query)}`, undefined, method);
 
 /** @type {(upstream: string, address: string, drain: boolean) => Promise<unknown>} */
 export const drainEndpoint = (upstream, address, drain) =>

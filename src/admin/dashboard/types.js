@@ -90,6 +90,7 @@
 /**
  * @typedef {object} Usage
  * @property {string | null} plan
+ * @property {boolean} [listed] Whether the consumer in the key is one of the config's.
  * @property {number | null} limit Null is unlimited.
  * @property {number} used
  * @property {number | null} remaining

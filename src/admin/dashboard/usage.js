@@ -11,13 +11,14 @@ import {message} from "./format.js";
 const exactly = (amount) => (amount === null ? "Unlimited" : amount.toLocaleString("en"));
 
 /** @param {import("./types.js").Usage} usage */
-function linesOf({plan, limit, used, remaining, resets_at: resetsAt, previous}) {
+function linesOf({plan, listed, limit, used, remaining, resets_at: resetsAt, previous}) {
   return Object.entries({
+    "Consumer": listed === false ? "None of that name in the config" : "",
     "Plan": plan || "",
     "Limit": exactly(limit),
     "Used": exactly(used),
     "Remaining": exactly(remaining),
-    "Resets at": resetsAt,
+    "Resets at": new Date(resetsAt).toLocaleString(),
     "Window before": previous === undefined ? "" : exactly(previous),
   }).flatMap(([term, text]) => (text ? [element("dt", term), element("dd", text)] : []));
 }
@@ -31,6 +32,12 @@ export function usageView(actions) {
   const limit = /** @type {HTMLSelectElement} */ (fields.limit);
   const key = /** @type {HTMLInputElement} */ (fields.key);
   let question = 0;
+
+  function readForm() {
+    const plan = /** @type {HTMLInputElement} */ (fields.plan).value.trim();
+    const byIp = /** @type {HTMLInputElement} */ (fields["by-ip"]).checked;
+    return {limit: limit.value, key: key.value, query: {...(plan && {plan}), ...(byIp && {by: "ip"})}};
+  }
 
   // An answer goes as soon as the form changes, so that Reset always means the key that is shown.
   function forget() {
@@ -48,7 +55,7 @@ export function usageView(actions) {
   async function lookUp() {
     const asked = ++question;
     try {
-      const usage = await callUsage(limit.value, key.value, "GET");
+      const usage = await callUsage(readForm(), "GET");
       if (asked === question) showAnswer(linesOf(usage));
     } catch (error) {
       if (asked === question) showAnswer([], message(error));
@@ -61,12 +68,12 @@ export function usageView(actions) {
     lookUp();
   });
   actions.bind(fields.reset, () => {
-    const [name, value] = [limit.value, key.value];
+    const asked = readForm();
     return {
-      what: `The reset of ${value}`,
+      what: `The reset of ${asked.key}`,
       async run() {
-        if (!confirm(`Reset what ${value} has used of ${name}?`)) return;
-        await callUsage(name, value, "DELETE");
+        if (!confirm(`Reset what ${asked.key} has used of ${asked.limit}?`)) return;
+        await callUsage(asked, "DELETE");
         await lookUp();
       },
     };

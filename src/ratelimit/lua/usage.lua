@@ -89,7 +89,7 @@ end
 -- Adds a Usage that a gateway has counted.
 local function add_usage(their_used, their_part, their_at)
   add(their_used, their_at)
-  if (sliding or calendar) and their_at >= at then part = part + their_part end
+  if (sliding or calendar) and their_at >= at then part = math.max(part + their_part, 0) end
 end
 
 -- What follows is also in sliding_log.lua, for the scripts that work on either.
