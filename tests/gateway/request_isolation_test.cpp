@@ -29,6 +29,10 @@ const std::vector<std::string> sign_ins = {"{jwt: {secret: " + secret + "}}", "b
 const std::vector<std::string> filters = {
     "{api_key: {query: key}}",
     "{api_key: {forward: true}}",
+    "{any_of: [{api_key: {header: X-Absent}}, api_key]}",
+    "{any_of: [{forward_auth: {upstream: auth, consumer_header: X-Own-Auth, reply_headers: [X-Own-Auth]}}]}",
+    "{concurrency_limit: {name: held-$1, limit: 1, key: consumer}}",
+    "{rate_limit: {name: month-$1, limit: 2, per: month, key: consumer}}",
     R"({request_headers: {set: {X-Own-$1: "{consumer}"}}})",
     R"({request_headers: {add: {X-Own-$1: "{claim.mail}", X-Own-Path-$1: "{name}"}}})",
     R"({request_headers: {set: {X-Own-$1: "{header.X-Note} {query.who}"}, remove: [X-Spare]}})",
@@ -61,6 +65,7 @@ const std::vector<std::vector<std::string>> upstream_keys = {
 
 const std::vector<std::string> route_keys = {
     "retries: {max: 1}",
+    "breaker: {min_requests: 5, open_for: 5ms}, bulkhead: {max_concurrent: 2, queue: 3}",
     "rewrite: {path: \"/rewritten/{name}\"}",
     R"(rewrite: {pattern: "/(.)/(.*)$", path: "/{2}/{1}", query: {set: {me: "{name}"}, remove: [who]}})",
     "rewrite: {host: inner.test, reverse: true}",
