@@ -26,7 +26,8 @@ void Account::drop_empty_debt() {
 }
 
 std::int64_t Account::begin_call(const Rule& rule) {
-  if (calls_++ == 0 && scripts::needs_receipts(rule)) epoch_ = scripts::next_epoch();
+  if (calls_ == 0 && scripts::needs_receipts(rule)) epoch_ = scripts::next_epoch();
+  ++calls_;
   return epoch_;
 }
 

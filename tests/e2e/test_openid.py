@@ -37,7 +37,8 @@ def start_provider(spawn):
 
 @pytest.fixture
 def serve(gateway, backend):
-    return lambda *filters, **rest: gateway({**one_route_to(backend.address), "filters": [*filters, TELL_BACKEND], **rest})
+    return lambda *filters, **rest: gateway(
+        {**one_route_to(backend.address), "filters": [*filters, TELL_BACKEND], **rest})
 
 
 def caller(running, token):
@@ -74,7 +75,8 @@ def test_a_provider_that_names_another_issuer_needs_that_to_be_confirmed(start_p
     assert caller(running, provider.token("jwt")) == 503
     wait_until(lambda: f"names another issuer, {provider.issuer}" in running.stderr, "the cause in the log")
     running.stop()
-    assert caller(serve({"jwt": {**discover, "issuer": provider.issuer}}), provider.token("jwt")) == "app:shop gold ops,eu"
+    running = serve({"jwt": {**discover, "issuer": provider.issuer}})
+    assert caller(running, provider.token("jwt")) == "app:shop gold ops,eu"
 
 
 def test_a_revoked_token_ends_with_the_cache_and_a_dead_server_passes_none(start_provider, serve):

@@ -1,5 +1,6 @@
 #include <thread>
 
+#include <boost/json/parse.hpp>
 #include <gmock/gmock.h>
 
 #include "redis/fleet.hpp"

@@ -73,7 +73,7 @@ class Account {
   std::int64_t confirmed_ = 0;
   Micros learned_at_ = 0;
   std::int32_t known_level_ = 0;
-  std::uint32_t calls_ : 31 = 0;
+  std::int32_t calls_ : 31 = 0;
   bool has_news_ : 1 = false;
 };
 
