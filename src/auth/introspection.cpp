@@ -29,11 +29,12 @@ Introspection Introspection::of(const http_client::Response& response) {
   if (!reply["active"].get_bool()) return {Result::inactive, "the token is not active"};
 
   // A server also calls a refresh token active, and one that is good only with a proof of its key.
-  for (const std::string_view member : {"token_type", "token_use"}) {
+  const auto says_other_type = [&](std::string_view member) {
     const std::string type = lowercase(text_member(reply, member));
-    if (contains(type, "refresh") || type == "dpop" || reply.contains("cnf"))
-      return {Result::inactive, "the token is not a bearer access token"};
-  }
+    return contains(type, "refresh") || type == "dpop";
+  };
+  if (says_other_type("token_type") || says_other_type("token_use") || reply.contains("cnf"))
+    return {Result::inactive, "the token is not a bearer access token"};
   Token::Verified read = Token::from_payload(response.body);
   return {read.token ? Result::active : Result::failed, std::string(read.fault), std::move(read.token)};
 }

@@ -30,7 +30,6 @@ struct TokenCache {
 };
 constexpr std::size_t max_cached_size = 12 * 1024;
 constexpr Duration max_fetch_wait = 6s;
-constexpr std::string_view wrong_issuer = "the token's issuer is wrong";
 
 /// The key's text, or the name of its file.
 struct PublicKeyFormat : config::FileFormat {
@@ -167,7 +166,7 @@ class Jwt final : public TokenFilter {
     const auto unverified = auth::Token::assume_signed(credential.value).token;
     const bool is_foreign =
         unverified && !(accepts_issuer_of(*unverified) && is_from(*source_->keys(), *unverified));
-    return is_foreign ? bad_token(wrong_issuer) : Check{Result::pending};
+    return is_foreign ? bad_token("the token's issuer is wrong") : Check{Result::pending};
   }
 
   static bool is_from(const auth::KeySet& keys, const auth::Token& token) {
@@ -178,9 +177,7 @@ class Jwt final : public TokenFilter {
     const std::uint64_t version = source_->version();
     TokenCache::Entry& cached = net::Worker::local<TokenCache>().place_of(compact, version);
     if (cached.version == version && auth::same_secret(cached.compact, compact)) return {cached.token};
-    const std::shared_ptr<const auth::KeySet> keys = source_->keys();
-    auth::Token::Verified verified = auth::Token::verify(compact, *keys);
-    if (verified.token && !is_from(*keys, *verified.token)) return {nullptr, wrong_issuer};
+    auth::Token::Verified verified = auth::Token::verify(compact, *source_->keys());
     if (verified.token && compact.size() + verified.token->footprint() <= max_cached_size)
       cached = {std::string(compact), version, verified.token};
     return verified;
