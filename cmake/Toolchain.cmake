@@ -10,6 +10,8 @@ add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -fstac
 add_compile_options($<IF:$<CXX_COMPILER_ID:GNU>,-Wshadow=local,-Wshadow>)
 # GCC 12 reports an overlap that cannot happen in "literal" + std::string.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# It also takes a coroutine's frame for wrongly freed, if it inlines only one of Asio's operators new and delete.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-mismatched-new-delete>)
 add_compile_definitions(BOOST_ASIO_NO_DEPRECATED BOOST_ASIO_SEPARATE_COMPILATION)
 # Some libraries ask for these, and the precompiled header serves only targets with the same flags.
 add_compile_definitions(_FILE_OFFSET_BITS=64 NOMINMAX)

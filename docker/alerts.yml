@@ -97,6 +97,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot have tokens checked at {{ $labels.server }}, and answers them with 503"
 
+      - alert: TidegateDiscoveryStale
+        expr: tidegate_discovery_age_seconds > 300 and tidegate_discovery_up == 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has had no answer from {{ $labels.source }} about {{ $labels.upstream }} for {{ $value | humanizeDuration }}"
+
       - alert: TidegateCertificateExpiring
         expr: tidegate_certificate_expiry_timestamp_seconds - time() < 14 * 86400
         labels: {severity: warning}

@@ -15,17 +15,18 @@ debian_version() (
 build_packages=(
     g++ cmake ninja-build ccache mold pkg-config ca-certificates
     libyaml-cpp-dev libspdlog-dev libfmt-dev libcli11-dev libssl-dev libnghttp2-dev
-    libhiredis-dev libre2-dev libxxhash-dev libcrypt-dev libcctz-dev tzdata
+    libhiredis-dev libre2-dev libxxhash-dev libcrypt-dev libcctz-dev libc-ares-dev tzdata
 )
 deb_packages=(dpkg-dev file)
 test_packages=(
     libgtest-dev libgmock-dev libbenchmark-dev
     curl openssl wrk redis-server redis-sentinel nghttp2-client apache2-utils prometheus chromium chromium-driver
+    dnsmasq-base iproute2
     python3-pytest python3-grpcio python3-jwt python3-cryptography python3-jsonschema python3-yaml
     python3-websockets python3-selenium python3-flask python3-h2 "${deb_packages[@]}"
 )
 lint_packages=(git python3 clang-format clang-tidy shellcheck flake8 mypy eslint node-js-yaml node-typescript)
-bench_packages=(python3 curl openssl nginx-light haproxy wrk nghttp2-client redis-server valgrind)
+bench_packages=(python3 curl openssl nginx-light haproxy wrk nghttp2-client redis-server valgrind iproute2 python3-yaml)
 
 if [[ $(debian_version) == 12 ]]; then
     # Debian 12's unversioned Boost is 1.74, and its promtool comes only with the server.
@@ -97,6 +98,19 @@ install_npm_packages() {
     command -v npm >/dev/null || die "npm is not installed"
     (cd "$folder" && npm ci --include=dev --ignore-scripts --no-audit --no-fund --no-update-notifier >&2)
     cp "$folder/package-lock.json" "$installed"
+}
+
+# Debian has no API server or Consul. Without them their tests skip, unless TIDEGATE_REQUIRE_SERVERS is set.
+install_registry_servers() {
+    local folder=$root/build-servers
+    local packages=(kubernetes-server etcd consul)
+    if [[ -f $folder/.installed && $(<"$folder/.installed") == "${packages[*]}" ]]; then return 0; fi
+    if command -v micromamba >/dev/null &&
+        micromamba create --quiet --yes --prefix "$folder" --override-channels -c conda-forge "${packages[@]}" >&2; then
+        echo "${packages[*]}" >"$folder/.installed"
+    else
+        echo "micromamba is missing or failed, so these are not installed: ${packages[*]}" >&2
+    fi
 }
 
 # Usage: configure PRESET ON|OFF, where the second argument says whether to include the tests.

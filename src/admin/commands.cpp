@@ -84,13 +84,14 @@ void explain_request(const gateway::Gateway& gateway, std::string_view body, htt
 void command_upstream(const gateway::Gateway& gateway, std::string_view path, std::string_view body,
                       http::Exchange& exchange) {
   Arena& arena = exchange.request.headers.text;
+  const std::string_view name = http::percent_decode(take_until(path, '/'), arena);
+  const std::vector<upstream::EndpointManager*> managers = gateway.endpoint_managers();
   const auto manager =
-      gateway.endpoint_managers().find(std::string(http::percent_decode(take_until(path, '/'), arena)));
-  if (manager == gateway.endpoint_managers().end())
-    return reply_error(exchange, 404, "there is no such upstream");
-  if (path == "breaker") return force_breaker(manager->second->upstream()->breaker, body, exchange);
+      std::ranges::find_if(managers, [&](const auto* each) { return each->upstream()->name == name; });
+  if (manager == managers.end()) return reply_error(exchange, 404, "there is no such upstream");
+  if (path == "breaker") return force_breaker((*manager)->upstream()->breaker, body, exchange);
   if (take_until(path, '/') == "endpoints")
-    return drain_endpoint(*manager->second, http::percent_decode(path, arena), body, exchange);
+    return drain_endpoint(**manager, http::percent_decode(path, arena), body, exchange);
   reply_error(exchange, 404, "there is no such page");
 }
 

@@ -26,6 +26,10 @@ struct GatewayState {
   std::uint64_t access_lines_dropped = 0;
   /// By upstream.
   std::multimap<std::string, Unresolved> unresolved;
+  /// By upstream, for those that are discovered.
+  std::map<std::string, discovery::SourceReport> sources;
+  /// By prefix.
+  std::map<std::string, discovery::SourceReport> catalogs;
 };
 
 }  // namespace tidegate::admin

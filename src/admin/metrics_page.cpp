@@ -76,18 +76,35 @@ void expose_guards(Exposition& out, std::string_view route, const upstream::Rout
 
 void expose_upstream(Exposition& out, upstream::Upstream& upstream) {
   const metrics::Labels labels = {{"upstream", upstream.name}};
-  const std::shared_ptr<const upstream::UpstreamSettings> settings = upstream.settings();
+  const std::shared_ptr<const upstream::EndpointSet> endpoints = upstream.endpoints();
+  const upstream::Options& options = *endpoints->settings->options;
   out.add({"tidegate_upstream_duration_seconds", "histogram",
            "From a call's start to its response head, over all attempts."},
           labels, upstream.duration);
   out.add({"tidegate_retries_total", "counter", "Attempts after a call's first."}, labels,
           upstream.retries.total());
   expose_breaker(out, "tidegate_breaker_state", "upstream", upstream.name, upstream.breaker);
-  if (settings->options->bulkhead)
+  if (const std::uint64_t hedges = upstream.hedges.total(); hedges > 0 || options.policy().hedge) {
+    out.add({"tidegate_hedges_total", "counter", "Second attempts that were sent beside a slow first one."},
+            labels, hedges);
+    out.add({"tidegate_hedges_won_total", "counter", "Hedges whose head came first."}, labels,
+            upstream.hedges_won.total());
+  }
+  if (options.bulkhead)
     expose_bulkhead(out, {"tidegate_bulkhead_active", "tidegate_bulkhead_queued", "tidegate_bulkhead_limit"},
                     labels, upstream.bulkhead);
-  for (const upstream::UpstreamSettings::Entry& entry : settings->entries)
+  for (const upstream::EndpointSet::Entry& entry : endpoints->entries)
     expose_endpoint(out, upstream.name, *entry.endpoint);
+}
+
+void expose_source(Exposition& out, std::string_view upstream, const discovery::SourceReport& report) {
+  const metrics::Labels labels = {{"upstream", upstream}, {"source", discovery::name_of(report.kind)}};
+  out.add({"tidegate_discovery_up", "gauge", "1 while the source answers."}, labels,
+          report.state == discovery::SourceStatus::State::ok ? 1 : 0);
+  out.add({"tidegate_discovery_age_seconds", "gauge", "Since the source last answered, or was first asked."},
+          labels, to_seconds(Clock::now() - report.answered_at));
+  out.add({"tidegate_discovery_skipped_instances", "gauge", "Malformed instances in the last answer."},
+          labels, report.skipped);
 }
 
 void expose_limit(Exposition& out, std::string_view name, const ratelimit::Limit& limit) {
@@ -143,6 +160,9 @@ void expose_certificates(Exposition& out, const gateway::Options& options) {
   };
   for (const auto& upstream : options.upstreams) add_client(upstream.second->tls);
   if (options.redis) add_client(options.redis->tls);
+  if (options.discovery.kubernetes) add_client(options.discovery.kubernetes->access.tls);
+  if (options.discovery.consul) add_client(options.discovery.consul->tls);
+  if (options.discovery.eureka) add_client(options.discovery.eureka->tls);
   for (const auto& [file, time] : expiries)
     out.add({"tidegate_certificate_expiry_timestamp_seconds", "gauge", "When a certificate expires."},
             {{"file", file}}, time);
@@ -161,7 +181,9 @@ std::string metrics_text(const GatewayState& gateway) {
     expose_route(out, route->options->name, *route->stats, route->options.get());
     if (route->guards) expose_guards(out, route->options->name, *route->guards);
   }
-  for (const auto& upstream : snapshot.upstreams) expose_upstream(out, *upstream.second);
+  for (const auto& upstream : snapshot.all_upstreams()) expose_upstream(out, *upstream);
+  for (const auto& [upstream, report] : gateway.sources) expose_source(out, upstream, report);
+  for (const auto& [prefix, report] : gateway.catalogs) expose_source(out, prefix + "*", report);
   for (const auto& [name, limit] : snapshot.limits) expose_limit(out, name, *limit);
   for (const auto& [name, limit] : snapshot.concurrency_limits)
     expose_concurrency_limit(out, name, *limit->in_flight);

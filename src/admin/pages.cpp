@@ -76,6 +76,8 @@ class Pages final : public http::Handler {
 
   void show_small_page(std::string_view path, http::Exchange& exchange) const {
     if (path == "/readyz" && gateway_.draining()) return exchange.reply(503, "draining\n", "text/plain");
+    if (path == "/readyz" && !gateway_.is_ready())
+      return exchange.reply(503, "waiting for discovery\n", "text/plain");
     if (path == "/healthz" || path == "/readyz") return exchange.reply(200, "ok\n", "text/plain");
     if (!serve_dashboard(path, exchange)) reply_error(exchange, 404, "there is no such page");
   }

@@ -70,7 +70,25 @@ void write_guards(JsonWriter& json, const upstream::RouteGuards& guards) {
     json.key("bulkhead").object([&] { write_bulkhead(json, *guards.bulkhead, guards.bulkhead_options); });
 }
 
-void write_route(JsonWriter& json, const proxy::Route& route, const gateway::Snapshot& snapshot) {
+void write_source(JsonWriter& json, const std::map<std::string, discovery::SourceReport>& reports,
+                  const std::string& name) {
+  const auto found = reports.find(name);
+  if (found == reports.end()) return json.key("discovery").null();
+  const discovery::SourceReport& report = found->second;
+  json.key("discovery").object([&] {
+    json.member("source", discovery::name_of(report.kind));
+    json.member("target", report.target);
+    json.member("state", discovery::SourceStatus::state_names[static_cast<std::size_t>(report.state)]);
+    json.member("age_seconds", to_seconds(Clock::now() - report.answered_at));
+    json.member("restored", report.is_restored);
+    json.nullable("error", report.error);
+    json.member("skipped", report.skipped);
+    json.nullable("warning", report.warning);
+  });
+}
+
+void write_route(JsonWriter& json, const proxy::Route& route, const GatewayState& gateway) {
+  const gateway::Snapshot& snapshot = *gateway.snapshot;
   json.member("name", route.options->name);
   json.nullable("description", route.options->description);
   json.member("file", snapshot.options.file_of(route.options->place.at));
@@ -80,7 +98,12 @@ void write_route(JsonWriter& json, const proxy::Route& route, const gateway::Sna
   json.member("action", route.options->action());
   json.key("upstreams").array([&] {
     for (const auto& destination : route.destinations) json.value(destination.name());
+    if (!route.services) return;
+    for (const auto& [service, upstream] : route.services->directory().all()) {
+      if (route.options->services->allows(service)) json.value(upstream->name);
+    }
   });
+  if (route.services) write_source(json, gateway.catalogs, route.options->services->catalog.prefix());
   if (route.options->split.fails_over) json.member("failovers", route.stats->failovers.total());
   if (route.guards) write_guards(json, *route.guards);
   write_counts(json, *route.stats);
@@ -137,16 +160,17 @@ void write_limit(JsonWriter& json, const ratelimit::Limit& limit) {
     json.member("unbooked_keys", limit.unbooked_keys());
 }
 
-void write_endpoint(JsonWriter& json, const upstream::UpstreamSettings::Entry& entry,
+void write_endpoint(JsonWriter& json, const upstream::EndpointSet::Entry& entry,
                     const upstream::Health& health) {
   const upstream::Endpoint& endpoint = *entry.endpoint;
   const upstream::Health::Report report = health.report(endpoint);
   const std::uint64_t ended = endpoint.attempts.total(upstream::Endpoint::ended);
   const std::uint64_t began = endpoint.attempts.total(upstream::Endpoint::began);
   json.member("address", endpoint.id);
-  json.nullable("name", entry.written->address.is_name() ? entry.written->address.place.host : "");
-  json.member("weight", entry.written->weight);
-  json.nullable("zone", entry.written->zone);
+  json.nullable("name", entry.instance->address.is_name() ? entry.instance->address.place.host : "");
+  json.member("weight", entry.instance->weight);
+  json.nullable("zone", entry.instance->zone);
+  json.member("tier", entry.instance->tier);
   json.member("state", report.state);
   json.member("available", is_available(endpoint));
   json.nullable("cause", report.cause);
@@ -156,18 +180,22 @@ void write_endpoint(JsonWriter& json, const upstream::UpstreamSettings::Entry& e
 
 void write_upstream(JsonWriter& json, upstream::Upstream& upstream, config::Position at,
                     const GatewayState& gateway) {
-  const std::shared_ptr<const upstream::UpstreamSettings> settings = upstream.settings();
-  const upstream::Options& options = *settings->options;
+  const std::shared_ptr<const upstream::EndpointSet> endpoints = upstream.endpoints();
+  const upstream::Options& options = *endpoints->settings->options;
   json.member("name", upstream.name);
   json.member("file", gateway.snapshot->options.file_of(at));
+  write_source(json, gateway.sources, upstream.name);
   json.member("balancer", options.balancer.kind().name);
   json.member("requests", upstream.requests.total());
   json.member("failed", upstream.failures.total());
   json.member("retries", upstream.retries.total());
+  json.member("hedges", upstream.hedges.total());
+  json.member("hedges_won", upstream.hedges_won.total());
+  json.nullable("sticky", options.sticky ? options.sticky->cookie : "");
   json.key("breaker").object(
       [&] { write_breaker(json, upstream.breaker.status(Clock::now()), options.breaker.has_value()); });
   json.key("bulkhead").object([&] { write_bulkhead(json, upstream.bulkhead, options.bulkhead); });
-  objects(json, "endpoints", settings->entries,
+  objects(json, "endpoints", endpoints->entries,
           [&](const auto& entry) { write_endpoint(json, entry, upstream.health); });
   const auto [first, last] = gateway.unresolved.equal_range(upstream.name);
   objects(json, "unresolved", std::vector<std::pair<std::string, GatewayState::Unresolved>>(first, last),
@@ -217,7 +245,7 @@ std::string status_json(const GatewayState& gateway) {
     json.key("latency_bounds").array([&] {
       for (const Duration bound : metrics::Histogram::bounds) json.value(to_seconds(bound));
     });
-    objects(json, "routes", snapshot.routes, [&](const auto& route) { write_route(json, *route, snapshot); });
+    objects(json, "routes", snapshot.routes, [&](const auto& route) { write_route(json, *route, gateway); });
     json.key("unrouted").object([&] { write_counts(json, *snapshot.unrouted->stats); });
     objects(json, "limits", snapshot.limits, [&](const auto& named) {
       write_limit(json, *named.second);
@@ -227,8 +255,15 @@ std::string status_json(const GatewayState& gateway) {
             [&](const auto& named) { write_concurrency_limit(json, *named.second, snapshot); });
     objects(json, "introspection", snapshot.introspectors,
             [&](const auto& each) { write_introspector(json, *each); });
-    objects(json, "upstreams", snapshot.options.upstreams, [&](const auto& named) {
-      write_upstream(json, *snapshot.upstreams.at(named.first), named.second->at, gateway);
+    json.key("upstreams").array([&] {
+      const auto write = [&](upstream::Upstream& upstream, config::Position at) {
+        json.object([&] { write_upstream(json, upstream, at, gateway); });
+      };
+      for (const auto& [name, options] : snapshot.options.upstreams)
+        write(*snapshot.upstreams.at(name), options->at);
+      for (const auto& [prefix, plan] : snapshot.service_plans) {
+        for (const auto& [service, upstream] : plan.directory->all()) write(*upstream, plan.defaults->at);
+      }
     });
     if (!snapshot.redis) return json.key("redis").null();
     json.key("redis").object([&] {

@@ -81,7 +81,7 @@ TrafficHistory::CountsBySubject TrafficSampler::growth(const gateway::Snapshot& 
   };
   read_route("", snapshot.unrouted->stats);
   for (const auto& route : snapshot.routes) read_route(route->options->name, route->stats);
-  for (const auto& [name, upstream] : snapshot.upstreams) read(Kind::upstream, name, upstream);
+  for (const auto& upstream : snapshot.all_upstreams()) read(Kind::upstream, upstream->name, upstream);
   for (const auto& [name, limit] : snapshot.limits) read(Kind::limit, name, limit->counts);
   return grown;
 }

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "json.hpp"
+#include "tidegate/base/json_reader.hpp"
 #include "tidegate/config/reader.hpp"
 
 namespace tidegate::auth {

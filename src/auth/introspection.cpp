@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "json.hpp"
-#include "tidegate/auth/base64.hpp"
+#include "tidegate/base/json_reader.hpp"
+#include "tidegate/net/base64.hpp"
 
 namespace tidegate::auth {
 
@@ -12,7 +12,7 @@ http_client::Request IntrospectionServer::request_for(std::string_view token) co
   const std::string login = http::percent_encode(client_id) + ":" + http::percent_encode(client_secret);
   return {.url = url,
           .method = "POST",
-          .headers = {{"Authorization", "Basic " + encode_base64(login)},
+          .headers = {{"Authorization", "Basic " + net::encode_base64(login)},
                       {"Content-Type", "application/x-www-form-urlencoded"},
                       {"Accept", "application/json"}},
           .body = "token=" + http::percent_encode(token) + "&token_type_hint=access_token",

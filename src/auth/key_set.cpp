@@ -7,9 +7,9 @@
 #include <openssl/param_build.h>
 #include <openssl/pem.h>
 
-#include "json.hpp"
-#include "tidegate/auth/base64.hpp"
+#include "tidegate/base/json_reader.hpp"
 #include "tidegate/config/reader.hpp"
+#include "tidegate/net/base64.hpp"
 #include "tidegate/net/openssl.hpp"
 
 namespace tidegate::auth {
@@ -28,7 +28,7 @@ std::shared_ptr<EVP_PKEY> own(EVP_PKEY* key) {
 }
 
 std::string bytes_member(const boost::json::object& jwk, std::string_view name) {
-  return decode_base64(text_member(jwk, name)).value_or("");
+  return net::decode_base64(text_member(jwk, name)).value_or("");
 }
 
 std::shared_ptr<EVP_PKEY> from_parameters(const char* type, OSSL_PARAM_BLD* builder) {

@@ -5,9 +5,9 @@
 
 #include <boost/json/serialize.hpp>
 
-#include "json.hpp"
-#include "tidegate/auth/base64.hpp"
+#include "tidegate/base/json_reader.hpp"
 #include "tidegate/base/text.hpp"
+#include "tidegate/net/base64.hpp"
 
 namespace tidegate::auth {
 
@@ -117,9 +117,9 @@ class Token::Reader {
 Token::Verified Token::verify(std::string_view compact, const KeySet& keys) {
   if (compact.size() > max_size) return {nullptr, "the token is longer than 16 KiB"};
   std::string_view rest = compact;
-  const auto header = parse_object(decode_base64(take_until(rest, '.')).value_or(""));
-  const auto payload_text = decode_base64(take_until(rest, '.'));
-  const auto signature = decode_base64(rest);
+  const auto header = parse_object(net::decode_base64(take_until(rest, '.')).value_or(""));
+  const auto payload_text = net::decode_base64(take_until(rest, '.'));
+  const auto signature = net::decode_base64(rest);
   if (!header || !payload_text || !signature || signature->empty())
     return {nullptr, "the token is malformed or unsigned"};
   if (header->contains("crit")) return {nullptr, "the token needs an extension"};
@@ -141,7 +141,7 @@ Token::Verified Token::verify(std::string_view compact, const KeySet& keys) {
 
 Token::Verified Token::assume_signed(std::string_view compact) {
   take_until(compact, '.');
-  return from_payload(decode_base64(take_until(compact, '.')).value_or(""));
+  return from_payload(net::decode_base64(take_until(compact, '.')).value_or(""));
 }
 
 Token::Verified Token::from_payload(std::string_view payload_text) {

@@ -9,6 +9,13 @@ class RoundRobin final : public Scheduled {
  public:
   using Scheduled::Scheduled;
 
+  // If each change began the rotation anew, the members at its end might never have a turn.
+  std::unique_ptr<Balancer> with_members(const std::vector<Weighted>& members) const override {
+    auto next = std::make_unique<RoundRobin>(members);
+    next->turn_ = turn_.load(std::memory_order_relaxed) % schedule_.size();
+    return next;
+  }
+
  private:
   Member* try_pick(const PickContext& context) const override {
     if (members_.size() == 1) return nullptr;

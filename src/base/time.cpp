@@ -78,4 +78,12 @@ std::string_view http_date() {
   return {cached.text.data(), cached.size};
 }
 
+std::optional<Micros> parse_http_date(std::string_view text) {
+  std::tm parts{};
+  const std::string terminated(text);
+  const char* end = ::strptime(terminated.c_str(), "%a, %d %b %Y %H:%M:%S GMT", &parts);
+  if (end == nullptr || *end != '\0') return std::nullopt;
+  return Micros{::timegm(&parts)} * 1'000'000;
+}
+
 }  // namespace tidegate

@@ -30,6 +30,7 @@ void print(const gateway::Explanation& explanation, bool names_files) {
     row("upstream", explanation.upstream +
                         (explanation.chosen_by.empty() ? "" : ", by " + explanation.chosen_by) +
                         from(explanation.upstream_file));
+  row("  from", explanation.discovery);
   row(explanation.action == "split" ? "split" : "answer", explanation.outcome);
   row("host", explanation.host);
   row("target", explanation.target);

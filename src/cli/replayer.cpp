@@ -36,6 +36,7 @@ bool was_refused(const LogEntry& entry) {
 }
 
 bool share_an_endpoint(const upstream::Options& one, const upstream::Options& other) {
+  if (one.discover && other.discover) return one.discover->text() == other.discover->text();
   const auto address = [](const upstream::EndpointOptions& endpoint) {
     return endpoint.address.place.text() + endpoint.address.path;
   };
@@ -61,7 +62,7 @@ Replayer::Replayer(const gateway::Snapshot& snapshot, const gateway::Snapshot* o
                                                                   old->options.upstreams.end());
   for (const auto& [name, options] : snapshot.options.upstreams) {
     const auto found = old_upstreams.find(name);
-    if (found != old_upstreams.end() && !found->second->endpoints.empty() &&
+    if (found != old_upstreams.end() && found->second->may_have_endpoints() &&
         !share_an_endpoint(*found->second, *options))
       repointed_.insert(name);
   }
@@ -88,10 +89,11 @@ void Replayer::take(const LogEntry& entry) {
   compare_auth(route, old_route, entry);
   ++routes[*position].requests;
   if (!route.enter(*exchange)) return note_refusal(name, entry, *exchange);
-  if (old_route != nullptr && !entry.upstream.empty() && !route.destinations.empty())
+  if (old_route != nullptr && !entry.upstream.empty() && route.calls_upstreams())
     compare_target(*old_route, entry, *exchange, route.options->name);
   if (!run_filters(*position, entry, *exchange)) return note_refusal(name, entry, *exchange);
   compare_upstream(route, entry, *exchange);
+  note_refusal(name, entry, *exchange);
 }
 
 bool Replayer::depends_on_unlogged(const http::Exchange& exchange) const {
@@ -147,7 +149,7 @@ bool Replayer::run_filters(std::size_t route, const LogEntry& entry, http::Excha
     filters::Simulation simulation{
         filters::Simulation::Logged{entry.time, entry.reason,
                                     entry.reason == Reason::none && entry.upstream.empty() &&
-                                        !snapshot_.routes[route]->destinations.empty()}};
+                                        snapshot_.routes[route]->calls_upstreams()}};
     const filters::Verdict verdict = layer.filter->simulate(exchange, simulation);
     undecided |= simulation.undecided;
     if (verdict == filters::Verdict::pass) continue;
@@ -182,8 +184,8 @@ void Replayer::compare_upstream(const proxy::Route& route, const LogEntry& entry
   std::string_view now;
   if (!is_settled && std::ranges::any_of(route.destinations, could_take_it)) {
     now = entry.upstream;
-  } else if (!route.destinations.empty()) {
-    now = gateway::likeliest_destination(route, exchange).destination->name();
+  } else if (route.calls_upstreams()) {
+    now = gateway::likeliest_upstream(route, exchange);
   }
   if (now != entry.upstream) {
     ++upstream_changes[{entry.upstream, std::string(now)}];

@@ -1,7 +1,7 @@
 #include "consumer_filter.hpp"
-#include "tidegate/auth/base64.hpp"
 #include "tidegate/auth/password_checker.hpp"
 #include "tidegate/filters/make.hpp"
+#include "tidegate/net/base64.hpp"
 
 namespace tidegate::filters {
 
@@ -85,7 +85,7 @@ class BasicAuth final : public ConsumerFilter {
   Login read_login(const http::Exchange& exchange) const {
     const Credential credential = places_.find(exchange);
     const TextMap<auth::Consumers::Login>& logins = consumers_->logins();
-    const std::string decoded = auth::decode_base64(credential.value).value_or("");
+    const std::string decoded = net::decode_base64(credential.value).value_or("");
     // crypt(3) would stop at a zero byte.
     if (logins.empty() || !contains(decoded, ":") || decoded.find('\0') != std::string::npos)
       return {credential};

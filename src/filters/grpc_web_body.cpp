@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "tidegate/auth/base64.hpp"
 #include "tidegate/http/grpc.hpp"
+#include "tidegate/net/base64.hpp"
 
 namespace tidegate::filters {
 
@@ -73,7 +73,7 @@ class TextDecoder final : public ConvertedBody {
   bool finish(std::string& out) override { return decode(pending_, out); }
 
   bool decode(std::string_view text, std::string& out) {
-    if (const std::optional<std::string> bytes = auth::decode_base64(text)) {
+    if (const std::optional<std::string> bytes = net::decode_base64(text)) {
       out += *bytes;
       return true;
     }
@@ -124,7 +124,7 @@ class Encoder final : public ConvertedBody {
     }
     pending_ += bytes;
     const std::size_t size = flushes ? pending_.size() : pending_.size() / 3 * 3;
-    out += auth::encode_base64(std::string_view(pending_).substr(0, size));
+    out += net::encode_base64(std::string_view(pending_).substr(0, size));
     pending_.erase(0, size);
   }
 

@@ -40,6 +40,9 @@ class Builder {
     for (const auto& [name, options] : options_.upstreams) {
       snapshot_.upstreams[name] = snapshot_.state.keep<upstream::Upstream>("upstream " + name, name);
       upstream_options_[name] = options.get();
+      if (options->discover)
+        options_.discovery.require(options->discover->kind, {options->at, "upstreams." + name + ".discover"},
+                                   reader_);
     }
     context_.consumers = std::make_shared<auth::Consumers>(options_.consumers, reader_);
     context_.has_client_ca = std::ranges::any_of(
@@ -172,13 +175,45 @@ class Builder {
     if (options->guards) route->guards = make_guards(options->name, *options->guards);
     for (const auto& [name, weight] : options->upstreams()) {
       route->destinations.emplace_back(upstream_client(name, options->overrides, route->guards), weight,
-                                       !upstream_options_.at(name)->endpoints.empty());
+                                       upstream_options_.at(name)->may_have_endpoints());
       const std::string contradiction = route->destinations.back().upstream_client.policy.contradiction();
       if (options->overrides.timeouts && !contradiction.empty()) reader_.warn(options->place, contradiction);
     }
     if (!route->destinations.empty())
       route->wait_limit = route->destinations.front().upstream_client.policy.response;
+    if (options->services) add_services(*route);
     return route;
+  }
+
+  void add_services(proxy::Route& route) {
+    const proxy::RouteOptions& options = *route.options;
+    const discovery::Catalog& catalog = options.services->catalog;
+    const config::Place place{options.place.at, options.place.path + ".services"};
+    options_.discovery.require(catalog.kind, place, reader_);
+    upstream::ServicePlan& plan = snapshot_.service_plans[catalog.prefix()];
+    if (!plan.directory) {
+      const auto defaults = std::make_shared<upstream::Options>(
+          options_.defaults.upstream ? options_.defaults.upstream->settings : upstream::Options{});
+      defaults->at = place.at;
+      if (defaults->probes_grpc_over_http1())
+        reader_.error(
+            place,
+            "its upstreams take defaults.upstream, whose health_check of type grpc needs protocol: http2");
+      plan = {catalog, snapshot_.state.keep<upstream::ServiceDirectory>("services " + catalog.prefix()),
+              defaults};
+      if (const auto taken = snapshot_.upstreams.lower_bound(catalog.prefix());
+          taken != snapshot_.upstreams.end() && taken->first.starts_with(catalog.prefix()))
+        reader_.error(place, fmt::format("names its upstreams {}NAME, so rename the upstream \"{}\"",
+                                         catalog.prefix(), taken->first));
+    }
+    plan.filters.emplace_back(
+        [services = options.services](const std::string& name) { return services->allows(name); });
+    const upstream::Policy policy = plan.defaults->policy(options.overrides);
+    if (!policy.contradiction().empty()) reader_.warn(options.place, policy.contradiction());
+    route.wait_limit = policy.response;
+    route.services =
+        std::make_unique<proxy::ServiceRoute>(*options.services, options.match, plan.directory,
+                                              upstream::UpstreamClient{nullptr, policy, route.guards});
   }
 
   void add_listed_layers(proxy::Route& route) {

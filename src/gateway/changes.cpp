@@ -21,6 +21,7 @@ std::map<std::string, std::uint64_t> fingerprints(const Options& options) {
   add("server", options.server);
   add("log", options.log);
   if (options.redis) add("redis", *options.redis);
+  if (!options.discovery.empty()) add("discovery", options.discovery);
   for (const auto& [name, upstream] : options.upstreams) add("upstream " + name, *upstream);
   for (const auto& [name, consumer] : options.consumers) add("consumer " + name, consumer);
   if (!options.defaults.empty()) add("defaults", options.defaults);

@@ -67,28 +67,27 @@ void note_answer(http::Exchange& exchange, Explanation& explanation) {
   exchange.failure = {};
 }
 
-/// An upstream's settings are null in a config that is not being served.
+/// Nothing is known of the endpoints in a config that is not being served.
 bool has_usable_endpoint(const proxy::Destination& destination) {
   using balance::Availability;
   const upstream::Upstream& upstream = *destination.upstream_client.upstream;
-  if (!upstream.settings()) return destination.lists_endpoints;
+  if (!upstream.endpoints()) return destination.lists_endpoints;
   return std::ranges::any_of(
       std::array{Availability::available, Availability::unprobed, Availability::ejected},
       [&](Availability availability) { return upstream.health.has_any(availability); });
 }
 
 /// `settled` is null unless the request is certain to go to that destination.
-void note_upstreams(const proxy::Route& route, const proxy::Destination* settled, Explanation& explanation) {
+void note_upstreams(const proxy::Route& route, std::span<const proxy::Destination> destinations,
+                    const proxy::Destination* settled, Explanation& explanation) {
   using resilience::Breaker;
   std::vector<std::string> refusals;
   bool any_takes_calls = false;
-  for (const proxy::Destination& destination : route.destinations) {
+  for (const proxy::Destination& destination : destinations) {
     if (settled != nullptr ? &destination != settled : destination.weight == 0) continue;
     const upstream::UpstreamClient& upstream_client = destination.upstream_client;
-    const bool is_routes =
-        upstream_client.own_breaker() != nullptr && !upstream_client.upstream->breaker.is_forced_open();
-    const Breaker::Status status =
-        (is_routes ? *upstream_client.own_breaker() : upstream_client.upstream->breaker).status(net::now());
+    const bool is_routes = &upstream_client.deciding_breaker() == upstream_client.own_breaker();
+    const Breaker::Status status = upstream_client.deciding_breaker().status(net::now());
     const bool is_open = status.state == Breaker::State::open;
     if (is_open && is_routes) {
       refusals = {"breaker_open: route " + route.options->name};
@@ -106,6 +105,25 @@ void note_upstreams(const proxy::Route& route, const proxy::Destination* settled
   if (!any_takes_calls && explanation.refusal.empty() && explanation.outcome.empty())
     explanation.refusal = fmt::format("{}{}", fmt::join(refusals, "; "),
                                       route.options->fallback ? ", so the fallback answers" : "");
+}
+
+void note_destination(const Snapshot& snapshot, const proxy::Route& route, http::Exchange& exchange,
+                      Explanation& explanation) {
+  using By = proxy::SplitChoice::By;
+  const proxy::SplitChoice choice = likeliest_destination(route, exchange);
+  note_upstreams(route, route.destinations, choice.by == By::draw ? nullptr : choice.destination,
+                 explanation);
+  explanation.upstream = choice.destination->name();
+  const upstream::Options& options =
+      *std::ranges::find(snapshot.options.upstreams, explanation.upstream, [](const auto& named) {
+         return named.first;
+       })->second;
+  explanation.upstream_file = snapshot.options.file_of(options.at);
+  if (options.discover) explanation.discovery = options.discover->text();
+  if (choice.by != By::draw)
+    explanation.chosen_by = choice.failed_over     ? "split_failover"
+                            : choice.by == By::key ? "split_by"
+                                                   : "split_override";
 }
 
 void follow(const Snapshot& snapshot, const proxy::Route& route, http::Exchange& exchange,
@@ -126,23 +144,18 @@ void follow(const Snapshot& snapshot, const proxy::Route& route, http::Exchange&
                                    simulation.key, snapshot.options.file_of(layer.at), layer.at.line});
     note_answer(exchange, explanation);
   }
-  if (route.destinations.empty()) {
-    route.run_action(exchange);
+  if (!route.destinations.empty()) {
+    note_destination(snapshot, route, exchange, explanation);
+  } else if (const upstream::UpstreamClient* service = route.run_action(exchange)) {
+    const discovery::Catalog& catalog = route.options->services->catalog;
+    const proxy::Destination destination(*service, 1, true);
+    note_upstreams(route, {&destination, 1}, &destination, explanation);
+    explanation.upstream = destination.name();
+    explanation.upstream_file = explanation.file;
+    explanation.discovery = catalog.target_of(destination.name().substr(catalog.prefix().size())).text();
+  } else {
     return;
   }
-  using By = proxy::SplitChoice::By;
-  const proxy::SplitChoice choice = likeliest_destination(route, exchange);
-  note_upstreams(route, choice.by == By::draw ? nullptr : choice.destination, explanation);
-  explanation.upstream = choice.destination->name();
-  const auto& listed = snapshot.options.upstreams;
-  explanation.upstream_file =
-      snapshot.options.file_of(std::ranges::find(listed, explanation.upstream, [](const auto& named) {
-                                 return named.first;
-                               })->second->at);
-  if (choice.by != By::draw)
-    explanation.chosen_by = choice.failed_over     ? "split_failover"
-                            : choice.by == By::key ? "split_by"
-                                                   : "split_override";
   const bool edits_query = route.options->rewrite && route.options->rewrite->query;
   explanation.target = exchange.request.path();
   const std::string_view query = exchange.request.target.substr(explanation.target.size());
@@ -190,6 +203,13 @@ proxy::SplitChoice likeliest_destination(const proxy::Route& route, http::Exchan
   return {&*std::ranges::max_element(route.destinations, {}, likelihood), choice.by};
 }
 
+std::string_view likeliest_upstream(const proxy::Route& route, http::Exchange& exchange) {
+  const upstream::UpstreamClient* client =
+      route.destinations.empty() ? route.run_action(exchange)
+                                 : &likeliest_destination(route, exchange).destination->upstream_client;
+  return client != nullptr ? std::string_view(client->upstream->name) : "";
+}
+
 Explanation explain(const Snapshot& snapshot, const routing::SampleRequest& question) {
   const proxy::SimulatedExchange exchange;
   fill_exchange(snapshot, question, *exchange);
@@ -217,6 +237,7 @@ std::string Explanation::json() const {
     json.nullable("action", action);
     json.nullable("upstream", upstream);
     json.nullable("upstream_file", upstream_file);
+    json.nullable("discovery", discovery);
     json.nullable("chosen_by", chosen_by);
     json.nullable("target", target);
     json.nullable("host", host);

@@ -47,8 +47,8 @@ std::size_t worker_count(const Snapshot& snapshot) {
 }  // namespace
 
 struct Gateway::Parts {
-  Parts(std::filesystem::path file, net::Resolver::Lookup lookup)
-      : reloader(std::move(file), std::bind_front(&Parts::change_to, this)), background(std::move(lookup)) {}
+  Parts(std::filesystem::path file, const net::Resolver::Lookup& lookup)
+      : reloader(std::move(file), std::bind_front(&Parts::change_to, this)), background(lookup) {}
 
   void change_to(const std::shared_ptr<const Snapshot>& next, ReloadResult result, OnReload done) {
     if (drain && drain->closed_listeners()) throw std::runtime_error("the gateway is draining");
@@ -84,7 +84,7 @@ struct Gateway::Parts {
         },
         lifetime.guard([this, done = std::move(done)] {
           background.drop_all_but(reloader.in_force());
-          if (done) done();
+          if (done) background.when_applied(done);
         }));
     for (const server::Binding& binding : bindings) {
       if (binding.is_new)
@@ -105,8 +105,8 @@ struct Gateway::Parts {
   net::Lifetime lifetime;
 };
 
-Gateway::Gateway(std::filesystem::path file, net::Resolver::Lookup lookup)
-    : parts_(std::make_unique<Parts>(std::move(file), std::move(lookup))) {}
+Gateway::Gateway(std::filesystem::path file, const net::Resolver::Lookup& lookup)
+    : parts_(std::make_unique<Parts>(std::move(file), lookup)) {}
 
 Gateway::~Gateway() = default;
 
@@ -166,8 +166,19 @@ const Gateway::History& Gateway::history() const {
   return parts_->reloader.history();
 }
 
-const std::map<std::string, std::unique_ptr<upstream::EndpointManager>>& Gateway::endpoint_managers() const {
+std::vector<upstream::EndpointManager*> Gateway::endpoint_managers() const {
   return parts_->background.endpoint_managers();
+}
+
+std::map<std::string, discovery::SourceReport> Gateway::catalogs() const {
+  std::map<std::string, discovery::SourceReport> reports;
+  for (const auto& [prefix, manager] : parts_->background.service_managers())
+    reports[prefix] = manager->tracker().report();
+  return reports;
+}
+
+bool Gateway::is_ready() const {
+  return parts_->background.is_ready();
 }
 
 bool Gateway::draining() const {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "config_watch.hpp"
 #include "tidegate/gateway/gateway.hpp"
 #include "tidegate/net/blocking_pool.hpp"
+#include "tidegate/net/file_watch.hpp"
 #include "tidegate/net/lifetime.hpp"
 
 namespace tidegate::gateway {
@@ -36,7 +36,7 @@ class Reloader {
   std::shared_ptr<const Snapshot> in_force_;
   Gateway::History history_;
   /// It runs even without watch_config, to keep other reloads from reading half a file.
-  ConfigWatch watch_{[this] {
+  net::FileWatch watch_{[this] {
     if (in_force_ && in_force_->options.server.watch_config) request();
   }};
   Micros reading_began_ = wall_clock();

@@ -6,6 +6,7 @@
 
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/redirect_error.hpp>
+#include <boost/asio/ssl/error.hpp>
 #include <boost/asio/ssl/stream.hpp>
 #include <boost/beast/core/basic_stream.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
@@ -37,7 +38,8 @@ struct Connection::Streams {
     if (!error) return;
     if (error == beast::error::timeout) throw Error("no whole reply within " + format_duration(timeout));
     if (error == beast::http::error::body_limit) throw Error("the reply's body is too large");
-    if (error == beast::http::error::end_of_stream) throw Error("the connection closed");
+    if (error == beast::http::error::end_of_stream || error == asio::ssl::error::stream_truncated)
+      throw Error("the connection closed");
     if (error == beast::http::error::partial_message) throw Error("the connection closed inside the reply");
     throw Error(error.message());
   }

@@ -19,7 +19,6 @@ void NameWatch::run() {
 }
 
 void NameWatch::take(const Resolver::Answer& answer) {
-  constexpr int empty_answers_to_believe = 3;
   empty_answers_ = answer.has_no_record ? std::min(empty_answers_ + 1, empty_answers_to_believe) : 0;
   const bool believed = answer.error.empty() || empty_answers_ == empty_answers_to_believe;
   const bool changed = !looked_up() || answer.error != error_ || (believed && answer.addresses != addresses_);

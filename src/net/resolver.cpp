@@ -2,13 +2,11 @@
 
 #include <algorithm>
 
-#include <boost/asio/redirect_error.hpp>
-#include <boost/asio/steady_timer.hpp>
 #include <netdb.h>
 
 #include "tidegate/base/text.hpp"
-#include "tidegate/net/lifetime.hpp"
 #include "tidegate/net/socket.hpp"
+#include "tidegate/net/waits.hpp"
 #include "tidegate/net/worker.hpp"
 
 namespace tidegate::net {
@@ -54,7 +52,13 @@ Resolver::Answer ask(const Resolver::Lookup& lookup, const std::string& name) {
 
 }  // namespace
 
-Resolver::Resolver(Lookup lookup) : lookup_(lookup ? std::move(lookup) : system_lookup) {}
+Resolver::Resolver(Lookup lookup) {
+  set_lookup(std::move(lookup));
+}
+
+void Resolver::set_lookup(Lookup lookup) {
+  lookup_ = lookup ? std::move(lookup) : system_lookup;
+}
 
 void Resolver::resolve(const std::string& name, std::function<void(const Answer&)> done) {
   const auto reply = [mailbox = Worker::current().mailbox(), done = std::move(done)](const Answer& answer) {
@@ -66,19 +70,20 @@ void Resolver::resolve(const std::string& name, std::function<void(const Answer&
 }
 
 Task<Resolver::Answer> Resolver::resolve(std::string name) {  // NOLINT(performance-unnecessary-value-param)
-  namespace asio = boost::asio;
-  // The lookup's thread holds no part of the coroutine, which may be destroyed first.
-  asio::steady_timer answered(co_await asio::this_coro::executor, never);
-  std::optional<Answer> result;
-  const Lifetime lifetime;
-  resolve(name, lifetime.guard([&](const Answer& answer) {
-    result = answer;
-    answered.cancel();
-  }));
-  boost::system::error_code cancelled;
-  co_await answered.async_wait(asio::redirect_error(asio::use_awaitable, cancelled));
-  if (!result) throw boost::system::system_error(cancelled);
-  co_return std::move(*result);
+  Answer answer;
+  if (const auto ip = Ip::from(name)) {
+    answer.addresses.push_back(*ip);
+    co_return answer;
+  }
+  const auto look_up = [name, lookup = lookup_] { return ask(lookup, name); };
+  try {
+    answer = co_await result_on(threads_, look_up);
+  } catch (const boost::system::system_error&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    answer.error = error.what();
+  }
+  co_return answer;
 }
 
 }  // namespace tidegate::net

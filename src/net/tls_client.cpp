@@ -60,6 +60,10 @@ void TlsClientOptions::describe(config::Fields& fields) {
   if (!fields.checking()) return;
   if (cert.has_value() != key.has_value()) return fields.error({}, "needs both cert and key, or neither");
   if (ca && !verify) fields.warn("ca", "is not used while verify is false");
+  prepare();
+}
+
+void TlsClientOptions::prepare() {
   context = client_context(*this);
   if (cert) expires_at = use_certificate(*context, *cert, *key);
 }

@@ -29,6 +29,7 @@ bool Route::enter(http::Exchange& exchange) const {
   telemetry::RequestRecord::of(exchange).route = options->name;
   if (exchange.request.tunnel != nullptr) choose_upgrade(exchange.request, options->upgrades);
   if (has_parameters) options->match.capture(exchange.info.path, exchange.params);
+  if (services) services->strip(exchange);
   if (!options->rewrite || options->rewrite->apply(options->match, options->name, exchange)) return true;
   exchange.refuse(Reason::bad_request, "a path parameter would make a dot segment");
   return false;
@@ -41,6 +42,7 @@ const upstream::UpstreamClient* Route::run_action(http::Exchange& exchange) cons
     if (choice.failed_over) stats->failovers.add();
     return &choice.destination->upstream_client;
   }
+  if (services) return services->choose(exchange);
   if (options->respond) options->respond->reply(exchange);
   if (options->redirect) options->redirect->reply(options->match, exchange);
   return nullptr;

@@ -54,6 +54,8 @@ void RouteOptions::describe(config::Fields& fields) {
              "What answers when the upstream cannot.");
   fields.add("upstream", upstream, Reference("upstream"), "Where requests go.");
   split.describe(fields);
+  fields.add("services", services, Shared<ServicesOptions>{},
+             "Requests go to the registry's service that the path names after the prefix.");
   fields.add("respond", respond, Shared<routing::FixedReply>{}, "A fixed reply.");
   fields.add("redirect", redirect, Shared<routing::Redirect>{}, "Sends the client elsewhere.");
   if (!fields.dumping() || (!respond && !redirect))
@@ -77,7 +79,7 @@ TextSet RouteOptions::parameters() const {
 }
 
 void RouteOptions::check(config::Fields& fields) const {
-  fields.exactly_one_of({"upstream", "split", "respond", "redirect"});
+  fields.exactly_one_of({"upstream", "split", "services", "respond", "redirect"});
   const auto check_parameter = [&](std::string_view key, const http::Attribute& part) {
     if (part.kind == http::Attribute::Kind::param && !parameters().contains(part.name))
       fields.error(key, fmt::format("the route's match has no parameter {{{}}}", part.name));
@@ -92,6 +94,10 @@ void RouteOptions::check(config::Fields& fields) const {
   const routing::PathChange* change = rewrite ? &rewrite->change : redirect ? &redirect->change : nullptr;
   if (const std::string conflict = change != nullptr ? change->conflict_with(match) : ""; !conflict.empty())
     fields.error(rewrite ? "rewrite" : "redirect", conflict);
+  if (services && (match.regex || !match.paths.empty()))
+    fields.error("services", "needs a route that matches by prefix");
+  if (services && services->strips && change != nullptr && (!change->prefix.empty() || !change->path.empty()))
+    fields.error("rewrite", "can change the path only if services has strip: false");
   const auto called = upstreams();
   // One side of a split may fall back on the other.
   if (fallback && called.size() == 1 && called.front().first == fallback->upstream)
@@ -99,7 +105,11 @@ void RouteOptions::check(config::Fields& fields) const {
 }
 
 std::string_view RouteOptions::action() const {
-  return respond ? "respond" : redirect ? "redirect" : split.weights.empty() ? "upstream" : "split";
+  return respond                 ? "respond"
+         : redirect              ? "redirect"
+         : services              ? "services"
+         : split.weights.empty() ? "upstream"
+                                 : "split";
 }
 
 config::Named<std::uint32_t> RouteOptions::upstreams() const {

@@ -69,7 +69,7 @@ bool Destination::takes_calls() const {
   // In a config that is not being served, nothing is known of the endpoints.
   if (target.version() == 0) return lists_endpoints;
   return (target.health.has_any(Availability::available) || target.health.has_any(Availability::unprobed)) &&
-         upstream_client.would_admit();
+         upstream_client.deciding_breaker().would_admit(net::now());
 }
 
 SplitChoice choose_in_split(std::span<const Destination> destinations, const SplitOptions& options,

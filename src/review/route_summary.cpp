@@ -20,6 +20,12 @@ bool share_a_type(const Filter& one, const Filter& other) {
   return std::ranges::find_first_of(ours, other.alternatives(), is_same_type) != ours.end();
 }
 
+std::string summary_of(const proxy::ServicesOptions& services) {
+  return fmt::format("goes to the {} services {}{}{}", discovery::name_of(services.catalog.kind),
+                     fmt::join(services.only, ", "), services.except.empty() ? "" : " except ",
+                     fmt::join(services.except, ", "));
+}
+
 /// Whether each way past the filter was one past the old filter.
 bool admits_no_more(const Filter& filter, const Filter& old) {
   return std::ranges::all_of(filter.alternatives(), [&](const Filter* way) {
@@ -42,6 +48,7 @@ RouteSummary::RouteSummary(const proxy::Route& route, const gateway::Snapshot& s
   for (const proxy::Destination& destination : route.destinations) upstreams.emplace_back(destination.name());
   action = options.respond    ? fmt::format("gets a fixed {}", options.respond->status)
            : options.redirect ? "is redirected"
+           : options.services ? summary_of(*options.services)
                               : fmt::format("goes to upstream {}", fmt::join(upstreams, " or "));
   if (!options.rewrite) return;
   const routing::PathChange& change = options.rewrite->change;

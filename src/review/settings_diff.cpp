@@ -58,6 +58,7 @@ std::string summary_of(const proxy::Route& route, const gateway::Snapshot& snaps
 }
 
 std::string summary_of(const upstream::Options& upstream) {
+  if (upstream.discover) return upstream.discover->text();
   constexpr std::size_t most = 5;
   std::vector<std::string> addresses;
   for (const upstream::EndpointOptions& endpoint : upstream.endpoints) {
@@ -90,6 +91,7 @@ std::vector<DumpablePart> parts_of(const gateway::Snapshot& snapshot) {
   add("server", options.server);
   add("log", options.log);
   if (options.redis) add("redis", *options.redis);
+  if (!options.discovery.empty()) add("discovery", options.discovery);
   for (std::size_t i = 0; i < options.errors.size(); ++i)
     add(fmt::format("errors[{}]", i), *options.errors[i]);
   for (const auto& [name, upstream] : options.upstreams) {

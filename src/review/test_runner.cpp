@@ -47,12 +47,8 @@ class Passage {
 
  private:
   void run_action(const proxy::Route& found) {
-    if (found.destinations.empty()) {
-      found.run_action(*exchange);
-      return;
-    }
-    upstream = gateway::likeliest_destination(found, *exchange).destination->name();
-    exchange->response.status = 200;
+    upstream = gateway::likeliest_upstream(found, *exchange);
+    if (!upstream.empty()) exchange->response.status = 200;
   }
 };
 

@@ -28,11 +28,10 @@ bool is_in_domain(std::string_view host, std::string_view domain) {
 
 }  // namespace
 
-void ReverseMapping::add_forwarded_prefix(const Match& match, http::Exchange& exchange) {
-  http::Headers& headers = exchange.request.headers;
+void ReverseMapping::add_forwarded_prefix(std::string_view prefix, http::Headers& headers) {
   // Only a trusted proxy's is still there.
   const std::string_view outer = http::without_final_slash(headers.find(forwarded_prefix).value_or(""));
-  const std::string_view own = http::without_final_slash(match.best_fit(exchange.info.path).text);
+  const std::string_view own = http::without_final_slash(prefix);
   if (!own.empty()) headers.set_borrowed(forwarded_prefix, headers.text.join({outer, own}));
 }
 

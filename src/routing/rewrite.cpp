@@ -22,14 +22,6 @@ std::string expand(std::string_view text, const auto& value_of) {
   return out.append(text);
 }
 
-/// What follows the prefix in a path that is as the client spelled it.
-std::string_view after_prefix(std::string_view path, std::string_view prefix) {
-  for (auto segments = prefix == "/" ? 0 : std::ranges::count(prefix, '/'); segments > 0; --segments) {
-    path.remove_prefix(std::min(path.find('/', path.find_first_not_of('/')), path.size()));
-  }
-  return path;
-}
-
 std::string checked_authority(std::string_view text) {
   if (text.empty() || !http::is_authority(text))
     throw config::Invalid(fmt::format("\"{}\" is not a host name", text));
@@ -42,6 +34,13 @@ std::string checked_new_path(std::string_view text) {
 }
 
 }  // namespace
+
+std::string_view after_prefix(std::string_view path, std::string_view prefix) {
+  for (auto segments = prefix == "/" ? 0 : std::ranges::count(prefix, '/'); segments > 0; --segments) {
+    path.remove_prefix(std::min(path.find('/', path.find_first_not_of('/')), path.size()));
+  }
+  return path;
+}
 
 void PathChange::describe(config::Fields& fields) {
   fields.add("prefix", prefix, config::Checked(checked_path), "Replaces the prefix that the route matched.");
@@ -114,7 +113,8 @@ bool Rewrite::apply(const Match& match, std::string_view route, http::Exchange& 
   if (!target) return false;
   exchange.request.target = query ? query->apply(*target, route, exchange) : *target;
   if (!host.empty()) exchange.request.set_host(host);
-  if (reverse && !change.prefix.empty()) ReverseMapping::add_forwarded_prefix(match, exchange);
+  if (reverse && !change.prefix.empty())
+    ReverseMapping::add_forwarded_prefix(match.best_fit(exchange.info.path).text, exchange.request.headers);
   return true;
 }
 

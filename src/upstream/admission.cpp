@@ -10,14 +10,13 @@ using http::Reason;
 
 bool Admission::pass_breaker(const UpstreamClient& upstream_client, http::Exchange& exchange) {
   upstream_ = upstream_client.upstream.get();
-  resilience::Breaker* own = upstream_client.own_breaker();
-  breaker_ = own != nullptr && !upstream_->breaker.is_forced_open() ? own : &upstream_->breaker;
+  breaker_ = &upstream_client.deciding_breaker();
   ticket_ = breaker_->admit(net::now());
   if (ticket_) {
     if (upstream_client.guards) guards_ = upstream_client.guards;
     return true;
   }
-  exchange.refuse(Reason::breaker_open, breaker_ == own ? "the route's breaker" : "");
+  exchange.refuse(Reason::breaker_open, breaker_ != &upstream_->breaker ? "the route's breaker" : "");
   const Duration left = breaker_->status(net::now()).retry_after;
   exchange.response.headers.add_number("Retry-After",
                                        std::max<std::int64_t>(1, seconds_rounded_up(to_micros(left))));

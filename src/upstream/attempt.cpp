@@ -17,7 +17,8 @@ void Attempt::start(http::Exchange& exchange, Destination to, ReplayBuffer* body
   exchange_ = &exchange;
   upstream_ = std::move(to.upstream);
   route_statuses_ = to.route_statuses;
-  endpoint_ = settings().entries[to.position].endpoint.get();
+  worker_endpoint_ = &to.endpoint;
+  endpoint_ = to.endpoint.endpoint.get();
   endpoint_->attempts.add(Endpoint::began);
   if (settings().watches_load) {
     endpoint_->in_flight.fetch_add(1, std::memory_order_relaxed);
@@ -38,6 +39,7 @@ void Attempt::end() {
     upstream_->upstream->in_flight.fetch_sub(1, std::memory_order_relaxed);
   }
   std::exchange(endpoint_, nullptr)->attempts.add(Endpoint::ended);
+  worker_endpoint_.reset();
   upstream_.reset();
 }
 

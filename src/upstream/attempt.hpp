@@ -12,8 +12,7 @@ class Attempt {
  public:
   struct Destination {
     std::shared_ptr<WorkerUpstream> upstream;
-    /// In the upstream's entries.
-    std::size_t position;
+    WorkerEndpoint& endpoint;
     http::Pool& pool;
     /// Rules out the pooled connections.
     bool fresh;
@@ -29,6 +28,7 @@ class Attempt {
   bool is_active() const { return endpoint_ != nullptr; }
   // The rest is for an active one.
   const Endpoint& endpoint() const { return *endpoint_; }
+  std::uint64_t sticky_token() const { return worker_endpoint_->token; }
   http::Call& call() const { return *call_; }
   http::Response& response() { return response_; }
   const ReplayBuffer::Reader& upload() const { return upload_; }
@@ -55,6 +55,8 @@ class Attempt {
 
   http::Exchange* exchange_ = nullptr;
   std::shared_ptr<WorkerUpstream> upstream_;
+  /// It keeps the endpoint, which may leave the upstream.
+  boost::intrusive_ptr<WorkerEndpoint> worker_endpoint_;
   Endpoint* endpoint_ = nullptr;
   const resilience::Statuses* route_statuses_ = nullptr;
   Time began_;

@@ -2,33 +2,53 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "probe.hpp"
 #include "tidegate/base/log.hpp"
 
 namespace tidegate::upstream {
+
+namespace {
+
+// How long a request waits for a source's first answer, or a name's.
+constexpr Duration max_first_answer_wait = 1s;
+// And for an upstream's first balancer, which is certain to come.
+constexpr Duration max_first_build_wait = 30s;
+// A balancer that does not hash takes under a millisecond for this many.
+constexpr std::size_t max_members_built_in_place = 100;
+
+}  // namespace
 
 struct EndpointManager::ManagedEndpoint {
   std::shared_ptr<Endpoint> endpoint = std::make_shared<Endpoint>();
   std::shared_ptr<const EndpointConnector> connector;
   /// What the connector was made from.
   std::string connector_key;
-  std::optional<net::Ip> ip;
+  std::uint64_t token = 0;
+  /// The connector and the token fit these. Most endpoints stay as they are through most changes.
+  EndpointAddress address;
+  std::shared_ptr<const UpstreamSettings> settings;
+  bool probe_is_behind = true;
   std::unique_ptr<Probe> probe;
 };
 
-EndpointManager::EndpointManager(std::shared_ptr<Upstream> upstream, net::Resolver& resolver)
-    : upstream_(std::move(upstream)), resolver_(resolver) {}
+EndpointManager::EndpointManager(std::shared_ptr<Upstream> upstream, Context& context)
+    : upstream_(std::move(upstream)),
+      context_(context),
+      tracker_(context.sources, upstream_->name, [this] { rebuild(); }) {}
 
 EndpointManager::~EndpointManager() {
   upstream_->retire();
+  if (is_building_) context_.built.notify();
 }
 
-void EndpointManager::configure(std::shared_ptr<const Options> options, ServerSettings server) {
-  options_ = std::move(options);
-  server_ = std::move(server);
-  upstream_->breaker.configure(options_->breaker, net::now());
-  upstream_->bulkhead.configure(options_->bulkhead);
-  const std::size_t threads = options_->bulkhead ? options_->bulkhead->threads : 0;
+void EndpointManager::configure(std::shared_ptr<const Options> new_options) {
+  settings_ = std::make_shared<UpstreamSettings>(std::move(new_options), context_.max_header_size);
+  const Options& options = *settings_->options;
+  upstream_->breaker.configure(options.breaker, net::now());
+  upstream_->bulkhead.configure(options.bulkhead);
+  const std::size_t threads = options.bulkhead ? options.bulkhead->threads : 0;
   if (threads != (threads_ ? threads_->workers.size() : 0)) {
     try {
       threads_ = threads > 0 ? ThreadPool::start(upstream_->name, threads) : nullptr;
@@ -37,133 +57,158 @@ void EndpointManager::configure(std::shared_ptr<const Options> options, ServerSe
                  threads, error.what());
     }
   }
-  follow_names();
-  rebuild_settings();
-}
-
-void EndpointManager::follow_names() {
   std::erase_if(drained_names_, [&](const std::string& name) {
-    return std::ranges::none_of(options_->endpoints, [&](const EndpointOptions& written) {
+    return std::ranges::none_of(options.endpoints, [&](const EndpointOptions& written) {
       return written.address.place.text() == name;
     });
   });
-  decltype(names_) names;
-  for (const EndpointOptions& written : options_->endpoints) {
-    const std::string& host = written.address.place.host;
-    if (!written.address.is_name() || names.contains(host)) continue;
-    if (names.insert(names_.extract(host)).inserted) {
-      names[host]->set_refresh(options_->dns_refresh);
-    } else {
-      names[host] = std::make_unique<net::NameWatch>(resolver_, host, options_->dns_refresh,
-                                                     [this] { rebuild_.wake_next_turn(); });
-    }
-  }
-  names_ = std::move(names);
+  tracker_.follow(options.discover, options.endpoints, options.dns_refresh);
+  rebuild();
 }
 
-void EndpointManager::rebuild_settings() {
-  auto settings = std::make_shared<UpstreamSettings>();
-  settings->options = options_;
-  settings->pool_settings = options_->pool;
-  settings->pool_settings.max_header_size = server_.max_header_size;
-  settings->failure_statuses = options_->breaker.value_or(resilience::BreakerOptions{}).failure_statuses;
-  settings->hashes = options_->balancer.kind().hashes;
-  settings->watches_load = options_->balancer.kind().watches_load || options_->balancer.hash_options.max_load;
+std::shared_ptr<EndpointSet> EndpointManager::new_set() const {
+  // Freeing a large one takes a while, which is not for a worker that serves requests.
+  const auto free_here = [mailbox = net::Worker::current().mailbox()](EndpointSet* set) {
+    std::shared_ptr<EndpointSet> owned(set);
+    if (!mailbox->is_on_its_worker()) mailbox->post([kept = std::move(owned)] {});
+  };
+  std::shared_ptr<EndpointSet> set(new EndpointSet, free_here);
+  set->settings = settings_;
+  set->why_empty = tracker_.why_empty();
+  if (tracker_.is_waiting()) set->max_wait = max_first_answer_wait;
+  return set;
+}
 
-  TextMap<std::unique_ptr<ManagedEndpoint>> listed;
-  for (const EndpointOptions& written : options_->endpoints) {
-    if (!written.address.is_name()) {
-      list(written, net::Ip::from(written.address.place.host), *settings, listed);
-      continue;
+void EndpointManager::rebuild() {
+  is_behind_ = is_building_;
+  if (is_building_) return;
+  const std::shared_ptr<const EndpointSet> previous = upstream_->endpoints();
+  const std::shared_ptr<EndpointSet> next = new_set();
+  list_endpoints(*next);
+  next->arrange(context_.zone);
+  note_full_ring(*next);
+  const bool is_slow = next->reuse_balancers(previous.get()) &&
+                       (settings_->hashes || next->entries.size() > max_members_built_in_place);
+  if (is_slow && !context_.is_starting && build_in_background(next, previous)) return;
+  next->make_missing_balancers(previous.get());
+  publish(next, tracker_.has_answer());
+}
+
+bool EndpointManager::build_in_background(const std::shared_ptr<EndpointSet>& next,
+                                          std::shared_ptr<const EndpointSet> previous) {
+  const bool has_none = !previous || previous->entries.empty();
+  const auto then = lifetime_.guard_and_post([this, next, is_answer = tracker_.has_answer()] {
+    is_building_ = false;
+    publish(next, is_answer);
+    if (is_behind_) rebuild();
+    context_.built.notify();
+  });
+  is_building_ = context_.builders.submit([next, previous = std::move(previous), then] {
+    next->make_missing_balancers(previous.get());
+    then();
+  });
+  if (is_building_ && has_none) {
+    const std::shared_ptr<EndpointSet> placeholder = new_set();
+    // A copy, so that a reload waits for the real one.
+    placeholder->settings = std::make_shared<UpstreamSettings>(*settings_);
+    placeholder->max_wait = max_first_build_wait;
+    placeholder->why_empty = "its balancer is being built";
+    upstream_->publish(placeholder);
+  }
+  return is_building_;
+}
+
+void EndpointManager::list_endpoints(EndpointSet& set) {
+  set.instances = tracker_.endpoints();
+  set.entries.reserve(set.instances->size());
+  TextMap<std::unique_ptr<ManagedEndpoint>> listed(set.instances->size());
+  for (const discovery::Instance& instance : *set.instances) {
+    const EndpointAddress& address = instance.address;
+    const std::string id =
+        instance.ip ? net::HostPort{instance.ip->text(), address.place.port}.text() : address.text();
+    if (listed.contains(id)) continue;
+    const auto kept = listed.insert(endpoints_.extract(id));
+    ManagedEndpoint& managed =
+        *(kept.inserted ? kept.position->second : listed[id] = std::make_unique<ManagedEndpoint>());
+    if (!kept.inserted) {
+      managed.endpoint->id = id;
+      managed.endpoint->drained = address.is_name() && drained_names_.contains(address.place.text());
     }
-    const net::NameWatch& name = *names_.at(written.address.place.host);
-    settings->resolving |= !name.looked_up();
-    for (const net::Ip& ip : name.addresses()) list(written, ip, *settings, listed);
+    if (managed.settings != settings_ || managed.address != address) connect(managed, instance);
+    set.entries.push_back({.endpoint = managed.endpoint,
+                           .connector = managed.connector,
+                           .instance = &instance,
+                           .token = managed.token});
   }
   endpoints_ = std::move(listed);
-
-  std::vector<Health::ListedEndpoint> listings;
-  for (const UpstreamSettings::Entry& entry : settings->entries) {
-    const bool is_near = server_.zone.empty() || entry.written->zone == server_.zone;
-    const Health::ListedEndpoint& listing = listings.emplace_back(Health::ListedEndpoint{
-        entry.endpoint, entry.written->weight, is_near ? Health::local_zone : Health::other_zones});
-    if (listing.weight > 0)
-      settings->groups[listing.group].members.push_back({entry.endpoint.get(), listing.weight});
-    settings->groups[listing.group].weight += listing.weight;
-  }
-  make_balancers(*settings);
-  upstream_->health.configure(std::move(listings), *options_, net::now());
-
-  for (const auto& [id, kept] : endpoints_) {
-    if (!options_->health_check) {
-      kept->probe.reset();
-      continue;
-    }
-    http::Destination destination = kept->connector->destination;
-    if (options_->health_check->port && kept->ip)
-      destination.address = {*kept->ip, *options_->health_check->port};
-    if (!kept->probe) kept->probe = std::make_unique<Probe>(upstream_->health, kept->endpoint);
-    kept->probe->configure(options_, std::move(destination));
-  }
-  upstream_->publish(std::move(settings));
 }
 
-void EndpointManager::list(const EndpointOptions& written, const std::optional<net::Ip>& ip,
-                           UpstreamSettings& settings, TextMap<std::unique_ptr<ManagedEndpoint>>& listed) {
-  const EndpointAddress& address = written.address;
-  const std::string id = ip ? net::HostPort{ip->text(), address.place.port}.text() : address.text();
-  if (listed.contains(id)) return;
-  if (!listed.insert(endpoints_.extract(id)).inserted) {
-    listed[id] = std::make_unique<ManagedEndpoint>();
-    listed[id]->endpoint->id = id;
-    listed[id]->endpoint->drained = address.is_name() && drained_names_.contains(address.place.text());
-    listed[id]->ip = ip;
-  }
-  ManagedEndpoint& kept = *listed[id];
-  const bool tls = options_->uses_tls(address);
-  const net::TlsClientOptions tls_options = tls && options_->tls ? *options_->tls : net::TlsClientOptions{};
-  std::string connector_key =
+void EndpointManager::connect(ManagedEndpoint& managed, const discovery::Instance& instance) const {
+  const Options& options = *settings_->options;
+  const EndpointAddress& address = managed.address = instance.address;
+  managed.settings = settings_;
+  managed.probe_is_behind = true;
+  if (options.sticky) managed.token = options.sticky->token_of(upstream_->name, managed.endpoint->id);
+
+  const bool tls = options.uses_tls(address);
+  const net::TlsClientOptions tls_options = tls && options.tls ? *options.tls : net::TlsClientOptions{};
+  const std::string key =
       fmt::format("{} {} {} {}", address.place.host, tls ? tls_options.fingerprint() | 1 : 0,
-                  static_cast<int>(options_->protocol), fmt::ptr(threads_.get()));
-  if (connector_key != kept.connector_key) {
-    kept.connector_key = std::move(connector_key);
-    std::string authority = ip ? address.place.text() : address.place.host;
-    if (ip && address.place.port == (tls ? 443 : 80)) authority.resize(authority.rfind(':'));
-    kept.connector = std::make_shared<EndpointConnector>(
-        http::Destination{ip ? net::SocketAddress(*ip, address.place.port) : net::SocketAddress(address.path),
-                          tls ? std::make_shared<net::TlsClient>(tls_options, address.place.host) : nullptr,
-                          std::move(authority)},
-        options_->protocol, threads_);
-  }
-  settings.positions[kept.endpoint.get()] = settings.entries.size();
-  settings.entries.push_back({kept.endpoint, kept.connector, &written});
+                  static_cast<int>(options.protocol), fmt::ptr(threads_.get()));
+  if (std::exchange(managed.connector_key, key) == key) return;
+  const std::optional<net::Ip>& ip = instance.ip;
+  std::string authority = ip ? address.place.text() : address.place.host;
+  if (ip && address.place.port == (tls ? 443 : 80)) authority.resize(authority.rfind(':'));
+  managed.connector = std::make_shared<EndpointConnector>(
+      http::Destination{ip ? net::SocketAddress(*ip, address.place.port) : net::SocketAddress(address.path),
+                        tls ? std::make_shared<net::TlsClient>(tls_options, address.place.host) : nullptr,
+                        std::move(authority)},
+      options.protocol, threads_);
 }
 
-void EndpointManager::make_balancers(UpstreamSettings& settings) const {
-  const BalancerOptions& wanted = options_->balancer;
-  const std::shared_ptr<const UpstreamSettings> previous = upstream_->settings();
-  const bool same_kind = previous && config::to_json(previous->options->balancer) == config::to_json(wanted);
-  for (std::size_t i = 0; i < settings.groups.size(); ++i) {
-    UpstreamSettings::Group& group = settings.groups[i];
-    if (same_kind && previous->groups[i].members == group.members) {
-      group.balancer = previous->groups[i].balancer;
-    } else if (!group.members.empty()) {
-      group.balancer = wanted.kind().make(group.members, wanted.hash_options);
+void EndpointManager::publish(const std::shared_ptr<const EndpointSet>& set, bool is_answer) {
+  upstream_->publish(set);
+  has_answered_ = is_answer;
+  const std::shared_ptr<const Options>& options = set->settings->options;
+  for (const EndpointSet::Entry& entry : set->entries) {
+    ManagedEndpoint& managed = *endpoints_.at(entry.endpoint->id);
+    if (!options->health_check || entry.instance->condition != discovery::Instance::Condition::up) {
+      managed.probe.reset();
+    } else if (std::exchange(managed.probe_is_behind, false) || !managed.probe) {
+      http::Destination destination = entry.connector->destination;
+      if (options->health_check->port && entry.instance->ip)
+        destination.address = {*entry.instance->ip, *options->health_check->port};
+      if (!managed.probe) managed.probe = std::make_unique<Probe>(upstream_->health, entry.endpoint);
+      managed.probe->configure(options, std::move(destination));
     }
   }
+}
+
+void EndpointManager::note_full_ring(const EndpointSet& set) {
+  const BalancerOptions& balancer = settings_->options->balancer;
+  const bool is_full =
+      balancer.is_ring() && std::ranges::any_of(set.groups, [&](const EndpointSet::Group& group) {
+        return static_cast<std::uint64_t>(group.weight) * balancer.hash_options.virtual_nodes >
+               balance::max_ring_points;
+      });
+  if (!std::exchange(ring_is_full_, is_full) && is_full)
+    log::warn(
+        "upstream {}: its weights times virtual_nodes pass {}, so gateways that started at different times "
+        "may map keys differently; lower virtual_nodes",
+        upstream_->name, balance::max_ring_points);
 }
 
 bool EndpointManager::drain(std::string_view address, bool drained) {
-  const bool is_name = std::ranges::any_of(options_->endpoints, [&](const EndpointOptions& written) {
-    return written.address.is_name() && written.address.place.text() == address;
-  });
+  const bool is_name =
+      std::ranges::any_of(settings_->options->endpoints, [&](const EndpointOptions& written) {
+        return written.address.is_name() && written.address.place.text() == address;
+      });
   if (is_name && drained) drained_names_.emplace(address);
   if (!drained) drained_names_.erase(std::string(address));
   bool found = is_name;
-  const std::shared_ptr<const UpstreamSettings> settings = upstream_->settings();
-  for (const UpstreamSettings::Entry& entry : settings->entries) {
-    if (entry.endpoint->id != address && entry.written->address.place.text() != address) continue;
-    upstream_->health.set_drained(*entry.endpoint, drained, net::now());
+  for (const auto& [id, managed] : endpoints_) {
+    if (id != address && managed->address.place.text() != address) continue;
+    upstream_->health.set_drained(*managed->endpoint, drained, net::now());
     found = true;
   }
   return found;

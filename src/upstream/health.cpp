@@ -10,21 +10,32 @@ namespace {
 
 using balance::Availability;
 using ProbeState = Endpoint::ProbeState;
+using Condition = discovery::Instance::Condition;
 
 Availability availability_of(const Endpoint& endpoint) {
-  if (endpoint.drained || endpoint.probe_state == ProbeState::failing) return Availability::out;
+  if (endpoint.drained || endpoint.condition != Condition::up || endpoint.probe_state == ProbeState::failing)
+    return Availability::out;
   if (endpoint.ejected) return Availability::ejected;
   return endpoint.probe_state == ProbeState::pending ? Availability::unprobed : Availability::available;
 }
 
 std::string_view state_of(const Endpoint& endpoint) {
   constexpr std::array<std::string_view, 4> names = {"unhealthy", "ejected", "unprobed", "available"};
-  return endpoint.drained ? "drained" : names[static_cast<std::size_t>(availability_of(endpoint))];
+  return endpoint.drained || endpoint.condition == Condition::draining
+             ? "drained"
+             : names[static_cast<std::size_t>(availability_of(endpoint))];
+}
+
+std::string_view cause_of(Condition condition) {
+  return condition == Condition::up         ? "its registry says that it is up"
+         : condition == Condition::draining ? "its registry has taken it out of service"
+                                            : "its registry says that it is not ready";
 }
 
 }  // namespace
 
-void Health::configure(std::vector<ListedEndpoint> listings, const Options& options, Time now) {
+void Health::configure(std::vector<ListedEndpoint> listings, std::shared_ptr<GroupWeights> weights,
+                       const Options& options, Time now) {
   const std::lock_guard lock(mutex_);
   ejection_ = options.ejection;
 
@@ -32,6 +43,7 @@ void Health::configure(std::vector<ListedEndpoint> listings, const Options& opti
     Endpoint& endpoint = *listing.endpoint;
     if (!options.health_check) endpoint.probe_state = ProbeState::passing;
     if (endpoint.listed) continue;
+    endpoint.condition = listing.condition;
     if (options.health_check) endpoint.probe_state = ProbeState::pending;
     if (!listings_.empty()) endpoint.warming_since = now;
   }
@@ -39,7 +51,8 @@ void Health::configure(std::vector<ListedEndpoint> listings, const Options& opti
   listings_ = std::move(listings);
   ejected_.clear();
   weighted_count_ = 0;
-  std::array<std::array<std::int64_t, 4>, 2> sums{};
+  weights_ = std::move(weights);
+  std::array<std::int64_t, 4> total{};
   for (const ListedEndpoint& listing : listings_) {
     Endpoint& endpoint = *listing.endpoint;
     endpoint.listed = true;
@@ -49,10 +62,24 @@ void Health::configure(std::vector<ListedEndpoint> listings, const Options& opti
     endpoint.availability = availability_of(endpoint);
     if (endpoint.ejected) ejected_.push_back(&endpoint);
     if (endpoint.weight > 0) ++weighted_count_;
-    sums[endpoint.group][static_cast<std::size_t>(endpoint.availability.load())] += endpoint.weight;
+    const auto availability = static_cast<std::size_t>(endpoint.availability.load());
+    (*weights_)[endpoint.group].sums[availability] += endpoint.weight;
+    total[availability] += endpoint.weight;
   }
-  for (const std::size_t group : {local_zone, other_zones})
-    std::ranges::copy(sums[group], weights_[group].begin());
+  std::ranges::copy(total, total_.sums.begin());
+  for (const ListedEndpoint& listing : listings_) {
+    if (listing.condition != listing.endpoint->condition)
+      set_condition(*listing.endpoint, listing.condition, options.health_check.has_value(), now);
+  }
+}
+
+void Health::set_condition(Endpoint& endpoint, Condition condition, bool is_probed, Time now) {
+  const std::string_view before = state_of(endpoint);
+  endpoint.condition = condition;
+  // It is not probed while it is out, and comes back as a new one does.
+  if (is_probed) endpoint.probe_state = ProbeState::pending;
+  if (condition == Condition::up) endpoint.warming_since = now;
+  settle(endpoint, before, cause_of(condition), now);
 }
 
 void Health::count_fault(Endpoint& endpoint, const resilience::Outcome& outcome, Time now) {
@@ -88,6 +115,7 @@ void Health::count_fault(Endpoint& endpoint, const resilience::Outcome& outcome,
 
 void Health::set_probed(Endpoint& endpoint, bool passing, std::string_view cause, Time now) {
   const std::lock_guard lock(mutex_);
+  if (!endpoint.listed) return;
   const std::string_view before = state_of(endpoint);
   endpoint.probe_state = passing ? ProbeState::passing : ProbeState::failing;
   endpoint.probe_cause = cause;
@@ -98,6 +126,8 @@ void Health::set_drained(Endpoint& endpoint, bool drained, Time now) {
   const std::lock_guard lock(mutex_);
   const std::string_view before = state_of(endpoint);
   endpoint.drained = drained;
+  // Its set is still being built.
+  if (!endpoint.listed) return;
   settle(endpoint, before, drained ? "an operator drained it" : "an operator ended its drain", now);
 }
 
@@ -127,12 +157,14 @@ void Health::settle(Endpoint& endpoint, std::string_view state_before, std::stri
       (from != Availability::unprobed || endpoint.warming_since.load() != Time{}))
     endpoint.warming_since = now;
   // In this order, a racing request always finds the endpoint under one availability or the other.
-  weights_[endpoint.group][static_cast<std::size_t>(to)] += endpoint.weight;
+  const std::array all_weights = {&(*weights_)[endpoint.group], &total_};
+  for (Weights* weights : all_weights) weights->sums[static_cast<std::size_t>(to)] += endpoint.weight;
   endpoint.availability = to;
-  weights_[endpoint.group][static_cast<std::size_t>(from)] -= endpoint.weight;
+  for (Weights* weights : all_weights) weights->sums[static_cast<std::size_t>(from)] -= endpoint.weight;
   endpoint.cause = cause;
-  const log::Level level =
-      to == Availability::available || endpoint.drained ? log::Level::info : log::Level::warn;
+  const log::Level level = to == Availability::available || to == Availability::unprobed || state == "drained"
+                               ? log::Level::info
+                               : log::Level::warn;
   if (log::enabled(level))
     log::write(level,
                fmt::format("upstream {}: endpoint {} is {}: {}", upstream_, endpoint.id, state, cause));
@@ -141,6 +173,8 @@ void Health::settle(Endpoint& endpoint, std::string_view state_before, std::stri
 Health::Report Health::report(const Endpoint& endpoint) const {
   const std::lock_guard lock(mutex_);
   const std::string_view state = state_of(endpoint);
+  if (endpoint.condition != Condition::up && !endpoint.drained)
+    return {state, std::string(cause_of(endpoint.condition))};
   return {state, state == "unhealthy" ? endpoint.probe_cause
                  : state == "ejected" ? endpoint.ejection_cause
                                       : endpoint.cause};

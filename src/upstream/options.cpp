@@ -30,53 +30,28 @@ void refuse_unless(bool applies, const Fields& fields, std::string_view key, std
   if (!applies && fields.has_own(key)) fields.error(key, fmt::format("applies only to {}", owners));
 }
 
-/// `balancer: maglev` merges as {type: maglev}.
-std::shared_ptr<const Node> with_balancer_spelt_out(const Node& upstream) {
+/// The least that is no smaller.
+std::uint32_t next_prime(std::uint32_t number) {
+  for (std::uint32_t divisor = 2; divisor * divisor <= number; ++divisor) {
+    if (number % divisor == 0) return next_prime(number + 1);
+  }
+  return number;
+}
+
+/// `balancer: maglev` merges as {type: maglev}, and `sticky: lane` as {cookie: lane}.
+std::shared_ptr<const Node> with_short_forms_spelt_out(const Node& upstream, Reader& reader) {
   const auto copy = std::make_shared<Node>(upstream);
   for (Node::Entry& entry : copy->entries) {
     if (entry.key == "balancer" && entry.value->kind == Node::Kind::scalar)
       entry.value = map_of("type", *entry.value);
+    if (entry.key == "sticky" && entry.value->kind == Node::Kind::scalar &&
+        !is_word(*entry.value, reader, "off"))
+      entry.value = map_of("cookie", *entry.value);
   }
   return copy;
 }
 
 }  // namespace
-
-EndpointAddress EndpointAddress::parse(std::string_view text) {
-  if (istarts_with(text, "unix:") && !parse_number<int>(text.substr(5))) {
-    const std::string_view path = text.substr(text.substr(5).starts_with("///") ? 7 : 5);
-    if (path.empty()) throw Invalid("needs the socket's path, as in unix:/run/app.sock");
-    return {Scheme::local, {"localhost"}, std::string(path)};
-  }
-  EndpointAddress address;
-  if (contains(text, "://")) {
-    const http::Url url = http::Url::parse(text);
-    if (url.target != "/") throw Invalid("cannot have a path; a route's rewrite can add one");
-    address = {url.tls ? Scheme::https : Scheme::http, {url.host, url.port}};
-  } else {
-    address.place = net::HostPort::parse(text);
-  }
-  if (address.place.host.empty()) throw Invalid("needs a host before the port");
-  if (address.place.port == 0) throw Invalid("cannot have port 0");
-  return address;
-}
-
-std::string EndpointAddress::text() const {
-  if (scheme == Scheme::local) return "unix:" + path;
-  return (scheme == Scheme::https ? "https://" : scheme == Scheme::http ? "http://" : "") + place.text();
-}
-
-void EndpointOptions::describe(Fields& fields) {
-  fields.require("address", address, Parsed<EndpointAddress>{},
-                 "host:port, http://host:port, https://host or unix:/path.");
-  fields.add("weight", weight, Integer{0, 1'000'000}, "Its share of requests. At 0 it gets no new ones.");
-  fields.add("zone", zone, Text{}, "Where it runs, as server.zone names it.");
-  if (!fields.checking() || address.scheme != Scheme::local) return;
-  address.path = fields.reader().resolve(address.path, fields.place("address").at).string();
-  if (address.path.size() > net::SocketAddress::max_path)
-    fields.error("address",
-                 fmt::format("a socket's path has at most {} bytes", net::SocketAddress::max_path));
-}
 
 void BalancerOptions::describe(Fields& fields) {
   static const std::vector<std::string_view> names = [] {
@@ -85,26 +60,36 @@ void BalancerOptions::describe(Fields& fields) {
     return all;
   }();
   fields.add("type", type, Choice{names}, "How an endpoint is picked.");
-  const bool is_ring = kind().name == "consistent_hash";
+
   if (!fields.dumping() || kind().hashes)
     fields.add("key", key.parts, http::Key::format(), "What a hashing balancer hashes.");
-  if (!fields.dumping() || is_ring) {
+  if (!fields.dumping() || is_ring()) {
     fields.add("virtual_nodes", hash_options.virtual_nodes, Integer{1, 100'000},
                "Points on the ring for each unit of weight.");
     fields.add("max_load", hash_options.max_load, Optional{Real{1, 100}},
                "Passes over an endpoint that has this many times its share of the requests in flight.");
     fields.add("set_cookie", set_cookie, Boolean{}, "Gives the key's cookie to a client that lacks it.");
   }
+  const bool is_maglev = kind().name == "maglev";
+  if (!fields.dumping() || is_maglev)
+    fields.add("table_size", hash_options.table_size, Integer{251, 5'000'011},
+               "Slots in maglev's table: a prime, best a hundred times the endpoints.");
   if (!fields.checking()) return;
+
+  refuse_unless(is_maglev, fields, "table_size", "maglev");
+  const std::uint32_t table_size = hash_options.table_size;
+  if (is_maglev && next_prime(table_size) != table_size)
+    fields.error("table_size", fmt::format("must be a prime, such as {}", next_prime(table_size)));
   refuse_unless(kind().hashes, fields, "key", "hash, consistent_hash and maglev");
   for (const std::string_view name : {"virtual_nodes", "max_load", "set_cookie"})
-    refuse_unless(is_ring, fields, name, "consistent_hash");
+    refuse_unless(is_ring(), fields, name, "consistent_hash");
   // Defaults may give keys that are for another type.
   if (!kind().hashes) key = {};
-  if (!is_ring) {
+  if (!is_ring()) {
     hash_options = {};
     set_cookie = false;
   }
+  hash_options.table_size = is_maglev ? table_size : balance::HashOptions{}.table_size;
   if (key.uses(http::Attribute::Kind::all))
     fields.error("key", "\"all\" would send every request to one endpoint");
   if (set_cookie && (key.parts.size() != 1 || key.parts[0].kind != http::Attribute::Kind::cookie ||
@@ -174,6 +159,8 @@ void Options::describe_settings(Fields& fields) {
              "Uses TLS for each endpoint that does not say http://.");
   fields.add("pool", pool, "Connections that are kept for reuse.");
   fields.add("balancer", balancer, Object<BalancerOptions>{"type"}, "How an endpoint is picked.");
+  fields.add("sticky", sticky, Or{"off", Object<StickyOptions>{"cookie"}},
+             "Pins each client to an endpoint with a cookie.");
   fields.add("slow_start", slow_start, Or{"off", Span{}},
              "The time over which a new or recovered endpoint gains its weight.");
   fields.add("health_check", health_check, Or{"off", Object<HealthCheckOptions>{}}, "Probes each endpoint.");
@@ -188,12 +175,24 @@ void Options::describe_settings(Fields& fields) {
 }
 
 void Options::describe(Fields& fields) {
-  fields.require("endpoints", endpoints, List{Object<EndpointOptions>{"address"}},
-                 "Where the service runs. Every address of a name is an endpoint.");
+  // An empty list says something else than none.
+  struct EndpointList : List<Object<EndpointOptions>> {
+    static bool absent(const std::vector<EndpointOptions>& /*endpoints*/) { return false; }
+  };
+  if (!fields.dumping() || !discover)
+    fields.add("endpoints", endpoints, EndpointList{{{"address"}}},
+               "Where the service runs. Every address of a name is an endpoint.");
+  fields.add("discover", discover, Optional{Object<discovery::Target>{}},
+             "In place of endpoints: a registry's service, SRV records or a file.");
   describe_settings(fields);
   if (!fields.checking()) return;
+
   at = fields.place().at;
-  if (endpoints.empty()) fields.warn("endpoints", "is empty, so every call gets a 503 no_healthy_endpoint");
+  if (!fields.has("endpoints") && !discover)
+    return fields.error({}, R"("endpoints" is required, or else "discover")");
+  fields.at_most_one_of({"endpoints", "discover"});
+  if (!may_have_endpoints())
+    fields.warn("endpoints", "is empty, so every call gets a 503 no_healthy_endpoint");
   const auto every_endpoint = [&](const auto& holds) {
     return !endpoints.empty() && std::ranges::all_of(endpoints, holds);
   };
@@ -208,13 +207,16 @@ void Options::describe(Fields& fields) {
   if (fields.has_own("tls") &&
       every_endpoint([&](const EndpointOptions& each) { return !uses_tls(each.address); }))
     fields.error("tls", "has no effect, because every endpoint says http://");
-  if (health_check && health_check->type == HealthCheckOptions::Type::grpc && protocol != Protocol::http2)
-    fields.error("health_check", "type grpc needs protocol: http2");
+  if (probes_grpc_over_http1()) fields.error("health_check", "type grpc needs protocol: http2");
   if (breaker && breaker->count_rejections && !bulkhead)
     fields.warn("breaker", "count_rejections has no effect with bulkhead: off");
   if (health_check && health_check->port &&
       every_endpoint([](const EndpointOptions& each) { return !each.address.path.empty(); }))
     fields.warn("health_check", "port has no effect, because every endpoint is a Unix socket");
+  if (sticky && balancer.set_cookie && sticky->cookie == balancer.key.parts[0].name)
+    fields.error("sticky", "its cookie is the balancer's too");
+  if (const Policy own = policy(); own.hedge && own.max_retries == 0)
+    fields.warn("retries", "hedge has no effect with max: 0, since a hedge is a retry");
   if (const std::string problem = policy().contradiction(); !problem.empty())
     fields.warn("timeouts", problem);
 }
@@ -223,12 +225,12 @@ void Defaults::Format::read(const Node& node, Reader& reader, Defaults& defaults
   const std::size_t errors_before = reader.error_count();
   Object<Defaults>{}.read(node, reader, defaults);
   // A fault would be reported again for each upstream.
-  if (reader.error_count() == errors_before) defaults.node = with_balancer_spelt_out(node);
+  if (reader.error_count() == errors_before) defaults.node = with_short_forms_spelt_out(node, reader);
 }
 
 void Defaults::Applied::read(const Node& node, Reader& reader, std::shared_ptr<Options>& options) const {
   if (!defaults || !defaults->node) return Shared::read(node, reader, options);
-  Shared::read(*with_defaults(*with_balancer_spelt_out(node), *defaults->node), reader, options);
+  Shared::read(*with_defaults(*with_short_forms_spelt_out(node, reader), *defaults->node), reader, options);
 }
 
 }  // namespace tidegate::upstream

@@ -20,17 +20,17 @@ bool PinnedPools::has_connection_auth(const http::Request& request) {
 }
 
 std::optional<std::size_t> PinnedPools::position_in(const Upstream& upstream,
-                                                    const UpstreamSettings& settings) const {
+                                                    const EndpointSet& endpoints) const {
   const auto pin = pins_.find(&upstream);
   if (pin == pins_.end() || pin->second.endpoint->availability == balance::Availability::out)
     return std::nullopt;
-  const auto found = settings.positions.find(pin->second.endpoint.get());
-  return found != settings.positions.end() ? std::optional(found->second) : std::nullopt;
+  const auto found = endpoints.positions.find(pin->second.endpoint.get());
+  return found != endpoints.positions.end() ? std::optional(found->second) : std::nullopt;
 }
 
-http::Pool* PinnedPools::pool(const Upstream& upstream, const UpstreamSettings& settings,
-                              std::size_t position, const http::Request& request) {
-  const UpstreamSettings::Entry& entry = settings.entries[position];
+http::Pool* PinnedPools::pool(const Upstream& upstream, const EndpointSet& endpoints, std::size_t position,
+                              const http::Request& request) {
+  const EndpointSet::Entry& entry = endpoints.entries[position];
   auto pin = pins_.find(&upstream);
   if (pin == pins_.end() || pin->second.connector.lock() != entry.connector) {
     if (!has_connection_auth(request)) {
@@ -45,7 +45,7 @@ http::Pool* PinnedPools::pool(const Upstream& upstream, const UpstreamSettings& 
   const bool apart = request.tunnel != nullptr && entry.connector->make_tunnel_pool;
   std::unique_ptr<http::Pool>& pool = pin->second.pools[apart ? 1 : 0];
   if (!pool) pool = entry.connector->make_private_pool(apart);
-  pool->settings = settings.pool_settings;
+  pool->settings = endpoints.settings->pool_settings;
   pool->settings.max_idle = 1;
   pool->settings.idle_timeout = std::max(pool->settings.idle_timeout, least_idle_timeout);
   return pool.get();

@@ -46,6 +46,41 @@ void RetryOn::Format::dump(Dump& json, const RetryOn& when) {
   });
 }
 
+void Backoff::describe(Fields& fields) {
+  fields.add("base", base, Optional{Span{}}, "The longest first wait. It doubles with each further one.");
+  fields.add("max", max, Optional{Span{}},
+             "The longest wait. A longer Retry-After ends the retries at that endpoint.");
+  if (fields.checking() && base && max && *base > *max) fields.error("max", "is shorter than base");
+}
+
+Backoff Backoff::under(const Backoff& top) const {
+  const Duration longest = top.max.value_or(std::max(max.value(), top.base.value_or(0s)));
+  return {std::min(top.base.value_or(base.value()), longest), longest};
+}
+
+Duration Backoff::draw(int waits, Random& random) const {
+  Duration longest = base.value();
+  for (; waits > 0; --waits) longest = std::min(2 * longest, max.value());
+  return Duration(random.below(longest.count()));
+}
+
+void Hedge::Format::read(const Node& node, Reader& reader, Hedge& hedge) {
+  if (is_word(node, reader, "p95")) return;
+  try {
+    Span{}.read(node, reader, hedge.delay.emplace());
+  } catch (const Invalid& invalid) {
+    throw Invalid(fmt::format("takes off, p95 or a duration: {}", invalid.what()));
+  }
+}
+
+void Hedge::Format::schema(JsonWriter& json) {
+  Or{"p95", Span{}}.schema(json);
+}
+
+void Hedge::Format::dump(Dump& json, const Hedge& hedge) {
+  Or{"p95", Span{}}.dump(json, hedge.delay);
+}
+
 void Retries::describe(Fields& fields) {
   fields.add("max", max, Optional{Integer{0, 10}}, "The most attempts after the first.");
   fields.add("when", when, Optional{RetryOn::Format{}}, "Any of connect, reset, timeout and status codes.");
@@ -55,6 +90,11 @@ void Retries::describe(Fields& fields) {
   fields.add("max_body", max_body, Optional{Size{0, 64 * 1024 * 1024}},
              "The largest body that is kept for sending again.");
   fields.add("non_idempotent", non_idempotent, Optional{Boolean{}}, "Lets a POST or PATCH be sent twice.");
+  fields.add("backoff", backoff, Optional{Or{"off", Object<Backoff>{}}},
+             "A random wait before a retry at an endpoint that the request has tried.");
+  fields.add(
+      "hedge", hedge, Optional{Or{"off", Hedge::Format{}}},
+      "A duration, or p95: when a second attempt goes to another endpoint, if the first has no head yet.");
 }
 
 void Overrides::describe(Fields& fields) {
@@ -79,6 +119,11 @@ Policy::Policy(const Timeouts& timeouts, const std::optional<Retries>& retries, 
   budget_percent = top.budget_percent.value_or(*base.budget_percent);
   max_body = top.max_body.value_or(*base.max_body);
   non_idempotent = enabled && top.non_idempotent.value_or(*base.non_idempotent);
+  if (top.backoff.value_or(*base.backoff))
+    backoff = Backoff::defaults()
+                  .under(base.backoff->value_or(Backoff{}))
+                  .under(top.backoff.value_or(std::nullopt).value_or(Backoff{}));
+  if (enabled) hedge = top.hedge.value_or(*base.hedge);
 }
 
 std::string Policy::contradiction() const {

@@ -64,6 +64,8 @@ class ReplayBuffer {
   /// False once a filter has given the request another body.
   bool is_in(const http::Request& request) const { return request.body.get() == &in_request_; }
   bool can_rewind() const { return copy_.size() == consumed_; }
+  /// Whether the copy has all of it, so that two readers can run at once.
+  bool is_whole() const { return source_ended_ && can_rewind(); }
 
  private:
   http::Exchange& exchange_;

@@ -11,25 +11,26 @@ Upstream::Upstream(std::string upstream_name)
       breaker(breaker_logger("upstream " + name)),
       retry_budget(Clock::now()) {}
 
-std::shared_ptr<const UpstreamSettings> Upstream::settings() const {
+std::shared_ptr<const EndpointSet> Upstream::endpoints() const {
   const std::lock_guard lock(mutex_);
-  return settings_;
+  return endpoints_;
 }
 
-void Upstream::publish(std::shared_ptr<const UpstreamSettings> settings) {
+void Upstream::publish(std::shared_ptr<const EndpointSet> endpoints) {
+  std::vector<Health::ListedEndpoint> listings;
+  listings.reserve(endpoints->entries.size());
+  for (const EndpointSet::Entry& entry : endpoints->entries)
+    listings.push_back({entry.endpoint, entry.instance->weight, entry.group, entry.instance->condition});
+  const std::lock_guard publishing(publishing_);
+  health.configure(std::move(listings), endpoints->weights, *endpoints->settings->options, net::now());
   const std::lock_guard lock(mutex_);
-  settings_.swap(settings);
+  endpoints_.swap(endpoints);
   ++version_;
   published_.notify();
 }
 
 Task<> UpstreamClient::call(http::Exchange& exchange) const {
   return exchange.attach<ExchangeCalls>().next_request().send(exchange, *this);
-}
-
-bool UpstreamClient::would_admit() const {
-  if (own_breaker() == nullptr) return upstream->breaker.would_admit(net::now());
-  return !upstream->breaker.is_forced_open() && own_breaker()->would_admit(net::now());
 }
 
 bool can_resend(const http::Exchange& exchange) {

@@ -1,5 +1,7 @@
 #include "upstream_request.hpp"
 
+#include <algorithm>
+
 namespace tidegate::upstream {
 
 using http::Reason;
@@ -8,10 +10,18 @@ using Delivery = http::Call::Delivery;
 
 namespace {
 
-// How long a request waits for a name that is being looked up for the first time.
-constexpr Duration max_first_lookup_wait = 1s;
 constexpr int max_resends = 3;
 const resilience::BreakerOptions default_breaker;
+
+std::optional<Duration> retry_after_in(const http::Response& head) {
+  constexpr Duration longest = 24h;
+  const std::string_view value = head.headers.find("Retry-After").value_or("");
+  if (!value.empty() && std::ranges::all_of(value, is_digit))
+    return std::min<Duration>(parse_number<std::uint32_t>(value).value_or(UINT32_MAX) * 1s, longest);
+  const std::optional<Micros> date = parse_http_date(value);
+  if (!date) return std::nullopt;
+  return std::clamp<Micros>(*date - wall_clock(), 0, to_micros(longest)) * 1us;
+}
 
 }  // namespace
 
@@ -26,21 +36,21 @@ Task<> UpstreamRequest::send(http::Exchange& exchange, const UpstreamClient& ups
         exchange, *settings().options, std::min(began_ + policy_->response, total_deadline_));
     if (!admitted) co_return reset();
   }
-  if (settings().resolving && settings().entries.empty()) co_await await_first_lookup(upstream_client);
+
   admitted_ = net::now();
   upstream().requests.add();
 
   for (Next next = Next::retry; next != Next::done;) {
-    // An outdated WorkerUpstream has given its pools away.
-    const std::shared_ptr<WorkerUpstream>& current = WorkerUpstream::of(upstream_client.upstream);
-    const bool moved = current != local_;
-    if (moved) local_ = current;
-    if ((next == Next::retry || moved) && !choose_endpoint()) break;
+    if (follow_upstream() || next == Next::retry) position_ = picker_.pick(*local_);
+    if (!position_ || (next == Next::retry && picker_.has_tried_any())) {
+      const bool has_endpoint = co_await await_endpoint(next == Next::retry);
+      if (!has_endpoint) break;
+    }
     if (calls_.client_deadline && !pass_on_client_deadline()) break;
-    start_attempt(next == Next::resend);
-    while (attempt_.call().pending() && !exchange.stopped() && net::now() < deadline())
-      co_await exchange.wait(next_check());
-    next = attempt_.call().answered() ? take_response() : take_failure();
+    start_attempt(*attempt_, local_, position_.value(), next == Next::resend);
+    if (policy_->hedge && retries_ == 0) co_await await_hedged();
+    while (awaits_head()) co_await exchange.wait(next_check());
+    next = attempt_->call().answered() ? take_response() : take_failure();
   }
   conclude();
 }
@@ -51,9 +61,8 @@ void UpstreamRequest::prepare(http::Exchange& exchange, const UpstreamClient& up
   record_ = &telemetry::RequestRecord::of(exchange);
   policy_ = &upstream_client.policy;
   local_ = WorkerUpstream::of(upstream_client.upstream);
-  pinned_ = PinnedPools::of(exchange);
-  tried_.clear();
-  retries_ = resends_ = 0;
+  picker_.begin(exchange, *local_);
+  retries_ = resends_ = backoffs_ = 0;
   began_ = net::now();
   total_deadline_ = policy_->total ? began_ + *policy_->total : never;
   counted_failure_ = false;
@@ -62,7 +71,7 @@ void UpstreamRequest::prepare(http::Exchange& exchange, const UpstreamClient& up
       calls_.client_deadline = exchange.info.arrived + *span;
   }
   record_->upstream = upstream_client.upstream->name;
-  record_->endpoint = new_cookie_ = {};
+  record_->endpoint = {};
   record_->outcome_kind = Outcome::Kind::inconclusive;
   exchange.idle_limit = policy_->idle.value_or(http::Exchange::default_idle_limit);
   calls_.repeatable = request.is_idempotent() || policy_->non_idempotent;
@@ -70,58 +79,58 @@ void UpstreamRequest::prepare(http::Exchange& exchange, const UpstreamClient& up
   const bool may_rewind = calls_.repeatable || settings().options->protocol == Protocol::http2;
   const bool fits = request.length.value_or(0) <= policy_->max_body;
   request_body_ = calls_.buffer_for(exchange, may_rewind && fits ? policy_->max_body : 0);
-  hash_ = settings().hashes ? key_hash() : 0;
 }
 
-Task<> UpstreamRequest::await_first_lookup(const UpstreamClient& upstream_client) {
-  const Time wait_until = began_ + std::min(max_first_lookup_wait, policy_->response);
-  const net::Event::Subscription published(upstream().published(), *exchange_);
-  while (true) {
-    local_ = WorkerUpstream::of(upstream_client.upstream);
-    if (!settings().resolving || !settings().entries.empty() || net::now() >= wait_until ||
-        exchange_->stopped())
-      co_return;
-    co_await exchange_->wait(wait_until);
+bool UpstreamRequest::follow_upstream() {
+  if (!local_->outdated()) return false;
+  local_ = WorkerUpstream::of(local_->upstream);
+  return true;
+}
+
+Task<bool> UpstreamRequest::await_endpoint(bool is_retry) {
+  if (const std::optional<Time> until = position_ && is_retry ? backoff_end() : std::nullopt) {
+    co_await exchange_->sleep_until(*until);
+    if (follow_upstream()) position_ = picker_.pick(*local_);
   }
-}
-
-std::uint64_t UpstreamRequest::key_hash() {
-  const BalancerOptions& balancer = settings().options->balancer;
-  constexpr auto whole_address = http::Key::Ipv6::address;
-  if (!balancer.set_cookie || !balancer.key.parts[0].read(*exchange_).value_or("").empty())
-    return balancer.key.hash(*exchange_, whole_address).high;
-  const std::string value = fmt::format("{:016x}", thread_random().next());
-  new_cookie_ = exchange_->request.headers.text.join({balancer.key.parts[0].name, "=", value,
-                                                      "; Path=/; HttpOnly; SameSite=Lax",
-                                                      exchange_->info.tls ? "; Secure" : ""});
-  return balancer.key.hash_of_value(value, whole_address).high;
-}
-
-bool UpstreamRequest::choose_endpoint() {
-  if (pinned_ != nullptr && tried_.empty()) {
-    if (const auto position = pinned_->position_in(upstream(), settings())) {
-      position_ = *position;
-      return true;
+  while (!position_ && !exchange_->stopped()) {
+    upstream().await_publication();
+    if (!follow_upstream()) {
+      const EndpointSet& endpoints = local_->endpoints();
+      const Time wait_until = began_ + std::min(endpoints.max_wait, policy_->response);
+      if (!endpoints.entries.empty() || net::now() >= wait_until) break;
+      co_await await_next_endpoints(wait_until);
+      follow_upstream();
     }
+    position_ = picker_.pick(*local_);
   }
-  balance::PickContext context{.random = thread_random(),
-                               .now = net::now(),
-                               .hash = hash_,
-                               .slow_start = settings().options->slow_start.value_or(0s),
-                               .avoid = tried_};
-  const std::uint32_t in_flight =
-      settings().watches_load ? upstream().in_flight.load(std::memory_order_relaxed) : 0;
-  const auto position = settings().pick(context, upstream().health, in_flight);
-  if (position) {
-    position_ = *position;
-  } else {
+  if (exchange_->stopped()) {
+    exchange_->refuse_as_stopped();
+  } else if (!position_) {
     count_failure();
-    exchange_->refuse(Reason::no_healthy_endpoint,
-                      settings().options->endpoints.empty() ? "the upstream lists no endpoint"
-                      : settings().entries.empty()          ? "no name has resolved"
-                                                            : "every endpoint is unhealthy or drained");
+    const EndpointSet& endpoints = local_->endpoints();
+    exchange_->refuse(Reason::no_healthy_endpoint, endpoints.entries.empty()
+                                                       ? endpoints.why_empty
+                                                       : "every endpoint is unhealthy or drained");
   }
-  return position.has_value();
+  co_return position_ && !exchange_->stopped();
+}
+
+Task<> UpstreamRequest::await_next_endpoints(Time deadline) {
+  const Time began = net::now();
+  const net::Event::Subscription published(upstream().published(), *exchange_);
+  if (!local_->outdated()) co_await exchange_->wait(deadline);
+  // It is no part of the upstream's latency.
+  admitted_ += net::now() - began;
+}
+
+std::optional<Time> UpstreamRequest::backoff_end() {
+  const Endpoint& endpoint = *local_->endpoints().entries[position_.value()].endpoint;
+  const std::optional<Time> earliest = policy_->backoff ? picker_.earliest_retry_at(endpoint) : std::nullopt;
+  if (!earliest) return std::nullopt;
+  // The attempt needs time too.
+  const Duration room = (std::min(began_ + policy_->response, total_deadline_) - net::now()) / 2;
+  return std::max(*earliest,
+                  net::now() + std::min(policy_->backoff->draw(backoffs_++, thread_random()), room));
 }
 
 bool UpstreamRequest::pass_on_client_deadline() {
@@ -135,18 +144,22 @@ bool UpstreamRequest::pass_on_client_deadline() {
   return true;
 }
 
-void UpstreamRequest::start_attempt(bool fresh) {
+void UpstreamRequest::start_attempt(Attempt& attempt, const std::shared_ptr<WorkerUpstream>& current,
+                                    std::size_t position, bool fresh) {
   const http::Request& request = exchange_->request;
-  http::Pool* pool = pinned_ != nullptr ? pinned_->pool(upstream(), settings(), position_, request) : nullptr;
-  if (pool == nullptr) pool = &local_->pool(position_, request.tunnel != nullptr);
+  WorkerEndpoint& endpoint = current->endpoint(position);
+  PinnedPools* pinned = picker_.pinned_pools();
+  http::Pool* pool =
+      pinned != nullptr ? pinned->pool(upstream(), current->endpoints(), position, request) : nullptr;
+  if (pool == nullptr) pool = &endpoint.pool(request.tunnel != nullptr, current->settings->pool_settings);
   const resilience::Statuses* route_statuses = nullptr;
   if (admission_.is_judged_by_route())
     route_statuses =
         breaker_options() ? &breaker_options()->failure_statuses : &default_breaker.failure_statuses;
   exchange_->touch();
-  attempt_.start(*exchange_, {local_, position_, *pool, fresh, route_statuses}, request_body_,
-                 policy_->connect);
-  record_->endpoint = exchange_->keep(attempt_.endpoint().id);
+  attempt.start(*exchange_, {current, endpoint, *pool, fresh, route_statuses}, request_body_,
+                policy_->connect);
+  record_->endpoint = exchange_->keep(attempt.endpoint().id);
   ++record_->attempts;
 }
 
@@ -155,9 +168,9 @@ Time UpstreamRequest::response_deadline() const {
 }
 
 Time UpstreamRequest::deadline() const {
-  Time end = std::min(response_deadline(), total_deadline_);
-  if (policy_->attempt) end = std::min(end, net::now() + *policy_->attempt - attempt_.age());
-  return policy_->idle && !attempt_.upload().is_waiting() ? std::min(end, exchange_->idle_deadline()) : end;
+  Time end = call_deadline();
+  if (policy_->attempt) end = std::min(end, net::now() + *policy_->attempt - attempt_->age());
+  return policy_->idle && !attempt_->upload().is_waiting() ? std::min(end, exchange_->idle_deadline()) : end;
 }
 
 Time UpstreamRequest::next_check() {
@@ -173,11 +186,11 @@ Time UpstreamRequest::next_check() {
 
 http::Failure UpstreamRequest::timeout() const {
   if (net::now() >= total_deadline_)
-    return {attempt_.upload().is_waiting() ? Reason::client_timeout : Reason::upstream_timeout,
+    return {attempt_->upload().is_waiting() ? Reason::client_timeout : Reason::upstream_timeout,
             "no response within the total of " + format_duration(policy_->total.value())};
   if (net::now() >= response_deadline())
     return {Reason::upstream_timeout, "no response within " + format_duration(policy_->response)};
-  if (policy_->attempt && attempt_.age() >= *policy_->attempt)
+  if (policy_->attempt && attempt_->age() >= *policy_->attempt)
     return {Reason::upstream_timeout,
             "no response to the attempt within " + format_duration(*policy_->attempt)};
   return {Reason::upstream_timeout,
@@ -196,18 +209,18 @@ bool UpstreamRequest::had_too_little_time(Duration reader_delay) const {
 }
 
 UpstreamRequest::Next UpstreamRequest::take_response() {
-  const http::Response& head = attempt_.response();
+  const http::Response& head = attempt_->response();
   const int status = effective_status(head);
-  const bool has_body = attempt_.call().has_body();
+  const bool has_body = attempt_->call().has_body();
   // Its real status is in its trailers.
   const bool is_grpc = head.status == 200 && has_body && !head.headers.has(http::Field::grpc_status) &&
                        exchange_->request.is_grpc();
   const Outcome outcome = is_grpc ? Outcome{Outcome::Kind::started, status}
-                                  : attempt_.classify_status(status, !has_body || status == 101);
+                                  : attempt_->classify_status(status, !has_body || status == 101);
   calls_.delivered = true;
-  attempt_.note_response(status);
-  if (!is_grpc && policy_->retry_on.statuses.contains(status) && spend_retry()) {
-    if (outcome.blames_endpoint()) attempt_.report(outcome);
+  attempt_->note_response(status);
+  if (!is_grpc && policy_->retry_on.statuses.contains(status) && heed_retry_after(head) && spend_retry()) {
+    if (outcome.blames_endpoint()) attempt_->report(outcome);
     end_attempt();
     return Next::retry;
   }
@@ -216,30 +229,47 @@ UpstreamRequest::Next UpstreamRequest::take_response() {
   admission_.note_latency(*settings().options, upstream_time());
   if (!is_grpc) settle(outcome);
   http::Response& response = exchange_->response;
-  response.take_head(attempt_.response());
-  if (!new_cookie_.empty()) response.headers.add_borrowed("Set-Cookie", new_cookie_);
+  response.take_head(attempt_->response());
+  picker_.set_cookies(*local_, attempt_->sticky_token());
   if (has_body) body_.attach_to(response, is_grpc, outcome.kind == Outcome::Kind::started);
   return Next::done;
 }
 
+bool UpstreamRequest::heed_retry_after(const http::Response& head) {
+  const std::optional<Duration> wait = policy_->backoff ? retry_after_in(head) : std::nullopt;
+  if (!wait) return true;
+  const bool is_too_long = wait > policy_->backoff->max || net::now() + *wait >= call_deadline();
+  picker_.note_retry_after(attempt_->endpoint(), is_too_long ? never : net::now() + *wait);
+  return picker_.has_any_left(*WorkerUpstream::of(local_->upstream));
+}
+
+Outcome UpstreamRequest::note_failure() {
+  const http::Call& call = attempt_->call();
+  Outcome outcome = attempt_->classify_failure(exchange_->stopped() ? exchange_->failure
+                                               : call.pending()     ? timeout()
+                                                                    : call.failure());
+  attempt_->note_failure(outcome.failure.reason);
+  calls_.delivered |= attempt_->was_sent();
+  if (outcome.kind == Outcome::Kind::connect_failure) picker_.unpin();
+  if (call.pending() && had_too_little_time()) outcome.kind = Outcome::Kind::inconclusive;
+  return outcome;
+}
+
+bool UpstreamRequest::failed_harmlessly() const {
+  const Delivery delivery = attempt_->call().delivery();
+  return delivery == Delivery::refused || (delivery == Delivery::stale && exchange_->request.is_idempotent());
+}
+
 UpstreamRequest::Next UpstreamRequest::take_failure() {
-  const http::Call& call = attempt_.call();
   const bool stopped = exchange_->stopped();
   if (stopped) exchange_->refuse_as_stopped();
-  Outcome outcome = attempt_.classify_failure(stopped          ? exchange_->failure
-                                              : call.pending() ? timeout()
-                                                               : call.failure());
-  attempt_.note_failure(outcome.failure.reason);
-  calls_.delivered |= attempt_.was_sent();
-
-  const bool harmless = call.delivery() == Delivery::refused ||
-                        (call.delivery() == Delivery::stale && exchange_->request.is_idempotent());
-  const bool resend = !stopped && harmless && (request_body_ == nullptr || request_body_->can_rewind()) &&
-                      resends_++ < max_resends;
-  if (resend || (call.pending() && had_too_little_time())) outcome.kind = Outcome::Kind::inconclusive;
+  Outcome outcome = note_failure();
+  const bool resend = !stopped && failed_harmlessly() &&
+                      (request_body_ == nullptr || request_body_->can_rewind()) && resends_++ < max_resends;
+  if (resend) outcome.kind = Outcome::Kind::inconclusive;
   const bool retry = !stopped && !resend && wants_retry(outcome.failure) && spend_retry();
   if (resend || retry) {
-    attempt_.report(outcome);
+    attempt_->report(outcome);
   } else {
     admission_.note_latency(*settings().options, upstream_time());
     settle(outcome);
@@ -250,28 +280,26 @@ UpstreamRequest::Next UpstreamRequest::take_failure() {
 }
 
 bool UpstreamRequest::wants_retry(const http::Failure& cause) const {
-  if (cause.reason == Reason::overloaded || attempt_.client_deadline_passed()) return false;
+  if (cause.reason == Reason::overloaded || attempt_->client_deadline_passed()) return false;
   const RetryOn& on = policy_->retry_on;
   if (cause.reason == Reason::upstream_timeout && on.timeout) return true;
-  return attempt_.was_sent() ? cause.reason != Reason::upstream_timeout && on.reset : on.connect;
+  return attempt_->was_sent() ? cause.reason != Reason::upstream_timeout && on.reset : on.connect;
 }
 
 bool UpstreamRequest::spend_retry() {
-  if (retries_ >= policy_->max_retries || !calls_.can_resend() ||
-      net::now() >= std::min(response_deadline(), total_deadline_))
-    return false;
-  if ((attempt_.call().answered() || attempt_.was_sent()) &&
+  if (retries_ >= policy_->max_retries || !calls_.can_resend() || net::now() >= call_deadline()) return false;
+  if ((attempt_->call().answered() || attempt_->was_sent()) &&
       !upstream().retry_budget.try_spend(upstream().requests.total(), policy_->budget_percent, net::now()))
     return false;
   ++retries_;
   upstream().retries.add();
-  tried_.push_back(&attempt_.endpoint());
+  picker_.note_tried(attempt_->endpoint());
   return true;
 }
 
 void UpstreamRequest::settle(const Outcome& outcome) {
   if (outcome.is_failure()) count_failure();
-  attempt_.report(outcome);
+  attempt_->report(outcome);
   admission_.record(outcome);
   record_->outcome_kind = outcome.kind;
 }
@@ -283,7 +311,7 @@ void UpstreamRequest::count_failure() {
 void UpstreamRequest::end_attempt() {
   began_ += upload_time();
   admitted_ += upload_time();
-  attempt_.end();
+  attempt_->end();
 }
 
 void UpstreamRequest::conclude() {
@@ -295,7 +323,8 @@ void UpstreamRequest::conclude() {
 }
 
 void UpstreamRequest::end() {
-  if (attempt_.is_active()) attempt_.end();
+  if (attempt_->is_active()) attempt_->end();
+  if (other_attempt_ && other_attempt_->is_active()) other_attempt_->end();
   admission_.release();
 }
 

@@ -9,15 +9,16 @@ namespace tidegate::upstream {
 struct WorkerUpstreams final : net::Job {
   static void renew(std::shared_ptr<WorkerUpstream>& local) {
     auto next = std::make_shared<WorkerUpstream>(local->upstream, local.get());
-    // A long stream may keep the old WorkerUpstream, but must not keep its idle connections.
-    local->pools_.clear();
+    local->close_pools();
+    local->in_use_ = decltype(local->in_use_)();
+    local->endpoints_.reset();
     local = std::move(next);
   }
 
   void run() override {
     for (auto& [upstream, local] : by_upstream) {
       if (local->outdated()) renew(local);
-      if (upstream->retired()) local->pools_.clear();
+      if (upstream->retired()) local->close_pools();
     }
     std::erase_if(by_upstream, [](const auto& entry) { return entry.first->retired(); });
     timer.set(by_upstream.empty() ? never : net::now() + 1s);
@@ -39,27 +40,34 @@ const std::shared_ptr<WorkerUpstream>& WorkerUpstream::of(const std::shared_ptr<
   return local;
 }
 
-WorkerUpstream::WorkerUpstream(std::shared_ptr<Upstream> shared, const WorkerUpstream* previous)
-    : upstream(std::move(shared)), pools_(settings->entries.size()) {
-  for (std::size_t i = 0; previous != nullptr && i < previous->pools_.size(); ++i) {
-    const UpstreamSettings::Entry& old = previous->settings->entries[i];
-    const auto found = settings->positions.find(old.endpoint.get());
-    if (found == settings->positions.end() || settings->entries[found->second].connector != old.connector)
-      continue;
-    pools_[found->second] = previous->pools_[i];
-    for (const auto& kept : pools_[found->second]) {
-      if (kept) kept->settings = settings->pool_settings;
+WorkerUpstream::WorkerUpstream(std::shared_ptr<Upstream> shared, WorkerUpstream* previous)
+    : upstream(std::move(shared)), in_use_(endpoints_->entries.size()) {
+  if (previous == nullptr) return;
+  for (boost::intrusive_ptr<WorkerEndpoint>& old : previous->in_use_) {
+    const auto found = old ? endpoints_->positions.find(old->endpoint.get()) : endpoints_->positions.end();
+    if (found == endpoints_->positions.end()) continue;
+    const EndpointSet::Entry& entry = endpoints_->entries[found->second];
+    if (entry.connector != old->connector) continue;
+    old->token = entry.token;
+    for (const auto& pool : old->pools) {
+      if (pool && settings != previous->settings) pool->settings = settings->pool_settings;
     }
+    in_use_[found->second] = std::move(old);
   }
 }
 
-http::Pool& WorkerUpstream::pool(std::size_t position, bool tunnels) {
-  const EndpointConnector& connector = *settings->entries[position].connector;
-  const bool apart = tunnels && connector.make_tunnel_pool;
-  std::shared_ptr<http::Pool>& pool = pools_[position][apart ? 1 : 0];
+void WorkerUpstream::close_pools() {
+  for (const boost::intrusive_ptr<WorkerEndpoint>& each : in_use_) {
+    if (each) each->pools = {};
+  }
+}
+
+http::Pool& WorkerEndpoint::pool(bool tunnels, const http::PoolSettings& settings) {
+  const bool apart = tunnels && connector->make_tunnel_pool;
+  std::unique_ptr<http::Pool>& pool = pools[apart ? 1 : 0];
   if (!pool) {
-    pool = (apart ? connector.make_tunnel_pool : connector.make_pool)();
-    pool->settings = settings->pool_settings;
+    pool = (apart ? connector->make_tunnel_pool : connector->make_pool)();
+    pool->settings = settings;
   }
   return *pool;
 }

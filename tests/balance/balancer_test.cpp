@@ -44,6 +44,18 @@ class Fleet {
     throw std::invalid_argument("no such balancer");
   }
 
+  /// As a running upstream does.
+  void follow_change() {
+    std::unique_ptr<Balancer> next = balancer->with_members(listed);
+    next ? void(balancer = std::move(next)) : rebuild();
+  }
+
+  void join(std::uint32_t weight) {
+    listed.push_back({&members.emplace_back(), weight});
+    members.back().id = "10.1.0.1:" + std::to_string(members.size());
+    follow_change();
+  }
+
   /// -1 for none.
   int pick() {
     context.hash = hashes_ ? mix(++key_) : 0;
@@ -313,6 +325,65 @@ TEST(HashRing, MovesKeysOnlyToAMemberWhoseWeightRose) {
   const Movement moved = movement(before, fleet.mapping(), 0);
   EXPECT_EQ(moved.bystanders, 0);
   EXPECT_NEAR(moved.share, 0.25, 0.03);
+}
+
+TEST(HashRing, IsAfterAnyChangesWhatANewOneWouldBe) {
+  Random random(5);
+  Fleet fleet("consistent_hash", {1, 2}, {.virtual_nodes = 200});
+  for (int change = 0; change < 60; ++change) {
+    // It grows and then shrinks, so that its arcs are laid out anew.
+    if (const std::size_t some = random.below(fleet.listed.size()); change % 4 == 0) {
+      fleet.listed[some].weight = 1 + static_cast<std::uint32_t>(random.below(4));
+    } else if (change > 36) {
+      fleet.listed.erase(fleet.listed.begin() + static_cast<std::ptrdiff_t>(some));
+    } else {
+      fleet.join(1);
+    }
+    fleet.follow_change();
+    const Mapping followed = fleet.mapping(500);
+    auto running = std::move(fleet.balancer);
+    fleet.rebuild();
+    ASSERT_EQ(followed, fleet.mapping(500)) << change;
+    fleet.balancer = std::move(running);
+  }
+}
+
+TEST(HashRing, MovesKeysOnlyToEachNewMemberAsItOutgrowsItsBound) {
+  Fleet fleet("consistent_hash", Weights(4, 1000));
+  for (const std::uint32_t weight : {1000, 4000, 1000, 1'000'000}) {
+    const Mapping before = fleet.mapping(5000);
+    double total = weight;
+    for (const Weighted& entry : fleet.listed) total += entry.weight;
+    fleet.join(weight);
+    const Movement moved = movement(before, fleet.mapping(5000), static_cast<int>(fleet.members.size()) - 1);
+    EXPECT_EQ(moved.bystanders, 0) << total;
+    EXPECT_NEAR(moved.share, weight / total, 0.03) << total;
+  }
+  const Mapping before = fleet.mapping(5000);
+  fleet.listed.erase(fleet.listed.begin());
+  fleet.follow_change();
+  EXPECT_EQ(movement(before, fleet.mapping(5000), 0).bystanders, 0);
+}
+
+TEST(MaglevTable, MovesFewKeysForTheMemberThatOnceMadeItGrow) {
+  Fleet fleet("maglev", Weights(655, 1));
+  const Mapping before = fleet.mapping(2000);
+  fleet.join(1);
+  EXPECT_LT(movement(before, fleet.mapping(2000), 655).share, 0.02);
+}
+
+TEST(MaglevTable, GivesEachOfManyMembersItsSlots) {
+  for (const int size : {2, 5, 17, 257}) {
+    for (const double share : Fleet("maglev", Weights(size, 1), {.table_size = 2003}).shares())
+      ASSERT_NEAR(share * size, 1, 0.5) << size;
+  }
+}
+
+TEST(SmoothRotation, GoesOnThroughAChange) {
+  Fleet fleet("round_robin", {1, 1, 1});
+  ASSERT_EQ(fleet.mapping(2), (Mapping{0, 1}));
+  fleet.join(1);
+  EXPECT_EQ(fleet.mapping(3), (Mapping{2, 3, 0}));
 }
 
 TEST(HashRing, SpillsAHotKeyAtMaxLoad) {

@@ -9,6 +9,8 @@ import nginx
 import scenario_balance
 import scenario_bulkhead
 import scenario_consumers
+import scenario_discovery
+import scenario_hedge
 import scenario_instructions
 import scenario_latency
 import scenario_redis
@@ -64,6 +66,7 @@ SCENARIOS = {
     "reload": Experiment("20 reloads under load", scenario_reload.run),
     "failover": Experiment("One of three backends dies or fails", scenario_balance.failover),
     "slow-endpoint": Experiment("One of three backends turns slow", on_event_loop(scenario_balance.slow_endpoint)),
+    "hedge": Experiment("Hedging, when 2% of calls are slow", on_event_loop(scenario_hedge.run)),
     "hung-upstream": Experiment("A hung upstream beside a healthy one", on_event_loop(scenario_bulkhead.hung_upstream)),
     "noisy-consumer": Experiment(
         "One consumer floods a slow route", on_event_loop(scenario_consumers.noisy_consumer)),
@@ -73,6 +76,7 @@ SCENARIOS = {
     "replay": Experiment("Replaying an access log", scenario_replay.run),
     "idle": Experiment("Memory of idle keep-alive connections", scenario_scale.idle),
     "latency": Experiment("Latency at a fixed rate", scenario_latency.run),
+    "discovery": Experiment("Following registries", scenario_discovery.run),
 }
 
 EXPERIMENTS = ROWS | SCENARIOS

@@ -8,6 +8,7 @@ import json
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import TCPServer
 from urllib.parse import parse_qsl
 
 from harness import PATIENCE, address_of
@@ -58,13 +59,17 @@ class Handler(BaseHTTPRequestHandler):
 class Backend(ThreadingHTTPServer):
     request_queue_size = 1024
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, host="127.0.0.1", port=0):
+        super().__init__((host, port), Handler)
         self.address = address_of(self.socket)
         self.status = 200
         self.requests = []
         self.release = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def server_bind(self):
+        # HTTPServer's own would ask DNS for the address's name.
+        TCPServer.server_bind(self)
 
     def __exit__(self, *exception):
         self.release.set()

@@ -1,15 +1,13 @@
 """Reloads and a dying backend fail no request under wrk and h2load."""
 
-import re
-import signal
 from pathlib import Path
 
 import pytest
 
 from certificates import tls_listener
-from harness import PATIENCE, one_route_to, wait_until
+from harness import one_route_to, wait_until
+from wrk_load import CONNECTIONS, assert_none_failed, served, start_wrk, wait_for_more
 
-CONNECTIONS = 32
 ESTABLISHED = "01"
 
 
@@ -19,33 +17,11 @@ def edited(edit, *endpoints, **upstream):
     return {**config, "log": {"access": "off"}}
 
 
-def served(running):
-    return sum(running.series("tidegate_requests_total"))
-
-
-def wait_for_more(running, count, load):
-    goal = served(running) + count
-    wait_until(lambda: load.poll() is not None or served(running) >= goal, f"{count} more requests")
-
-
 def clients_of(running):
     """wrk reconnects silently after an orderly close, so the kernel's table is the witness."""
     port = int(running.address.rpartition(":")[2])
     sockets = (line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:])
     return {fields[2] for fields in sockets if fields[1] == f"0100007F:{port:04X}" and fields[3] == ESTABLISHED}
-
-
-def start_wrk(spawn, running):
-    wrk = spawn("wrk", "-t1", f"-c{CONNECTIONS}", "-d10m", "--timeout", f"{PATIENCE:.0f}s", running.url)
-    wait_for_more(running, 500, wrk)
-    return wrk
-
-
-def assert_none_failed(wrk):
-    wrk.send_signal(signal.SIGINT)
-    report = wrk.communicate(timeout=PATIENCE)[0]
-    assert re.search(r"[1-9]\d* requests in", report), report
-    assert "Socket errors" not in report and "Non-2xx" not in report, report
 
 
 def test_twenty_reloads_under_wrk_fail_no_request_and_close_no_connection(gateway, fast_backend, spawn):

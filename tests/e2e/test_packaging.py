@@ -118,7 +118,7 @@ listeners:
 redis: {{url: "redis://{dead_address}"}}
 upstreams:
   app: {{endpoints: [{backend.address}]}}
-  down: {{endpoints: [{dead_address}]}}
+  down: {{discover: {{file: missing.json}}}}
 routes:
   - name: app
     filters: [rate_limit: {{limit: 1, per: 1h, store: redis}}]

@@ -58,7 +58,9 @@ const std::vector<std::vector<std::string>> upstream_keys = {
     {"bulkhead: off", "bulkhead: {max_concurrent: 1, queue: 100, queue_timeout: 1m}",
      "bulkhead: {max_concurrent: 2, queue: 3, threads: 2}", "bulkhead: {adaptive: true}"},
     {"breaker: off", "breaker: {min_requests: 5, error_percent: 20, open_for: 5ms}"},
-    {"retries: off", "retries: {when: [reset, 503], non_idempotent: true}"},
+    {"retries: off", "retries: {when: [reset, 503], non_idempotent: true}",
+     "retries: {when: [reset, 503], non_idempotent: true, hedge: 1ms, backoff: {max: 2ms}}"},
+    {"sticky: off", "sticky: {ttl: 1h}"},
     {"balancer: least_latency", "balancer: {type: consistent_hash, key: \"header:X-Note\"}"},
     {"timeouts: {total: off}", "timeouts: {total: 1m}"},
 };
@@ -119,7 +121,7 @@ class RequestIsolation : public testing::TestWithParam<int> {
   }
 
   std::string any_upstream(const Backend& backend) {
-    std::string keys = "endpoints: \"" + backend.address() + "\"";
+    std::string keys = yaml(R"(endpoints: ["$1", {address: "$2", tier: $3}])", backend, twin, random() % 2);
     for (const auto& choices : upstream_keys) keys += ", " + any_of(choices);
     return "{" + keys + "}";
   }
@@ -187,6 +189,7 @@ consumers:
   std::mt19937 random{static_cast<std::uint32_t>(GetParam())};
   int filters_made = 0;
   Backend backend{reflect};
+  Backend twin{reflect};
 };
 
 TEST_P(RequestIsolation, NothingOfOneRequestShowsInAnother) {

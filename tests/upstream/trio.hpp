@@ -34,6 +34,7 @@ class Trio : public testing::Test {
   }
 
   Gate gate;
+  Gate later_gate;
   Backend a{answer("a")};
   Backend b{answer("b")};
   Backend c{answer("c")};

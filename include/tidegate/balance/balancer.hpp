@@ -83,6 +83,11 @@ class Balancer {
 
   /// Null if the context accepts no member.
   Member* pick(const PickContext& context) const;
+  /// One for other members, that carries on from this. Null if a new one would do as well. The members of
+  /// this one must still exist.
+  virtual std::unique_ptr<Balancer> with_members(const std::vector<Weighted>& /*members*/) const {
+    return nullptr;
+  }
 
  protected:
   /// May give up after `max_tries` members that the context did not accept.
@@ -95,6 +100,8 @@ class Balancer {
 struct HashOptions {
   std::uint32_t virtual_nodes = 1000;
   std::optional<double> max_load;
+  /// A prime.
+  std::uint32_t table_size = 65'537;
 };
 
 struct Kind {
@@ -115,5 +122,7 @@ std::vector<Weighted> sorted_by_id(std::vector<Weighted> members);
 /// Weights are scaled down where that would take over `max_schedule` turns.
 std::vector<std::uint32_t> weighted_schedule(std::span<const Weighted> members);
 inline constexpr std::size_t max_schedule = 1 << 18;
+/// 64 MiB. Up to this sum of weights times `virtual_nodes`, a ring depends on its members alone.
+inline constexpr std::uint64_t max_ring_points = 1 << 23;
 
 }  // namespace tidegate::balance

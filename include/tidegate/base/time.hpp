@@ -48,4 +48,7 @@ std::optional<Micros> parse_timestamp(std::string_view text);
 /// The present second as HTTP's Date header spells it. The view lasts until this thread's next call.
 std::string_view http_date();
 
+/// The form that `http_date` writes.
+std::optional<Micros> parse_http_date(std::string_view text);
+
 }  // namespace tidegate

@@ -40,6 +40,8 @@ struct Explanation {
   /// For a split that is drawn at random, the one with the most weight.
   std::string upstream;
   std::string upstream_file;
+  /// Where its endpoints come from, or empty text for a list.
+  std::string discovery;
   /// What settled a split, or empty text.
   std::string chosen_by;
   /// As the upstream gets them.
@@ -65,5 +67,7 @@ void fill_exchange(const Snapshot& snapshot, const routing::SampleRequest& quest
 
 /// Where a route with upstreams sends the request. For a split that is drawn at random, the likeliest.
 proxy::SplitChoice likeliest_destination(const proxy::Route& route, http::Exchange& exchange);
+/// The same by name, for any route. Empty text if the route has answered the request instead.
+std::string_view likeliest_upstream(const proxy::Route& route, http::Exchange& exchange);
 
 }  // namespace tidegate::gateway

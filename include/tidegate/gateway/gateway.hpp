@@ -22,7 +22,7 @@ class Gateway {
     Micros last_at = 0;
   };
 
-  Gateway(std::filesystem::path file, net::Resolver::Lookup lookup);
+  Gateway(std::filesystem::path file, const net::Resolver::Lookup& lookup);
   /// Closes every connection, and writes out the access log.
   ~Gateway();
 
@@ -45,7 +45,12 @@ class Gateway {
   /// Keys whose value in the config waits for a restart.
   std::vector<std::string> needs_restart() const;
   const History& history() const;
-  const std::map<std::string, std::unique_ptr<upstream::EndpointManager>>& endpoint_managers() const;
+  /// They may go when the current job returns.
+  std::vector<upstream::EndpointManager*> endpoint_managers() const;
+  /// The sources of `services` routes, by their prefixes.
+  std::map<std::string, discovery::SourceReport> catalogs() const;
+  /// Whether the wait for the registries' first answers is over.
+  bool is_ready() const;
   bool draining() const;
   std::size_t connections() const;
   std::uint64_t access_lines_dropped() const;

@@ -2,6 +2,7 @@
 
 #include "tidegate/auth/consumers.hpp"
 #include "tidegate/base/log.hpp"
+#include "tidegate/discovery/options.hpp"
 #include "tidegate/gateway/config_test.hpp"
 #include "tidegate/gateway/include_options.hpp"
 #include "tidegate/proxy/route_options.hpp"
@@ -68,6 +69,7 @@ struct Options : Definitions {
   server::ServerOptions server;
   LogOptions log;
   std::optional<redis::Options> redis;
+  discovery::Options discovery;
   DefaultOptions defaults;
   std::vector<filters::Entry> filters;
   std::vector<filters::Entry> filters_after;

@@ -3,6 +3,7 @@
 #include "tidegate/gateway/options.hpp"
 #include "tidegate/proxy/route_table.hpp"
 #include "tidegate/ratelimit/limits.hpp"
+#include "tidegate/upstream/service_manager.hpp"
 
 namespace tidegate::auth {
 class Consumers;
@@ -19,10 +20,14 @@ namespace tidegate::gateway {
 struct Snapshot : proxy::RouteTable {
   /// The text with each secret in it hidden, also one that has been put in a query or beside a placeholder.
   std::string without_secrets(std::string_view text) const;
+  /// Those of the config, in its order, and then those that exist now for registries' services.
+  std::vector<std::shared_ptr<upstream::Upstream>> all_upstreams() const;
 
   Options options;
   runtime::StateStore state;
   std::map<std::string, std::shared_ptr<upstream::Upstream>> upstreams;
+  /// For `services` routes, by their catalogs' prefixes.
+  std::map<std::string, upstream::ServicePlan> service_plans;
   std::map<std::string, std::shared_ptr<const ratelimit::Limit>> limits;
   /// Where each limit is first written.
   std::map<std::string, config::Position> limit_places;

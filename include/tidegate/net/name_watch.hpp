@@ -14,6 +14,8 @@ namespace tidegate::net {
 /// has lasted three refreshes.
 class NameWatch final : Job {
  public:
+  static constexpr int empty_answers_to_believe = 3;
+
   /// `on_change` runs after the first lookup, and after each that changes the addresses or the error.
   NameWatch(Resolver& resolver, std::string name, Duration refresh, std::function<void()> on_change);
 

@@ -27,6 +27,8 @@ class Resolver {
 
   /// Without a `lookup`, it asks the system's resolver.
   explicit Resolver(Lookup lookup = {});
+  /// For the lookups that begin from now on.
+  void set_lookup(Lookup lookup);
 
   /// `done` runs later, on the calling worker.
   void resolve(const std::string& name, std::function<void(const Answer&)> done);

@@ -61,6 +61,8 @@ struct TlsServerOptions {
 struct TlsClientOptions {
   void describe(config::Fields& fields);
 
+  /// Makes the context from the other members. Throws config::Invalid.
+  void prepare();
   /// Differs whenever connections made under other options must not be reused.
   std::uint64_t fingerprint() const;
 

@@ -27,6 +27,7 @@ struct Route {
   std::span<const Layer> outermost_layers() const;
   /// Null if no layer answers preflights.
   const filters::Filter* preflight_filter() const;
+  bool calls_upstreams() const { return services || !destinations.empty(); }
   bool needs_credential() const;
 
   /// Null for the route of requests that match none.
@@ -37,6 +38,8 @@ struct Route {
   /// How many of the first come from a `filters` list. Other keys of the route make the rest.
   std::size_t listed_count = 0;
   std::vector<Destination> destinations;
+  /// Null unless that is its action.
+  std::unique_ptr<const ServiceRoute> services;
   /// Null unless it has a breaker or a bulkhead of its own.
   std::shared_ptr<const upstream::RouteGuards> guards;
   /// For a filter that sets no deadline of its own.

@@ -3,6 +3,7 @@
 #include "tidegate/filters/entry.hpp"
 #include "tidegate/filters/fallback.hpp"
 #include "tidegate/proxy/error_reply.hpp"
+#include "tidegate/proxy/services.hpp"
 #include "tidegate/proxy/split.hpp"
 #include "tidegate/routing/rewrite.hpp"
 #include "tidegate/upstream/options.hpp"
@@ -12,9 +13,9 @@ namespace tidegate::proxy {
 struct RouteOptions {
   void describe(config::Fields& fields);
   TextSet parameters() const;
-  /// "upstream", "split", "respond" or "redirect".
+  /// "upstream", "split", "services", "respond" or "redirect".
   std::string_view action() const;
-  /// With their weights.
+  /// Those that the config defines, with their weights.
   config::Named<std::uint32_t> upstreams() const;
 
   std::string name;
@@ -31,6 +32,7 @@ struct RouteOptions {
   std::shared_ptr<filters::FallbackOptions> fallback;
   std::string upstream;
   SplitOptions split;
+  std::shared_ptr<ServicesOptions> services;
   std::shared_ptr<routing::FixedReply> respond;
   std::shared_ptr<routing::Redirect> redirect;
   std::vector<std::string> upgrades{"websocket"};

@@ -8,7 +8,7 @@ namespace tidegate::routing {
 class ReverseMapping {
  public:
   /// Tells the upstream where it is mounted.
-  static void add_forwarded_prefix(const Match& match, http::Exchange& exchange);
+  static void add_forwarded_prefix(std::string_view prefix, http::Headers& headers);
 
   static bool maps(std::string_view header) {
     return iequals(header, "Location") || iequals(header, "Content-Location") || iequals(header, "Refresh") ||

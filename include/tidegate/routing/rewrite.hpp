@@ -8,6 +8,9 @@
 
 namespace tidegate::routing {
 
+/// What follows the prefix in a path that is as the client spelled it.
+std::string_view after_prefix(std::string_view path, std::string_view prefix);
+
 /// A new path for a request, made from the one that a route matched.
 struct PathChange {
   void describe(config::Fields& fields);

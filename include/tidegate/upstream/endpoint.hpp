@@ -4,6 +4,7 @@
 #include <string>
 
 #include "tidegate/balance/balancer.hpp"
+#include "tidegate/discovery/instance.hpp"
 #include "tidegate/http/reason.hpp"
 #include "tidegate/metrics/cells.hpp"
 
@@ -29,6 +30,8 @@ struct Endpoint : balance::Member {
   std::size_t group = 0;
   ProbeState probe_state = ProbeState::passing;
   bool drained = false;
+  /// As its source says.
+  discovery::Instance::Condition condition = discovery::Instance::Condition::up;
   bool ejected = false;
   Time ejected_until{};
   Duration last_ejection{};

@@ -1,34 +1,42 @@
 #pragma once
 
-#include <map>
-#include <memory>
 #include <set>
 
-#include "tidegate/net/name_watch.hpp"
+#include "tidegate/discovery/endpoint_tracker.hpp"
+#include "tidegate/net/blocking_pool.hpp"
+#include "tidegate/net/lifetime.hpp"
 #include "tidegate/upstream/upstream.hpp"
 
 namespace tidegate::upstream {
 
-class Probe;
-
-/// Manages one upstream off the request path: it resolves names, runs health checks and publishes
-/// UpstreamSettings.
+/// Manages one upstream off the request path: it follows its source, runs health checks and publishes each
+/// EndpointSet.
 class EndpointManager {
  public:
-  /// What the rest of the config says.
-  struct ServerSettings {
+  /// What the managers of one gateway share.
+  struct Context {
+    discovery::Sources& sources;
     std::string zone;
-    std::uint64_t max_header_size;
+    std::uint64_t max_header_size = 0;
+    /// Before anything is served, there is nothing for a slow balancer to hold up.
+    bool is_starting = true;
+    /// Builds the balancers that take a while.
+    net::BlockingPool builders{"balancers", 2, 1'000'000};
+    /// Fires when one of those is done, or no longer wanted.
+    net::Event built;
   };
 
-  EndpointManager(std::shared_ptr<Upstream> upstream, net::Resolver& resolver);
+  EndpointManager(std::shared_ptr<Upstream> upstream, Context& context);
   ~EndpointManager();
 
-  void configure(std::shared_ptr<const Options> options, ServerSettings server);
+  void configure(std::shared_ptr<const Options> new_options);
+  /// Whether the last options that it was given are in force.
+  bool is_configured() const { return upstream_->endpoints()->settings == settings_; }
+  /// Whether a first answer of its source is in force.
+  bool has_answered() const { return has_answered_; }
 
   const std::shared_ptr<Upstream>& upstream() const { return upstream_; }
-  const std::map<std::string, std::unique_ptr<net::NameWatch>>& names() const { return names_; }
-
+  const discovery::EndpointTracker& tracker() const { return tracker_; }
   /// Drains, or puts back, the endpoints with this address or written that way. Returns false if there is
   /// none.
   bool drain(std::string_view address, bool drained);
@@ -36,26 +44,33 @@ class EndpointManager {
  private:
   struct ManagedEndpoint;
 
-  void follow_names();
-  void rebuild_settings();
-  void list(const EndpointOptions& written, const std::optional<net::Ip>& ip, UpstreamSettings& settings,
-            TextMap<std::unique_ptr<ManagedEndpoint>>& listed);
-  void make_balancers(UpstreamSettings& settings) const;
+  void rebuild();
+  /// With no endpoint.
+  std::shared_ptr<EndpointSet> new_set() const;
+  void list_endpoints(EndpointSet& set);
+  void connect(ManagedEndpoint& managed, const discovery::Instance& instance) const;
+  bool build_in_background(const std::shared_ptr<EndpointSet>& next,
+                           std::shared_ptr<const EndpointSet> previous);
+  void publish(const std::shared_ptr<const EndpointSet>& set, bool is_answer);
+  void note_full_ring(const EndpointSet& set);
 
   std::shared_ptr<Upstream> upstream_;
-  net::Resolver& resolver_;
-  std::shared_ptr<const Options> options_;
-  ServerSettings server_{};
+  Context& context_;
+  std::shared_ptr<const UpstreamSettings> settings_;
   std::shared_ptr<ThreadPool> threads_;
-  std::map<std::string, std::unique_ptr<net::NameWatch>> names_;
+  discovery::EndpointTracker tracker_;
   TextMap<std::unique_ptr<ManagedEndpoint>> endpoints_;
   /// As host:port. Each address that such a name gains starts drained.
   std::set<std::string> drained_names_;
-  /// One rebuild covers all the DNS answers that arrive together.
-  net::Callback rebuild_{[this] { rebuild_settings(); }};
+  bool is_building_ = false;
+  /// Whether something has changed while it builds.
+  bool is_behind_ = false;
+  bool has_answered_ = false;
+  bool ring_is_full_ = false;
   net::Callback readmit_{[this] { readmission_.set(upstream_->health.end_ejections(net::now())); }};
   net::Timer readmission_{readmit_};
   net::Event::Subscription ejections_{upstream_->health.on_ejection(), readmit_};
+  net::Lifetime lifetime_;
 };
 
 }  // namespace tidegate::upstream

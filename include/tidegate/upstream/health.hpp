@@ -17,14 +17,21 @@ namespace tidegate::upstream {
 /// any thread.
 class Health {
  public:
-  /// Endpoints in the gateway's zone, or all if it has none; and the others.
-  static constexpr std::size_t local_zone = 0;
-  static constexpr std::size_t other_zones = 1;
+  /// The weight of some endpoints, by their availability.
+  struct Weights {
+    std::int64_t of(balance::Availability availability) const {
+      return sums[static_cast<std::size_t>(availability)].load(std::memory_order_relaxed);
+    }
+
+    std::array<std::atomic<std::int64_t>, 4> sums{};
+  };
+  using GroupWeights = std::vector<Weights>;
 
   struct ListedEndpoint {
     std::shared_ptr<Endpoint> endpoint;
     std::uint32_t weight;
     std::size_t group;
+    discovery::Instance::Condition condition;
   };
 
   struct Report {
@@ -34,16 +41,11 @@ class Health {
 
   explicit Health(std::string upstream) : upstream_(std::move(upstream)) {}
 
-  void configure(std::vector<ListedEndpoint> listings, const Options& options, Time now);
+  /// From now on it keeps `weights`, which are new, up to date for the listings' groups.
+  void configure(std::vector<ListedEndpoint> listings, std::shared_ptr<GroupWeights> weights,
+                 const Options& options, Time now);
 
-  /// The weight of a group's endpoints that have this availability.
-  std::int64_t weight(std::size_t group, balance::Availability availability) const {
-    return weights_[group][static_cast<std::size_t>(availability)].load(std::memory_order_relaxed);
-  }
-
-  bool has_any(balance::Availability availability) const {
-    return weight(local_zone, availability) + weight(other_zones, availability) > 0;
-  }
+  bool has_any(balance::Availability availability) const { return total_.of(availability) > 0; }
 
   void record(Endpoint& endpoint, const resilience::Outcome& outcome, Time now) {
     using Kind = resilience::Outcome::Kind;
@@ -72,13 +74,15 @@ class Health {
     clear(endpoint.errors_in_a_row);
     if (was_whole) clear(endpoint.cuts_in_a_row);
   }
+  void set_condition(Endpoint& endpoint, discovery::Instance::Condition condition, bool is_probed, Time now);
   void count_fault(Endpoint& endpoint, const resilience::Outcome& outcome, Time now);
   void settle(Endpoint& endpoint, std::string_view state_before, std::string_view cause, Time now);
 
   const std::string upstream_;
-  std::array<std::array<std::atomic<std::int64_t>, 4>, 2> weights_{};
+  Weights total_;
   mutable std::mutex mutex_;
   std::vector<ListedEndpoint> listings_;
+  std::shared_ptr<GroupWeights> weights_;
   std::size_t weighted_count_ = 0;
   std::vector<Endpoint*> ejected_;
   std::optional<EjectionOptions> ejection_;

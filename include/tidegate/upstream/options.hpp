@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "tidegate/balance/balancer.hpp"
+#include "tidegate/discovery/instance.hpp"
+#include "tidegate/discovery/target.hpp"
 #include "tidegate/http/key.hpp"
 #include "tidegate/http/pool.hpp"
 #include "tidegate/net/address.hpp"
@@ -12,34 +14,17 @@
 #include "tidegate/resilience/breaker.hpp"
 #include "tidegate/resilience/bulkhead.hpp"
 #include "tidegate/upstream/policy.hpp"
+#include "tidegate/upstream/sticky.hpp"
 
 namespace tidegate::upstream {
 
-/// host:port, http://host:port, https://host or unix:/path.
-struct EndpointAddress {
-  enum class Scheme { unstated, http, https, local };
-
-  /// Throws config::Invalid.
-  static EndpointAddress parse(std::string_view text);
-  std::string text() const;
-  bool is_name() const { return scheme != Scheme::local && !net::Ip::from(place.host); }
-
-  Scheme scheme = Scheme::unstated;
-  net::HostPort place;
-  std::string path;
-};
-
-struct EndpointOptions {
-  void describe(config::Fields& fields);
-
-  EndpointAddress address;
-  std::uint32_t weight = 1;
-  std::string zone;
-};
+using discovery::EndpointAddress;
+using discovery::EndpointOptions;
 
 struct BalancerOptions {
   void describe(config::Fields& fields);
   const balance::Kind& kind() const { return balance::kinds()[type]; }
+  bool is_ring() const { return kind().name == "consistent_hash"; }
 
   std::size_t type = 0;
   http::Key key;
@@ -81,17 +66,25 @@ enum class Protocol { http1, http2 };
 
 struct Options {
   void describe(config::Fields& fields);
-  /// All but the endpoints.
+  /// All but where the endpoints come from.
   void describe_settings(config::Fields& fields);
   Policy policy(const Overrides& overrides = {}) const { return {timeouts, retries, overrides}; }
   bool uses_tls(const EndpointAddress& address) const;
+  /// As far as the config tells.
+  bool may_have_endpoints() const { return discover || !endpoints.empty(); }
+  bool probes_grpc_over_http1() const {
+    return health_check && health_check->type == HealthCheckOptions::Type::grpc &&
+           protocol != Protocol::http2;
+  }
 
   std::vector<EndpointOptions> endpoints;
+  std::optional<discovery::Target> discover;
   Duration dns_refresh = 5s;
   Protocol protocol = Protocol::http1;
   std::optional<net::TlsClientOptions> tls;
   PoolOptions pool;
   BalancerOptions balancer;
+  std::optional<StickyOptions> sticky;
   std::optional<Duration> slow_start;
   std::optional<HealthCheckOptions> health_check;
   std::optional<EjectionOptions> ejection = EjectionOptions{};

@@ -26,12 +26,12 @@ class PinnedPools {
 
   bool has(const Upstream& upstream) const { return pins_.contains(&upstream); }
 
-  /// The position in `settings.entries` of the endpoint that the client authenticated to, unless that is out
+  /// The position in `endpoints.entries` of the endpoint that the client authenticated to, unless that is out
   /// of service.
-  std::optional<std::size_t> position_in(const Upstream& upstream, const UpstreamSettings& settings) const;
+  std::optional<std::size_t> position_in(const Upstream& upstream, const EndpointSet& endpoints) const;
 
   /// Null if the request may use the pools that all clients share.
-  http::Pool* pool(const Upstream& upstream, const UpstreamSettings& settings, std::size_t position,
+  http::Pool* pool(const Upstream& upstream, const EndpointSet& endpoints, std::size_t position,
                    const http::Request& request);
 
  private:

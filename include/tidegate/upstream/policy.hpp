@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "tidegate/base/random.hpp"
 #include "tidegate/config/fields.hpp"
 #include "tidegate/resilience/statuses.hpp"
 
@@ -35,8 +36,35 @@ struct RetryOn {
   resilience::Statuses statuses;
 };
 
+/// The wait before a retry at an endpoint that the request has tried.
+struct Backoff {
+  static Backoff defaults() { return {25ms, 250ms}; }
+  void describe(config::Fields& fields);
+  /// With these keys in place of its own.
+  Backoff under(const Backoff& top) const;
+  /// For one that has both keys. `waits` is how many came before.
+  Duration draw(int waits, Random& random) const;
+
+  std::optional<Duration> base;
+  std::optional<Duration> max;
+};
+
+/// When a second attempt joins one that has no head yet.
+struct Hedge {
+  struct Format {
+    static void read(const config::Node& node, config::Reader& reader, Hedge& hedge);
+    static void schema(JsonWriter& json);
+    static void dump(config::Dump& json, const Hedge& hedge);
+  };
+
+  /// Empty for the upstream's 95th percentile.
+  std::optional<Duration> delay;
+};
+
 struct Retries {
-  static Retries defaults() { return {2, RetryOn{true, true}, 20, 64 * 1024, false}; }
+  static Retries defaults() {
+    return {2, RetryOn{true, true}, 20, 64 * 1024, false, Backoff::defaults(), std::optional<Hedge>{}};
+  }
   void describe(config::Fields& fields);
 
   std::optional<int> max;
@@ -44,6 +72,9 @@ struct Retries {
   std::optional<double> budget_percent;
   std::optional<std::uint64_t> max_body;
   std::optional<bool> non_idempotent;
+  /// The inner ones are empty for "off".
+  std::optional<std::optional<Backoff>> backoff;
+  std::optional<std::optional<Hedge>> hedge;
 };
 
 /// What a route says about calls to its upstreams.
@@ -73,6 +104,8 @@ struct Policy {
   double budget_percent;
   std::uint64_t max_body;
   bool non_idempotent;
+  std::optional<Backoff> backoff;
+  std::optional<Hedge> hedge;
 };
 
 }  // namespace tidegate::upstream

@@ -6,9 +6,10 @@
 
 #include "tidegate/http/exchange.hpp"
 #include "tidegate/metrics/cells.hpp"
+#include "tidegate/resilience/latency_percentile.hpp"
 #include "tidegate/resilience/retry_budget.hpp"
+#include "tidegate/upstream/endpoint_set.hpp"
 #include "tidegate/upstream/route_guards.hpp"
-#include "tidegate/upstream/upstream_settings.hpp"
 
 namespace tidegate::upstream {
 
@@ -17,12 +18,17 @@ class Upstream {
  public:
   explicit Upstream(std::string upstream_name);
 
-  std::shared_ptr<const UpstreamSettings> settings() const;
-  void publish(std::shared_ptr<const UpstreamSettings> settings);
+  /// Null in a config that is not being served.
+  std::shared_ptr<const EndpointSet> endpoints() const;
+  /// Has `health` follow the set too.
+  void publish(std::shared_ptr<const EndpointSet> endpoints);
+  /// While a set is being published, the old one may have nothing left to pick. This waits for the end of
+  /// that.
+  void await_publication() const { const std::lock_guard lock(publishing_); }
   /// Tells the workers that the config no longer has it.
   void retire() { retired_ = true; }
 
-  /// Differs for each published UpstreamSettings.
+  /// Differs for each published set.
   std::uint64_t version() const { return version_.load(std::memory_order_acquire); }
   /// Fires after each `publish`.
   const net::Event& published() const { return published_; }
@@ -37,6 +43,10 @@ class Upstream {
   /// Calls that ended in any 5xx or without a whole reply, whatever the breaker counts.
   metrics::Counter failures;
   metrics::Counter retries;
+  metrics::Counter hedges;
+  metrics::Counter hedges_won;
+  /// Kept only for `hedge: p95`.
+  resilience::LatencyPercentile head_latency;
   metrics::Histogram duration;
   /// Kept only for a balancer that watches load.
   alignas(cache_line) std::atomic<std::uint32_t> in_flight = 0;
@@ -46,7 +56,8 @@ class Upstream {
   std::atomic<bool> retired_ = false;
   net::Event published_;
   mutable std::mutex mutex_;
-  std::shared_ptr<const UpstreamSettings> settings_;
+  std::shared_ptr<const EndpointSet> endpoints_;
+  mutable std::mutex publishing_;
 };
 
 /// An upstream as one route calls it.
@@ -57,8 +68,11 @@ struct UpstreamClient {
 
   /// The route's, or null.
   resilience::Breaker* own_breaker() const { return guards ? guards->breaker.get() : nullptr; }
-  /// Whether the breakers would let a call pass.
-  bool would_admit() const;
+  /// The one that decides: the route's, unless there is none or the upstream's is forced open.
+  resilience::Breaker& deciding_breaker() const {
+    return own_breaker() != nullptr && !upstream->breaker.is_forced_open() ? *own_breaker()
+                                                                           : upstream->breaker;
+  }
 
   std::shared_ptr<Upstream> upstream;
   Policy policy;

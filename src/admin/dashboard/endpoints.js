@@ -32,11 +32,12 @@ export function endpointRow(upstream, address, actions) {
     : {what: `Draining ${address}`, run: () => drain(upstream, address)}));
 
   /** @param {Endpoint} endpoint */
-  function update({name, weight, zone, state, cause, in_flight: inFlight}) {
+  function update({name, weight, zone, tier, state, cause, in_flight: inFlight}) {
     drained = state === "drained";
     const isOut = state === "ejected" || state === "unhealthy";
     show(fields.address, address);
-    show(fields.detail, joined(name, zone, `weight ${weight}`, `${inFlight} in flight`, isOut && cause));
+    show(fields.detail, joined(
+      name, zone, tier > 0 && `tier ${tier}`, `weight ${weight}`, `${inFlight} in flight`, isOut && cause));
     show(fields.state, state, TONES[state]);
     show(fields.drain, drained ? "Restore" : "Drain");
     fields.drain.setAttribute("aria-label", `${fields.drain.textContent} ${address}`);

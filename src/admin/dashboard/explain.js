@@ -62,7 +62,7 @@ function describe(answer, files) {
     "Refused as": refusal,
     "Action": action !== "upstream" && action,
     [isSplit ? "Weights" : "Answer"]: outcome,
-    "Upstream": isCertain && joined(upstream, placeOf(files, answer.upstream_file)),
+    "Upstream": isCertain && joined(upstream, answer.discovery, placeOf(files, answer.upstream_file)),
     "Chosen by": chosenBy && CHOICES[chosenBy],
     "Breakers": unclosed.join("\n"),
     "Host": host,

@@ -1,5 +1,6 @@
 import {errorBadges} from "./badges.js";
 import {drawChart} from "./chart.js";
+import {discoveryInTrouble, showDiscovery} from "./discovery.js";
 import {byId, fieldsOf, fromTemplate, show, showChildren} from "./dom.js";
 import {placeOf} from "./files.js";
 import {count, counted, joined, latency} from "./format.js";
@@ -18,6 +19,7 @@ import {describeMatch} from "./match.js";
  * @property {string} place
  * @property {number} priority
  * @property {number} failovers
+ * @property {import("./types.js").Discovery | null} [discovery]
  * @property {Traffic} traffic
  * @property {import("./types.js").History} history
  */
@@ -36,7 +38,7 @@ const RANKS = {
 function routeRow() {
   const fields = fromTemplate("route");
   /** @param {Row} row */
-  function update({name, match, action, description, place, priority, failovers, traffic, history}) {
+  function update({name, match, action, description, place, priority, failovers, discovery, traffic, history}) {
     const {recent, series} = traffic;
     /** @type {(field: string, total: number, lately: number, tone: import("./dom.js").Tone) => void} */
     function showCount(field, total, lately, tone) {
@@ -49,6 +51,7 @@ function routeRow() {
     show(fields.match, joined(match, priority !== 0 && `priority ${priority}`));
     show(fields.file, place);
     show(fields.failovers, failovers ? `${counted(failovers, "failover")} since the start` : "");
+    showDiscovery(fields.discovery, discovery);
     showCount("requests", traffic.requests, recent.requests, "");
     showCount("refused", refusedOf(traffic), refusedOf(recent), "warn");
     showCount("failed", traffic.failed, recent.failed, "bad");
@@ -62,6 +65,12 @@ function routeRow() {
   return {root: fields.root, update};
 }
 
+/** @param {import("./types.js").Route} route */
+function actionOf({action, upstreams}) {
+  if (action === "services") return `\u2192 ${counted(upstreams.length, "service")}`;
+  return upstreams.length ? `\u2192 ${upstreams.join(", ")}` : action;
+}
+
 /** @type {(reading: import("./types.js").Reading) => Row[]} */
 function rowsOf({status, history}) {
   /** @type {(name: string, match: string) => Row} */
@@ -73,7 +82,8 @@ function rowsOf({status, history}) {
   return [
     ...status.routes.map((route) => ({
       ...row(route.name, describeMatch(route.match)),
-      action: route.upstreams.length ? `\u2192 ${route.upstreams.join(", ")}` : route.action,
+      action: actionOf(route),
+      discovery: route.discovery,
       description: route.description || "",
       place: placeOf(status.files, route.file, route.line),
       priority: route.priority,
@@ -87,7 +97,7 @@ function rowsOf({status, history}) {
 }
 
 /** @param {Row} row */
-const inTrouble = ({traffic}) =>
+const inTrouble = ({traffic, discovery}) => discoveryInTrouble(discovery) ||
   traffic.failed + refusedOf(traffic) + traffic.fallbacks > 0 || Object.keys(traffic.errors).length > 0;
 
 /** @returns {(reading: import("./types.js").Reading) => void} */

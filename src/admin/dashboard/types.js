@@ -33,8 +33,9 @@
  * @property {number} line
  * @property {number} priority
  * @property {Match} match
- * @property {"upstream" | "split" | "respond" | "redirect"} action
+ * @property {"upstream" | "split" | "services" | "respond" | "redirect"} action
  * @property {string[]} upstreams
+ * @property {Discovery | null} [discovery] Only with `services`.
  * @property {number} [failovers] Since the gateway started. Only with `split_failover`.
  * @property {Breaker} [breaker] Only if it has its own, as for `bulkhead`.
  * @property {Bulkhead} [bulkhead]
@@ -109,6 +110,21 @@
  * @property {Bulkhead} bulkhead
  * @property {Endpoint[]} endpoints May be empty.
  * @property {{name: string, error: string}[]} unresolved
+ * @property {Discovery | null} discovery
+ * @property {string | null} sticky The cookie's name.
+ * @property {number} hedges Since the gateway started, as for `hedges_won`.
+ * @property {number} hedges_won
+ */
+
+/**
+ * @typedef {object} Discovery
+ * @property {string} target
+ * @property {"waiting" | "ok" | "failing"} state
+ * @property {number} age_seconds
+ * @property {boolean} restored
+ * @property {string | null} error
+ * @property {number} skipped
+ * @property {string | null} warning
  */
 
 /**
@@ -130,6 +146,7 @@
  * @property {string | null} name The host name that gave the address.
  * @property {number} weight
  * @property {string | null} zone
+ * @property {number} tier
  * @property {"available" | "unprobed" | "ejected" | "unhealthy" | "drained"} state
  * @property {boolean} available
  * @property {string | null} cause Of the last change of state, however long ago.
@@ -183,6 +200,7 @@
  * @property {Route["action"] | null} action
  * @property {string | null} upstream Of a split that draws at random, the likeliest.
  * @property {string | null} upstream_file
+ * @property {string | null} discovery Where its endpoints come from.
  * @property {ChosenBy | null} chosen_by Null unless the request settles a split.
  * @property {string | null} target
  * @property {string | null} host

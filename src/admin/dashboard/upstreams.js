@@ -1,6 +1,7 @@
 import {bindBreaker, breakerInTrouble, showBreaker} from "./breaker.js";
 import {isFull, showBulkhead} from "./bulkhead.js";
 import {drawChart} from "./chart.js";
+import {discoveryInTrouble, showDiscovery} from "./discovery.js";
 import {byId, fieldsOf, fromTemplate, keyedChildren, show} from "./dom.js";
 import {endpointRow} from "./endpoints.js";
 import {placeOf} from "./files.js";
@@ -51,8 +52,11 @@ function upstreamCard(name, actions) {
   bindBreaker(fields, "upstreams", name, actions);
 
   /** @param {Card} card */
-  function update({balancer, place, breaker, bulkhead, endpoints, unresolved, calls, reading}) {
-    show(fields.balancer, balancer);
+  function update(card) {
+    const {balancer, sticky, hedges, place, breaker, bulkhead, endpoints, unresolved, calls, reading} = card;
+    show(fields.balancer, joined(balancer, sticky && `sticky by ${sticky}`));
+    showDiscovery(fields.discovery, card.discovery);
+    show(fields.hedges, hedges ? `${counted(hedges, "hedge")} since the start, ${count(card.hedges_won)} won` : "");
     show(fields.file, place);
     showCalls(fields, calls, reading.history);
     showBreaker(fields, breaker, reading);
@@ -65,8 +69,8 @@ function upstreamCard(name, actions) {
 }
 
 /** @param {Card} card */
-const inTrouble = ({breaker, bulkhead, endpoints, unresolved, calls, reading}) =>
-  calls.failed > 0 || breakerInTrouble(breaker, reading) || isFull(bulkhead) ||
+const inTrouble = ({breaker, bulkhead, endpoints, unresolved, discovery, calls, reading}) =>
+  calls.failed > 0 || breakerInTrouble(breaker, reading) || isFull(bulkhead) || discoveryInTrouble(discovery) ||
   unresolved.length > 0 || endpoints.length === 0 || endpoints.some(({available}) => !available);
 
 /**

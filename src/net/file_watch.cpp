@@ -1,4 +1,4 @@
-#include "config_watch.hpp"
+#include "tidegate/net/file_watch.hpp"
 
 #include <algorithm>
 #include <csignal>
@@ -11,7 +11,7 @@
 #include "tidegate/base/log.hpp"
 #include "tidegate/base/text.hpp"
 
-namespace tidegate::gateway {
+namespace tidegate::net {
 
 namespace fs = std::filesystem;
 
@@ -19,6 +19,7 @@ namespace {
 
 // Lets a certificate and its key, or an editor's several steps, arrive as one change.
 constexpr Duration settle_time = 50ms;
+constexpr Duration lone_settle_time = 10ms;
 // For file systems that send no events.
 constexpr Duration poll_interval = 1s;
 // A file that is missing or empty is likely being saved, and is reported only if it stays so.
@@ -40,18 +41,20 @@ std::optional<bool> has_writer(const fs::path& file) {
 
 }  // namespace
 
-ConfigWatch::ConfigWatch(std::function<void()> on_change)
-    : on_change_(std::move(on_change)), inotify_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
-  if (!net::Worker::current().watch(inotify_.get(), EPOLLIN, *this))
-    log::warn("inotify is not available, so config files are checked once a second");
-  timer_.set(next_look_ = net::now() + poll_interval);
+FileWatch::FileWatch(std::function<void()> on_change, OnFileChange on_file_change)
+    : on_change_(std::move(on_change)),
+      on_file_change_(std::move(on_file_change)),
+      inotify_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
+  if (!Worker::current().watch(inotify_.get(), EPOLLIN, *this))
+    log::warn("inotify is not available, so files are checked once a second");
+  timer_.set(next_look_ = now() + poll_interval);
 }
 
-ConfigWatch::~ConfigWatch() {
-  net::Worker::unwatch(inotify_.get());
+FileWatch::~FileWatch() {
+  Worker::unwatch(inotify_.get());
 }
 
-ConfigWatch::Stamp ConfigWatch::stamp_of(const fs::path& file) {
+FileWatch::Stamp FileWatch::stamp_of(const fs::path& file) {
   struct stat status {};
   // A pipe cannot be read twice.
   if (::stat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
@@ -60,11 +63,11 @@ ConfigWatch::Stamp ConfigWatch::stamp_of(const fs::path& file) {
           nanos(status.st_mtim), nanos(status.st_ctim)};
 }
 
-void ConfigWatch::follow(const config::Inputs& inputs, Micros reading_began) {
+void FileWatch::follow(const config::Inputs& inputs, Micros reading_began) {
   const auto before = std::exchange(files_, {});
   for (const fs::path& file : inputs.files) {
     const Stamp& stamp = files_[file] = before.contains(file) ? before.at(file) : stamp_of(file);
-    rewritten_ |= !before.contains(file) && stamp[changed_at] / 1000 > reading_began;
+    if (!before.contains(file) && stamp[changed_at] / 1000 > reading_began) rewritten_.insert(file);
   }
   globs_ = inputs.globs;
   matches_.clear();
@@ -72,7 +75,7 @@ void ConfigWatch::follow(const config::Inputs& inputs, Micros reading_began) {
   place_watches();
 }
 
-void ConfigWatch::expand_globs() {
+void FileWatch::expand_globs() {
   std::set<fs::path> folders;
   std::string fault;
   for (const config::Glob& glob : globs_) {
@@ -89,25 +92,26 @@ void ConfigWatch::expand_globs() {
       fault = invalid.what();
     }
   }
-  rewritten_ |= std::exchange(glob_fault_, fault) != fault;
+  has_new_glob_fault_ |= std::exchange(glob_fault_, fault) != fault;
   if (std::exchange(glob_folders_, folders) != folders) place_watches();
 }
 
-void ConfigWatch::mark() {
+void FileWatch::mark() {
   read_events();
   for (auto& [file, stamp] : files_) stamp = stamp_of(file);
-  rewritten_ = false;
+  rewritten_.clear();
+  has_new_glob_fault_ = false;
   empty_since_ = never;
 }
 
-bool ConfigWatch::changed() {
+bool FileWatch::changed() {
   read_events();
   expand_globs();
-  return rewritten_ ||
+  return !rewritten_.empty() || has_new_glob_fault_ ||
          std::ranges::any_of(files_, [](const auto& entry) { return stamp_of(entry.first) != entry.second; });
 }
 
-std::optional<fs::path> ConfigWatch::being_written() {
+std::optional<fs::path> FileWatch::being_written() {
   read_events();
   expand_globs();
   std::erase_if(open_for_writing_, [&](const auto& entry) {
@@ -121,7 +125,21 @@ std::optional<fs::path> ConfigWatch::being_written() {
   return open_for_writing_.empty() ? std::nullopt : std::optional(open_for_writing_.begin()->first);
 }
 
-void ConfigWatch::place_watches() {
+bool FileWatch::is_being_written(const fs::path& file) {
+  return being_written() && open_for_writing_.contains(file);
+}
+
+void FileWatch::report_each() {
+  being_written();
+  const std::set<fs::path> rewritten = std::exchange(rewritten_, {});
+  for (auto& [file, before] : files_) {
+    if (open_for_writing_.contains(file)) continue;
+    const Stamp stamp = stamp_of(file);
+    if (std::exchange(before, stamp) != stamp || rewritten.contains(file)) on_file_change_(file);
+  }
+}
+
+void FileWatch::place_watches() {
   constexpr std::uint32_t events = IN_MODIFY | IN_CLOSE_WRITE | IN_MOVED_TO | IN_CREATE | IN_DELETE;
   const auto before = std::exchange(watches_, {});
   std::set<int> in_use;
@@ -152,7 +170,7 @@ void ConfigWatch::place_watches() {
   }
 }
 
-void ConfigWatch::read_events() {
+void FileWatch::read_events() {
   alignas(inotify_event) std::array<char, 4096> buffer{};
   bool any = false;
   for (ssize_t count = 0; (count = ::read(inotify_.get(), buffer.data(), buffer.size())) > 0;) {
@@ -178,25 +196,28 @@ void ConfigWatch::read_events() {
         continue;
       }
       if ((event.mask & IN_MODIFY) != 0) open_for_writing_[spot->second] = stamp_of(spot->second)[inode];
-      if ((event.mask & (IN_CLOSE_WRITE | IN_MOVED_TO | IN_DELETE)) != 0)
-        rewritten_ |= open_for_writing_.erase(spot->second) > 0;
+      if ((event.mask & (IN_CLOSE_WRITE | IN_MOVED_TO | IN_DELETE)) != 0 &&
+          open_for_writing_.erase(spot->second) > 0)
+        rewritten_.insert(spot->second);
     }
   }
-  if (any) timer_.set(next_look_ = std::min(next_look_, net::now() + settle_time));
+  if (any)
+    timer_.set(next_look_ = std::min(next_look_, now() + (on_file_change_ ? lone_settle_time : settle_time)));
 }
 
-void ConfigWatch::run() {
+void FileWatch::run() {
   read_events();
   if (!timer_.expired()) return;
-  timer_.set(next_look_ = net::now() + poll_interval);
+  timer_.set(next_look_ = now() + poll_interval);
+  if (on_file_change_) return report_each();
   if (!changed() || being_written()) return;
   const Duration wait = patience();
-  empty_since_ = wait > 0s ? std::min(empty_since_, net::now()) : never;
-  if (wait == 0s || net::now() - empty_since_ >= wait) return on_change_();
+  empty_since_ = wait > 0s ? std::min(empty_since_, now()) : never;
+  if (wait == 0s || now() - empty_since_ >= wait) return on_change_();
   timer_.set(next_look_ = std::min(next_look_, empty_since_ + wait));
 }
 
-Duration ConfigWatch::patience() const {
+Duration FileWatch::patience() const {
   Duration longest{};
   for (const auto& [file, before] : files_) {
     const Stamp stamp = stamp_of(file);
@@ -207,4 +228,4 @@ Duration ConfigWatch::patience() const {
   return longest;
 }
 
-}  // namespace tidegate::gateway
+}  // namespace tidegate::net

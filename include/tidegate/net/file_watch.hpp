@@ -9,13 +9,18 @@
 #include "tidegate/net/timer.hpp"
 #include "tidegate/net/worker.hpp"
 
-namespace tidegate::gateway {
+namespace tidegate::net {
 
-/// Reports when a config's files have changed and are completely written.
-class ConfigWatch final : net::Job, net::Watcher {
+/// Reports when files have changed and are completely written.
+class FileWatch final : Job, Watcher {
  public:
-  explicit ConfigWatch(std::function<void()> on_change);
-  ~ConfigWatch() override;
+  using OnFileChange = std::function<void(const std::filesystem::path&)>;
+
+  /// For files that are read together, as a config's are.
+  explicit FileWatch(std::function<void()> on_change) : FileWatch(std::move(on_change), {}) {}
+  /// For files that each stand alone, so that none waits for another.
+  explicit FileWatch(OnFileChange on_file_change) : FileWatch({}, std::move(on_file_change)) {}
+  ~FileWatch() override;
 
   /// Files that are new to it count as unchanged, unless they changed after their reading began.
   void follow(const config::Inputs& inputs, Micros reading_began);
@@ -24,6 +29,7 @@ class ConfigWatch final : net::Job, net::Watcher {
 
   /// A file that has been written to and not yet closed.
   std::optional<std::filesystem::path> being_written();
+  bool is_being_written(const std::filesystem::path& file);
 
  private:
   /// Device, inode, size and times.
@@ -31,10 +37,13 @@ class ConfigWatch final : net::Job, net::Watcher {
   /// A watch descriptor, and a name in it if it is a directory's.
   using WatchKey = std::pair<int, std::string>;
 
+  FileWatch(std::function<void()> on_change, OnFileChange on_file_change);
+
   static Stamp stamp_of(const std::filesystem::path& file);
   void notify(std::uint32_t /*events*/) override { wake(); }
   void run() override;
   bool changed();
+  void report_each();
   /// Starts to follow the files that the globs have come to match.
   void expand_globs();
   /// How long a file that is missing or empty is taken to be in the middle of being saved.
@@ -43,6 +52,7 @@ class ConfigWatch final : net::Job, net::Watcher {
   void place_watches();
 
   std::function<void()> on_change_;
+  OnFileChange on_file_change_;
   Descriptor inotify_;
   std::map<std::filesystem::path, Stamp> files_;
   std::vector<config::Glob> globs_;
@@ -56,10 +66,12 @@ class ConfigWatch final : net::Job, net::Watcher {
   std::map<int, std::filesystem::path> folder_watches_;
   /// Each with its inode, since a file that is replaced is no longer the one being written.
   std::map<std::filesystem::path, std::int64_t> open_for_writing_;
-  bool rewritten_ = false;
+  /// Those that may have changed though their stamps have not, since a file's times are coarse.
+  std::set<std::filesystem::path> rewritten_;
+  bool has_new_glob_fault_ = false;
   Time empty_since_ = never;
   Time next_look_ = never;
-  net::Timer timer_{*this};
+  Timer timer_{*this};
 };
 
-}  // namespace tidegate::gateway
+}  // namespace tidegate::net

@@ -1,4 +1,4 @@
-#include "tidegate/auth/base64.hpp"
+#include "tidegate/net/base64.hpp"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 #include "tidegate/net/openssl.hpp"
 
-namespace tidegate::auth {
+namespace tidegate::net {
 
 std::optional<std::string> decode_base64(std::string_view text) {
   while (text.ends_with('=')) text.remove_suffix(1);
@@ -17,7 +17,7 @@ std::optional<std::string> decode_base64(std::string_view text) {
   std::ranges::replace(padded, '_', '/');
   padded.resize((text.size() + 3) / 4 * 4, '=');
   std::string bytes(padded.size(), '\0');
-  if (EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()), net::unsigned_bytes(padded),
+  if (EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()), unsigned_bytes(padded),
                       static_cast<int>(padded.size())) < 0)
     return std::nullopt;
   bytes.resize(text.size() * 3 / 4);
@@ -27,9 +27,9 @@ std::optional<std::string> decode_base64(std::string_view text) {
 std::string encode_base64(std::string_view bytes) {
   // OpenSSL ends the text with a zero, for which a string has room.
   std::string text((bytes.size() + 2) / 3 * 4, '\0');
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), net::unsigned_bytes(bytes),
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), unsigned_bytes(bytes),
                   static_cast<int>(bytes.size()));
   return text;
 }
 
-}  // namespace tidegate::auth
+}  // namespace tidegate::net

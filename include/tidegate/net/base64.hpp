@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace tidegate::auth {
+namespace tidegate::net {
 
 /// Takes either alphabet, with or without padding.
 std::optional<std::string> decode_base64(std::string_view text);
@@ -12,4 +12,4 @@ std::optional<std::string> decode_base64(std::string_view text);
 /// In the standard alphabet, with padding.
 std::string encode_base64(std::string_view bytes);
 
-}  // namespace tidegate::auth
+}  // namespace tidegate::net

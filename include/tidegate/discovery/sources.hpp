@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+
+#include "tidegate/discovery/options.hpp"
+#include "tidegate/discovery/saved_answer.hpp"
+#include "tidegate/net/job.hpp"
+#include "tidegate/net/resolver.hpp"
+
+namespace tidegate::discovery {
+
+/// Opens the sources of one gateway, on its worker. Those that ask the same of the same registry share the
+/// query, so one that is opened again before the old one goes starts with its answer. It outlives them.
+class Sources {
+ public:
+  /// `lookup` is as for `resolver`, which finds the registries themselves.
+  Sources(net::Resolver& resolver, net::Resolver::Lookup lookup);
+  ~Sources();
+
+  /// For the sources that are opened from now on.
+  void configure(const Options& options);
+
+  static std::unique_ptr<EndpointSource> open(const std::vector<EndpointOptions>& list);
+  std::unique_ptr<EndpointSource> open(const Target& target, Duration dns_refresh, net::Job& observer);
+  std::unique_ptr<ServiceSource> open(const Catalog& catalog, net::Job& observer);
+
+  /// For the names of endpoints.
+  net::Resolver& resolver();
+
+  /// The state file's entry for something of a registry. Call `save_soon` after changing it.
+  std::shared_ptr<SavedAnswer> saved(SourceKind kind, const std::string& subject);
+  void save_soon();
+  /// Writes the state file now, if it is behind.
+  void flush();
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace tidegate::discovery

@@ -1,0 +1,141 @@
+#include "tidegate/discovery/endpoint_tracker.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "tidegate/base/log.hpp"
+
+namespace tidegate::discovery {
+
+namespace {
+
+/// Registries list in any order, and repeat an address. The best of its listings comes first.
+bool is_before(const Instance& one, const Instance& other) {
+  const auto key = [](const Instance& instance) {
+    const EndpointAddress& address = instance.address;
+    return std::tie(instance.condition, instance.tier, address.place.host, address.place.port, address.path,
+                    instance.ip, instance.weight);
+  };
+  return key(one) < key(other);
+}
+
+bool needs_lookup(const Instance& instance) {
+  return !instance.ip && instance.address.scheme != EndpointAddress::Scheme::local;
+}
+
+}  // namespace
+
+void EndpointTracker::follow(const std::optional<Target>& target, const std::vector<EndpointOptions>& list,
+                             Duration dns_refresh) {
+  target_ = target;
+  dns_refresh_ = dns_refresh;
+  source_ = target ? sources_.open(*target, dns_refresh, *this) : Sources::open(list);
+  saved_ = target ? sources_.saved(target->kind, target->text()) : nullptr;
+  refresh();
+}
+
+void EndpointTracker::update() {
+  if (refresh()) on_change_();
+}
+
+bool EndpointTracker::refresh() {
+  const SourceStatus status = source_->status();
+  std::optional<Answer> answer = source_->read();
+  const bool is_own = answer.has_value();
+  const bool had_answer = has_answer_;
+  if (answer) take(std::move(*answer));
+  if (!has_answer_ && saved_ && saved_->endpoints && (is_own || has_waited_enough(status))) {
+    answer_ = {*saved_->endpoints};
+    has_answer_ = is_restored_ = true;
+  }
+  follow_names();
+  const bool awaits_name =
+      std::ranges::any_of(names_, [](const auto& name) { return !name.second->looked_up(); });
+  // A registry may replace every name at once, and the old endpoints serve until the new ones are known.
+  const bool changed = resolve(awaits_name && target_);
+  if (saved_ && is_own && rejection_.empty() && saved_->endpoints != endpoints_ &&
+      (!endpoints_->empty() || answer_.instances.empty())) {
+    saved_->endpoints = endpoints_;
+    sources_.save_soon();
+  }
+  const bool waits = awaits_name || (!has_answer_ && !is_own && status.state != SourceStatus::State::failing);
+  return std::exchange(is_waiting_, waits) != waits || changed || has_answer_ != had_answer;
+}
+
+void EndpointTracker::take(Answer answer) {
+  std::string rejection;
+  if (answer.instances.empty() && answer.skipped > 0)
+    rejection = "no instance is well formed: " + answer.warning;
+  if (target_ && answer.instances.size() > Answer::max_instances)
+    rejection = fmt::format("it lists more than {} instances", Answer::max_instances);
+  if (!rejection.empty() && rejection_.empty()) {
+    log::warn("upstream {}: an answer of its source is not used: {}", upstream_, rejection);
+    rejected_at_ = Clock::now();
+  }
+  rejection_ = std::move(rejection);
+  if (!rejection_.empty()) return;
+
+  if (target_ && answer.skipped > answer_.skipped)
+    log::warn("upstream {}: {} of the instances in {} are skipped: {}", upstream_, answer.skipped,
+              target_->text(), answer.warning);
+  if (target_ && answer.instances.empty() && (!has_answer_ || !answer_.instances.empty()))
+    log::warn("upstream {}: {} lists no endpoint{}{}", upstream_, target_->text(),
+              answer.warning.empty() ? "" : ": ", answer.warning);
+  for (Instance& instance : answer.instances) {
+    if (needs_lookup(instance)) instance.ip = net::Ip::from(instance.address.place.host);
+  }
+  if (target_) std::ranges::sort(answer.instances, is_before);
+  answer_ = std::move(answer);
+  has_answer_ = true;
+  is_restored_ = false;
+}
+
+void EndpointTracker::follow_names() {
+  decltype(names_) names;
+  for (const Instance& instance : answer_.instances) {
+    const std::string& host = instance.address.place.host;
+    if (!needs_lookup(instance) || names.contains(host)) continue;
+    if (names.insert(names_.extract(host)).inserted) {
+      names[host]->set_refresh(dns_refresh_);
+    } else {
+      // One update covers all the answers that arrive together.
+      names[host] = std::make_unique<net::NameWatch>(sources_.resolver(), host, dns_refresh_,
+                                                     [this] { wake_next_turn(); });
+    }
+  }
+  names_ = std::move(names);
+}
+
+bool EndpointTracker::resolve(bool keeps_old_over_none) {
+  Instances resolved;
+  resolved.reserve(answer_.instances.size());
+  for (const Instance& instance : answer_.instances) {
+    if (!needs_lookup(instance)) {
+      resolved.push_back(instance);
+      continue;
+    }
+    const net::NameWatch& name = *names_.at(instance.address.place.host);
+    for (const net::Ip& ip : name.addresses()) resolved.emplace_back(instance).ip = ip;
+  }
+  if (resolved == *endpoints_ || (keeps_old_over_none && resolved.empty())) return false;
+  endpoints_ = std::make_shared<Instances>(std::move(resolved));
+  return true;
+}
+
+std::string_view EndpointTracker::why_empty() const {
+  if (!answer_.instances.empty()) return "no name has resolved";
+  if (!target_) return "the upstream lists no endpoint";
+  return has_answer_ ? "its discovery source lists no endpoint" : "its discovery source has not answered";
+}
+
+std::optional<SourceReport> EndpointTracker::report() const {
+  if (!target_) return std::nullopt;
+  SourceStatus status = source_->status();
+  if (!rejection_.empty() && status.error.empty())
+    status = {SourceStatus::State::failing, rejected_at_, rejection_};
+  return SourceReport{std::move(status), target_->kind,   target_->text(),
+                      is_restored_,      answer_.skipped, answer_.warning};
+}
+
+}  // namespace tidegate::discovery

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "query.hpp"
+#include "tidegate/discovery/options.hpp"
+#include "tidegate/net/task_handle.hpp"
+
+namespace tidegate::discovery {
+
+/// Fetches a Eureka registry whole, for all of its sources.
+class Eureka : public std::enable_shared_from_this<Eureka> {
+ public:
+  Eureka(QueryContext& context, EurekaOptions options);
+
+  std::unique_ptr<EndpointSource> endpoints(const Target& target, net::Job& observer);
+  std::unique_ptr<ServiceSource> services(net::Job& observer);
+
+  Query query;
+
+ private:
+  /// By name, in lower case.
+  using Applications = TextMap<Answer>;
+
+  Task<> follow();
+  Task<Applications> fetch(const EurekaOptions::Server& server);
+
+  QueryContext& context_;
+  const EurekaOptions options_;
+  std::optional<Applications> applications_;
+  net::TaskHandle task_;
+};
+
+}  // namespace tidegate::discovery

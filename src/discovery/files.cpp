@@ -1,0 +1,130 @@
+#include "files.hpp"
+
+#include <fmt/format.h>
+
+#include "tidegate/net/task_handle.hpp"
+#include "tidegate/net/waits.hpp"
+
+namespace tidegate::discovery {
+
+namespace {
+
+// After a failure that no change of the file will end, such as a shortage of descriptors.
+constexpr Duration retry_interval = 1s;
+
+/// Throws std::runtime_error.
+Answer read_list(const std::filesystem::path& path) {
+  // Reading a pipe would take a thread for good.
+  if (std::error_code error; exists(path, error) && !is_regular_file(path, error))
+    throw std::runtime_error("it is not a regular file");
+  config::Reader reader(path);
+  const std::shared_ptr<const config::Node> root = reader.parse();
+  const auto first_error = [&] {
+    const config::Finding finding = reader.findings().front();
+    return root ? fmt::format("line {}: {}", finding.line, finding.message) : finding.text();
+  };
+  if (reader.error_count() > 0) throw std::runtime_error(first_error());
+  if (root->kind != config::Node::Kind::list)
+    throw std::runtime_error("it is no list; for no endpoints, write []");
+
+  Answer answer;
+  for (const auto& item : root->items) {
+    const std::size_t errors_before = reader.error_count();
+    Instance instance;
+    reader.within("", item->at,
+                  [&] { config::Object<EndpointOptions>{"address"}.read(*item, reader, instance); });
+    if (reader.error_count() == errors_before) {
+      answer.instances.push_back(std::move(instance));
+    } else {
+      answer.skip(answer.skipped == 0 ? first_error() : "");
+    }
+  }
+  if (answer.instances.empty() && answer.skipped > 0) throw std::runtime_error(answer.warning);
+  return answer;
+}
+
+}  // namespace
+
+class Files::File final : net::Job {
+ public:
+  File(std::shared_ptr<Files> files, const std::string& path)
+      : query(files->context_, "the file " + path, ""), files_(std::move(files)), path_(path) {
+    files_->follow_all_.wake();
+  }
+
+  ~File() override { files_->follow_all_.wake(); }
+
+  /// A reading that is under way is dropped.
+  void run() override {
+    is_new = false;
+    // Its last answer held until now.
+    if (query.status().state == SourceStatus::State::ok) query.succeed();
+    retry_.clear();
+    task_.start(read());
+  }
+
+  Query query;
+  std::optional<Answer> last;
+  bool is_new = true;
+
+ private:
+  Task<> read() {
+    const auto read_it = [path = path_] { return read_list(path); };
+    std::optional<Answer> answer;
+    std::string fault;
+    try {
+      answer = co_await net::result_on(files_->context_.readers, read_it);
+    } catch (const std::exception& error) {
+      fault = error.what();
+    }
+    const bool may_be_partial = files_->watch_.is_being_written(path_);
+    if (!answer || may_be_partial) retry_.set_after(retry_interval);
+    if (may_be_partial) co_return;
+    if (!answer) co_return query.fail(fault);
+    last = std::move(answer);
+    query.succeed();
+    query.changed.notify();
+  }
+
+  std::shared_ptr<Files> files_;
+  std::filesystem::path path_;
+  net::Timer retry_{*this};
+  net::TaskHandle task_;
+};
+
+class Files::FileSource final : public EndpointSource {
+ public:
+  FileSource(std::shared_ptr<File> file, net::Job& observer)
+      : file_(std::move(file)), changes_(file_->query.changed, observer) {}
+
+  // A file that has not changed still says what it did.
+  SourceStatus status() const override {
+    const SourceStatus& status = file_->query.status();
+    return status.state == SourceStatus::State::ok ? SourceStatus{status.state} : status;
+  }
+
+  std::optional<Answer> read() const override { return file_->last; }
+
+ private:
+  std::shared_ptr<File> file_;
+  net::Event::Subscription changes_;
+};
+
+void Files::follow_all() {
+  config::Inputs inputs;
+  files_.for_each([&](const std::string& path, const File& /*file*/) { inputs.files.insert(path); });
+  watch_.follow(inputs, wall_clock());
+  files_.for_each([](const std::string& /*path*/, File& file) {
+    if (file.is_new) file.run();
+  });
+}
+
+void Files::read_again(const std::filesystem::path& path) {
+  if (const std::shared_ptr<File> file = files_.find(path.string())) file->run();
+}
+
+std::unique_ptr<EndpointSource> Files::endpoints(const Target& target, net::Job& observer) {
+  return std::make_unique<FileSource>(files_.share(target.name, shared_from_this(), target.name), observer);
+}
+
+}  // namespace tidegate::discovery

@@ -1,0 +1,57 @@
+#include "query.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "tidegate/base/log.hpp"
+#include "tidegate/base/random.hpp"
+
+namespace tidegate::discovery {
+
+using State = SourceStatus::State;
+
+bool Query::leave_outage() {
+  return failures_ > 0 && --context_.outages[outage_] == 0 && context_.outages.erase(outage_) > 0;
+}
+
+void Query::succeed() {
+  if (leave_outage()) log::info("discovery: {} answers again", outage_.first);
+  failures_ = 0;
+  if (std::exchange(status_, {State::ok}).state != State::ok) changed.notify();
+}
+
+void Query::fail(std::string error) {
+  if (failures_ == 0) {
+    outage_.second = error;
+    if (context_.outages[outage_]++ == 0)
+      log::warn("discovery: {} fails{}, so its last answers stay: {}", outage_.first,
+                subject_.empty() ? "" : " for " + subject_, error);
+  }
+  failures_ = std::min(failures_ + 1, 16);
+  status_.error = std::move(error);
+  if (std::exchange(status_.state, State::failing) != State::failing) changed.notify();
+}
+
+Duration Query::backoff() const {
+  const Duration longest = std::min<Duration>(100ms * (1 << failures_), 5s);
+  return longest / 2 + Duration(thread_random().below(longest.count() / 2));
+}
+
+http_client::Request json_request(http::Url base, std::string_view target, const net::TlsClientOptions& tls) {
+  base.target = std::string(http::without_final_slash(base.target)).append(target);
+  return {.url = std::move(base),
+          .headers = {{"Accept", "application/json"}},
+          .tls = tls,
+          .timeout = QueryContext::reply_timeout,
+          .max_body = QueryContext::max_reply_size};
+}
+
+std::runtime_error refusal(int status, std::string_view message) {
+  constexpr std::size_t most_shown = 300;
+  message = trim(message.substr(0, std::min(message.find_first_of("\r\n"), most_shown)));
+  return std::runtime_error(
+      fmt::format("status {}{}{}", status, message.empty() ? "" : ": ", printable(message)));
+}
+
+}  // namespace tidegate::discovery

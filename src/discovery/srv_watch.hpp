@@ -1,0 +1,26 @@
+#pragma once
+
+#include "dns_client.hpp"
+#include "query.hpp"
+#include "tidegate/net/task_handle.hpp"
+
+namespace tidegate::discovery {
+
+/// Keeps a name's SRV records fresh. An answer of none counts once it has come three times in a row.
+class SrvWatch {
+ public:
+  SrvWatch(QueryContext& context, net::BlockingPool& threads, DnsServers servers, const std::string& name,
+           Duration refresh);
+
+  Query query;
+  std::optional<Answer> last;
+
+ private:
+  Task<> follow(net::BlockingPool& threads, Duration refresh);
+
+  DnsServers servers_;
+  std::string name_;
+  net::TaskHandle task_;
+};
+
+}  // namespace tidegate::discovery

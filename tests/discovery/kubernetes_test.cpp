@@ -1,0 +1,80 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "discovered.hpp"
+
+namespace tidegate::test {
+namespace {
+
+namespace json = boost::json;
+using testing::HasSubstr;
+
+/// What a real API server gives only rarely, or never. The suite in tests/e2e has the real one.
+class ScriptedApiServer : public Discovered {
+ protected:
+  static json::object slice(const Backend& backend, const std::string& version) {
+    return {{"metadata",
+             {{"name", "orders-1"},
+              {"resourceVersion", version},
+              {"labels", {{"kubernetes.io/service-name", "orders"}}}}},
+            {"ports", json::array{json::object{{"port", backend.port()}}}},
+            {"endpoints", json::array{json::object{{"addresses", json::array{"127.0.0.1"}}}}}};
+  }
+
+  static std::string page(const json::array& items, const std::string& next = "") {
+    return serialize(
+        json::object{{"metadata", {{"resourceVersion", "10"}, {"continue", next}}}, {"items", items}});
+  }
+
+  static std::string event(const std::string& type, const json::object& object) {
+    return serialize(json::object{{"type", type}, {"object", object}}) + "\n";
+  }
+
+  /// Answers each request with the next body, a byte at a time, and then hangs.
+  void script(const std::vector<std::string>& bodies) {
+    server.set_handler([bodies](Exchange& exchange) {
+      exchange.send_head(200);
+      if (static_cast<std::size_t>(exchange.index()) >= bodies.size()) return hang()(exchange);
+      for (const char byte : bodies[exchange.index()]) exchange.send({&byte, 1});
+      exchange.finish();
+    });
+  }
+
+  std::string config() const {
+    return yaml("discovery: {kubernetes: {url: \"http://$1\"}}\n", server) +
+           discovering("kubernetes: shop/orders");
+  }
+  std::string target(std::size_t index) const { return server.requests().at(index).target; }
+
+  Backend server;
+};
+
+TEST_F(ScriptedApiServer, AWatchResumesFromABookmarkAndListsAgainAfterA410) {
+  const LogCapture log;
+  script({page({}, "a b"), page({slice(a, "9")}),
+          event("MODIFIED", slice(b, "11")) + event("BOOKMARK", {{"metadata", {{"resourceVersion", "15"}}}}),
+          event("ERROR", {{"kind", "Status"}, {"code", 410}}), page({slice(c, "20")})});
+  const TestGateway gateway(config());
+  ASSERT_TRUE(server.await(6));
+  EXPECT_TRUE(comes_to_answer(gateway, "200 c"));
+  EXPECT_EQ(target(0), "/apis/discovery.k8s.io/v1/namespaces/shop/endpointslices?limit=500");
+  EXPECT_THAT(target(1), testing::EndsWith("&continue=a%20b"));
+  EXPECT_THAT(target(2), testing::EndsWith("resourceVersion=10"));
+  EXPECT_THAT(target(3), testing::EndsWith("resourceVersion=15"));
+  EXPECT_EQ(target(4), target(0));
+  EXPECT_EQ(lines_with(log, "fails"), 0);
+}
+
+TEST_F(ScriptedApiServer, NonsenseEmptiesNothingAndIsOneOutage) {
+  const LogCapture log;
+  const std::string list = page({slice(a, "9")});
+  script({list, "nonsense\n", "{}", list, event("DELETED", {}), list, ""});
+  const TestGateway gateway(config());
+  ASSERT_TRUE(server.await(8));
+  EXPECT_EQ(gateway.get().summary(), "200 a");
+  EXPECT_THAT(shown(gateway, "upstreams/app/discovery/error"), HasSubstr("ended at once"));
+  EXPECT_EQ(lines_with(log, "kubernetes fails"), 1);
+}
+
+}  // namespace
+}  // namespace tidegate::test
