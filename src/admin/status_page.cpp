@@ -191,7 +191,7 @@ void write_upstream(JsonWriter& json, upstream::Upstream& upstream, config::Posi
   json.member("retries", upstream.retries.total());
   json.member("hedges", upstream.hedges.total());
   json.member("hedges_won", upstream.hedges_won.total());
-  json.nullable("sticky", options.sticky ? options.sticky->cookie : "");
+  json.nullable("sticky", options.sticky ? options.sticky->cookie_of(upstream.name) : "");
   json.key("breaker").object(
       [&] { write_breaker(json, upstream.breaker.status(Clock::now()), options.breaker.has_value()); });
   json.key("bulkhead").object([&] { write_bulkhead(json, upstream.bulkhead, options.bulkhead); });

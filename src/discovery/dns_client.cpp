@@ -21,7 +21,10 @@ class Channel {
     options.timeout = 1000;
     options.tries = 2;
     ares_channel made = nullptr;
-    check(ares_init_options(&made, &options, ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES));
+    // The system's search list is for the system's servers. Others may refuse its names, which would end the
+    // search.
+    check(ares_init_options(&made, &options,
+                            ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | (servers.empty() ? 0 : ARES_OPT_DOMAINS)));
     channel_.reset(made);
     std::string list;
     for (const DnsOptions::Server& server : servers) list += (list.empty() ? "" : ",") + server.text();

@@ -23,6 +23,8 @@ bool is_tcp(const json::value& port) {
 EndpointSlice::EndpointSlice(const json::value& object)
     : service(text_at(object, {"metadata", "labels", "kubernetes.io/service-name"})),
       is_ipv6(text_at(object, {"addressType"}) == "IPv6") {
+  for (const std::string_view list : {"ports", "endpoints"})
+    is_malformed |= !value_at(object, {list}).is_array() && !value_at(object, {list}).is_null();
   for (const json::value& port : items_at(object, {"ports"})) {
     if (is_tcp(port)) ports.emplace(text_at(port, {"name"}), integer_at(port, {"port"}));
   }
@@ -53,13 +55,14 @@ Answer instances_in(const EndpointSlices& slices, const std::optional<std::strin
   std::set<std::string_view> port_names;
   bool has_ipv4 = false;
   for (const auto& [key, slice] : slices) {
+    if (slice.is_malformed) answer.skip(fmt::format("the EndpointSlice {} is malformed", key));
     if (slice.endpoints.empty()) continue;
     for (const auto& [name, number] : slice.ports) port_names.insert(name);
     has_ipv4 |= !slice.is_ipv6;
   }
   if (port_names.empty()) return answer;
   if (port_name ? !port_names.contains(*port_name) : port_names.size() > 1) {
-    answer.warning = fmt::format("set port to one of the Service's: \"{}\"", fmt::join(port_names, "\", \""));
+    answer.fault = fmt::format("set port to one of the Service's: \"{}\"", fmt::join(port_names, "\", \""));
     return answer;
   }
 

@@ -23,6 +23,7 @@ struct EndpointSlice {
 
   std::string service;
   bool is_ipv6;
+  bool is_malformed = false;
   /// The TCP ones, by name.
   std::map<std::string, std::optional<std::int64_t>> ports;
   std::vector<Endpoint> endpoints;

@@ -52,8 +52,7 @@ bool EndpointTracker::refresh() {
   follow_names();
   const bool awaits_name =
       std::ranges::any_of(names_, [](const auto& name) { return !name.second->looked_up(); });
-  // A registry may replace every name at once, and the old endpoints serve until the new ones are known.
-  const bool changed = resolve(awaits_name && target_);
+  const bool changed = resolve();
   if (saved_ && is_own && rejection_.empty() && saved_->endpoints != endpoints_ &&
       (!endpoints_->empty() || answer_.instances.empty())) {
     saved_->endpoints = endpoints_;
@@ -64,7 +63,10 @@ bool EndpointTracker::refresh() {
 }
 
 void EndpointTracker::take(Answer answer) {
-  std::string rejection;
+  std::string rejection = answer.fault;
+  const bool has_any =
+      has_answer_ ? !answer_.instances.empty() : saved_ && saved_->endpoints && !saved_->endpoints->empty();
+  if (answer.is_tentative && has_any) rejection = answer.warning;
   if (answer.instances.empty() && answer.skipped > 0)
     rejection = "no instance is well formed: " + answer.warning;
   if (target_ && answer.instances.size() > Answer::max_instances)
@@ -107,7 +109,8 @@ void EndpointTracker::follow_names() {
   names_ = std::move(names);
 }
 
-bool EndpointTracker::resolve(bool keeps_old_over_none) {
+bool EndpointTracker::resolve() {
+  bool lacks_name = false;
   Instances resolved;
   resolved.reserve(answer_.instances.size());
   for (const Instance& instance : answer_.instances) {
@@ -116,9 +119,14 @@ bool EndpointTracker::resolve(bool keeps_old_over_none) {
       continue;
     }
     const net::NameWatch& name = *names_.at(instance.address.place.host);
+    lacks_name |= !name.is_known() && instance.condition == Instance::Condition::up;
     for (const net::Ip& ip : name.addresses()) resolved.emplace_back(instance).ip = ip;
   }
-  if (resolved == *endpoints_ || (keeps_old_over_none && resolved.empty())) return false;
+  // A registry may replace every name at once, and the old endpoints serve until a new one is known.
+  if (target_ && lacks_name &&
+      std::ranges::count(resolved, Instance::Condition::up, &Instance::condition) == 0)
+    return false;
+  if (resolved == *endpoints_) return false;
   endpoints_ = std::make_shared<Instances>(std::move(resolved));
   return true;
 }

@@ -14,6 +14,11 @@ namespace json = boost::json;
 
 namespace {
 
+constexpr Duration first_timeout = 3s;
+// A server that has restarted may say that it has nothing until its clients come back, which they do every 30
+// s.
+constexpr int refreshes_to_believe_empty = 3;
+
 /// Old servers send a list of one as that one.
 std::span<const json::value> one_or_more(const json::value& value) {
   return value.is_object() ? std::span(&value, 1) : items_at(value, {});
@@ -33,7 +38,7 @@ Instance instance_of(const json::value& entry, bool use_hostnames) {
                                    port.is_object() ? integer_at(port, {"$"}) : integer_at(port, {}));
   // The name is still what a certificate must be for.
   if (!instance.ip && !use_hostnames) instance.ip = net::Ip::from(ip);
-  instance.address.scheme = is_secure ? EndpointAddress::Scheme::https : EndpointAddress::Scheme::http;
+  if (is_secure) instance.address.scheme = EndpointAddress::Scheme::https;
 
   const std::string_view status = text_at(entry, {"status"});
   if (status.empty()) throw config::Invalid(fmt::format("{} has no status", instance.address.place.text()));
@@ -80,6 +85,9 @@ Eureka::Eureka(QueryContext& context, EurekaOptions options)
 Task<Eureka::Applications> Eureka::fetch(const EurekaOptions::Server& server) {
   http_client::Request request =
       json_request(server.url, "/apps/", options_.tls.value_or(net::TlsClientOptions{}));
+  // One that has frozen must leave the others time within the wait for readiness.
+  if (query.status().state == SourceStatus::State::waiting && options_.servers.size() > 1)
+    request.timeout = first_timeout;
   if (Arena arena; !server.login.empty())
     request.headers.emplace_back("Authorization",
                                  "Basic " + net::encode_base64(http::percent_decode(server.login, arena)));
@@ -91,6 +99,12 @@ Task<Eureka::Applications> Eureka::fetch(const EurekaOptions::Server& server) {
   co_return co_await net::result_on(context_.readers, std::move(parse));
 }
 
+bool Eureka::believes(const Applications& fetched) {
+  const bool has_lost_all = fetched.empty() && applications_ && !applications_->empty();
+  empty_since_ = has_lost_all ? std::min(empty_since_, Clock::now()) : never;
+  return !has_lost_all || Clock::now() - empty_since_ >= refreshes_to_believe_empty * options_.refresh;
+}
+
 Task<> Eureka::follow() {
   // It stays with a server that answers, since its peers may be a little ahead or behind.
   std::size_t current = 0;
@@ -99,7 +113,9 @@ Task<> Eureka::follow() {
     std::size_t failed = 0;
     for (; failed < options_.servers.size(); ++failed, current = (current + 1) % options_.servers.size()) {
       try {
-        applications_ = co_await fetch(options_.servers[current]);
+        Applications fetched = co_await fetch(options_.servers[current]);
+        if (!believes(fetched)) throw std::runtime_error("its whole registry is empty, as after a restart");
+        applications_ = std::move(fetched);
         break;
       } catch (const std::exception& error) {
         faults += fmt::format("{}{}: {}", faults.empty() ? "" : "; ", options_.servers[current].url.authority,

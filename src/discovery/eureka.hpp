@@ -21,11 +21,13 @@ class Eureka : public std::enable_shared_from_this<Eureka> {
   using Applications = TextMap<Answer>;
 
   Task<> follow();
+  bool believes(const Applications& fetched);
   Task<Applications> fetch(const EurekaOptions::Server& server);
 
   QueryContext& context_;
   const EurekaOptions options_;
   std::optional<Applications> applications_;
+  Time empty_since_ = never;
   net::TaskHandle task_;
 };
 

@@ -1,5 +1,7 @@
 #include "files.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "tidegate/net/task_handle.hpp"
@@ -11,6 +13,13 @@ namespace {
 
 // After a failure that no change of the file will end, such as a shortage of descriptors.
 constexpr Duration retry_interval = 1s;
+constexpr Duration max_writing_time = 5s;
+
+bool has_expression(const config::Node& node) {
+  return contains(node.text, "${") || std::ranges::any_of(node.entries, [](const auto& entry) {
+           return contains(entry.value->text, "${");
+         });
+}
 
 /// Throws std::runtime_error.
 Answer read_list(const std::filesystem::path& path) {
@@ -31,8 +40,12 @@ Answer read_list(const std::filesystem::path& path) {
   for (const auto& item : root->items) {
     const std::size_t errors_before = reader.error_count();
     Instance instance;
-    reader.within("", item->at,
-                  [&] { config::Object<EndpointOptions>{"address"}.read(*item, reader, instance); });
+    reader.within("", item->at, [&] {
+      // Whoever writes the file need not be trusted with the gateway's secrets.
+      if (has_expression(*item))
+        throw config::Invalid("${...} is for the config, and not for a discovered file");
+      config::Object<EndpointOptions>{"address"}.read(*item, reader, instance);
+    });
     if (reader.error_count() == errors_before) {
       answer.instances.push_back(std::move(instance));
     } else {
@@ -60,7 +73,7 @@ class Files::File final : net::Job {
     // Its last answer held until now.
     if (query.status().state == SourceStatus::State::ok) query.succeed();
     retry_.clear();
-    task_.start(read());
+    if (!waits_for_writer()) task_.start(read());
   }
 
   Query query;
@@ -68,6 +81,14 @@ class Files::File final : net::Job {
   bool is_new = true;
 
  private:
+  bool waits_for_writer() {
+    const bool is_open = files_->watch_.is_being_written(path_);
+    open_since_ = is_open ? std::min(open_since_, net::now()) : never;
+    if (is_open) retry_.set_after(retry_interval);
+    if (is_open && net::now() - open_since_ > max_writing_time) query.fail("its writer has not closed it");
+    return is_open;
+  }
+
   Task<> read() {
     const auto read_it = [path = path_] { return read_list(path); };
     std::optional<Answer> answer;
@@ -77,10 +98,11 @@ class Files::File final : net::Job {
     } catch (const std::exception& error) {
       fault = error.what();
     }
-    const bool may_be_partial = files_->watch_.is_being_written(path_);
-    if (!answer || may_be_partial) retry_.set_after(retry_interval);
-    if (may_be_partial) co_return;
-    if (!answer) co_return query.fail(fault);
+    if (waits_for_writer()) co_return;
+    if (!answer) {
+      retry_.set_after(retry_interval);
+      co_return query.fail(fault);
+    }
     last = std::move(answer);
     query.succeed();
     query.changed.notify();
@@ -88,6 +110,7 @@ class Files::File final : net::Job {
 
   std::shared_ptr<Files> files_;
   std::filesystem::path path_;
+  Time open_since_ = never;
   net::Timer retry_{*this};
   net::TaskHandle task_;
 };

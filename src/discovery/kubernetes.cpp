@@ -117,7 +117,7 @@ class Kubernetes::Endpoints final : public EndpointSource {
     if (!services_) return instances_in(slices->second, port_.empty() ? std::nullopt : std::optional(port_));
     const auto ports = services_->store->ports.find(service_);
     if (ports == services_->store->ports.end() || !ports->second.contains(port_))
-      return Answer{.warning = "there is no such Service with the TCP port " + port_};
+      return Answer{.fault = "there is no such Service with the TCP port " + port_};
     return instances_in(slices->second, ports->second.at(port_));
   }
 

@@ -1,5 +1,7 @@
 #include "resource_watch.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "tidegate/base/json_reader.hpp"
@@ -81,11 +83,13 @@ Task<> ResourceWatch::list() {
     if (reply.status != 200) throw refusal_in(reply.status, reply.body);
     auto parse = [body = std::move(reply.body)] { return parse_json(body); };
     json::value page = co_await net::result_on(context_.readers, std::move(parse));
-    if (!value_at(page, {"items"}).is_array() || version_of(page).empty())
+    const auto is_object = [](const json::value& item) { return !version_of(item).empty(); };
+    const auto items = items_at(page, {"items"});
+    if (!value_at(page, {"items"}).is_array() || !is_object(page) ||
+        (!items.empty() && std::ranges::none_of(items, is_object)))
       throw std::runtime_error("the reply is no list of objects");
     next_page = text_at(page, {"metadata", "continue"});
-    count += next_page.empty() ? items_at(page, {"items"}).size()
-                               : std::max(items_at(page, {"items"}).size(), page_size);
+    count += next_page.empty() ? items.size() : std::max(items.size(), page_size);
     if (count > max_objects)
       throw std::runtime_error(fmt::format("the list has more than {} objects", max_objects));
     pages.push_back(std::move(page));

@@ -10,7 +10,7 @@ void ServiceTracker::follow(const Catalog& catalog) {
 }
 
 void ServiceTracker::update() {
-  if (refresh()) on_change_();
+  if (refresh() || !has_answer_) on_change_();
 }
 
 bool ServiceTracker::refresh() {

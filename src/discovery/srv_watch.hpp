@@ -6,7 +6,7 @@
 
 namespace tidegate::discovery {
 
-/// Keeps a name's SRV records fresh. An answer of none counts once it has come three times in a row.
+/// Keeps a name's SRV records fresh. An answer of none is tentative until it has lasted three refreshes.
 class SrvWatch {
  public:
   SrvWatch(QueryContext& context, net::BlockingPool& threads, DnsServers servers, const std::string& name,

@@ -6,13 +6,13 @@ namespace tidegate::gateway {
 
 namespace {
 
-constexpr Duration max_first_answer_wait = 10s;
+constexpr Duration max_readiness_wait = 10s;
 
 }  // namespace
 
 void BackgroundTasks::apply(const Snapshot& snapshot) {
   if (context_.is_starting) {
-    ready_by_ = Clock::now() + max_first_answer_wait;
+    ready_by_ = Clock::now() + max_readiness_wait;
   } else if (is_ready()) {
     // A gateway that serves must not be taken out of service for what a reload adds.
     ready_by_ = {};
@@ -55,6 +55,7 @@ void BackgroundTasks::check_applied() {
 void BackgroundTasks::drop_all_but(const Snapshot& snapshot) {
   std::erase_if(endpoint_managers_,
                 [&](const auto& entry) { return !snapshot.upstreams.contains(entry.first); });
+  for (const auto& [prefix, manager] : service_managers_) manager->drop_unwanted();
   std::erase_if(tasks_, [&](const auto& entry) { return !snapshot.state.items().contains(entry.first); });
 }
 

@@ -214,6 +214,7 @@ class Builder {
     route.services =
         std::make_unique<proxy::ServiceRoute>(*options.services, options.match, plan.directory,
                                               upstream::UpstreamClient{nullptr, policy, route.guards});
+    route.layers.push_back({"services", route.services->make_layer(), place.at});
   }
 
   void add_listed_layers(proxy::Route& route) {

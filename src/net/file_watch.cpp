@@ -130,10 +130,8 @@ bool FileWatch::is_being_written(const fs::path& file) {
 }
 
 void FileWatch::report_each() {
-  being_written();
   const std::set<fs::path> rewritten = std::exchange(rewritten_, {});
   for (auto& [file, before] : files_) {
-    if (open_for_writing_.contains(file)) continue;
     const Stamp stamp = stamp_of(file);
     if (std::exchange(before, stamp) != stamp || rewritten.contains(file)) on_file_change_(file);
   }

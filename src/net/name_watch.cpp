@@ -21,7 +21,9 @@ void NameWatch::run() {
 void NameWatch::take(const Resolver::Answer& answer) {
   empty_answers_ = answer.has_no_record ? std::min(empty_answers_ + 1, empty_answers_to_believe) : 0;
   const bool believed = answer.error.empty() || empty_answers_ == empty_answers_to_believe;
-  const bool changed = !looked_up() || answer.error != error_ || (believed && answer.addresses != addresses_);
+  const bool changed =
+      !looked_up() || answer.error != error_ || (believed && (!is_known_ || answer.addresses != addresses_));
+  is_known_ |= believed;
   if (believed && answer.has_no_record && !addresses_.empty())
     log::warn("{} still has no address, so its old ones are dropped", name_);
   if (believed) addresses_ = answer.addresses;

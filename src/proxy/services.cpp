@@ -8,6 +8,7 @@
 
 #include "tidegate/routing/reverse_mapping.hpp"
 #include "tidegate/routing/rewrite.hpp"
+#include "tidegate/upstream/endpoint_manager.hpp"
 
 namespace tidegate::proxy {
 
@@ -23,6 +24,31 @@ std::string checked_pattern(std::string_view text) {
     throw config::Invalid(fmt::format("\"{}\" is not a service's name, with or without a *", text));
   return pattern;
 }
+
+/// Holds a request, for a moment, while the catalog's first answer is on its way.
+class CatalogWait final : public filters::Filter {
+ public:
+  explicit CatalogWait(std::shared_ptr<const upstream::ServiceDirectory> directory)
+      : directory_(std::move(directory)) {}
+
+  void describe(config::Fields& /*fields*/) override {}
+  bool sets_own_deadline() const override { return true; }
+  filters::Verdict on_request(http::Exchange& /*exchange*/) const override {
+    return is_waiting() ? filters::Verdict::wait : filters::Verdict::pass;
+  }
+
+  Task<filters::Verdict> on_request_async(http::Exchange& exchange) const override {
+    const Time deadline = net::now() + upstream::EndpointManager::max_first_answer_wait;
+    const net::Event::Subscription published(directory_->published(), exchange);
+    while (is_waiting() && net::now() < deadline) co_await exchange.wait(deadline);
+    co_return filters::Verdict::pass;
+  }
+
+ private:
+  bool is_waiting() const { return directory_->state() == upstream::ServiceDirectory::State::waiting; }
+
+  std::shared_ptr<const upstream::ServiceDirectory> directory_;
+};
 
 bool any_fits(const std::vector<std::string>& patterns, const std::string& service) {
   return std::ranges::any_of(patterns, [&](const std::string& pattern) {
@@ -52,6 +78,10 @@ std::pair<std::string_view, std::string_view> ServiceRoute::locate_name(std::str
           segment.substr(segment.empty() ? 0 : 1)};
 }
 
+std::shared_ptr<filters::Filter> ServiceRoute::make_layer() const {
+  return std::make_shared<CatalogWait>(directory_);
+}
+
 void ServiceRoute::strip(http::Exchange& exchange) const {
   const auto [prefix, name] = locate_name(exchange.info.path);
   if (!options_.strips || name.empty()) return;
@@ -73,7 +103,8 @@ const upstream::UpstreamClient* ServiceRoute::choose(http::Exchange& exchange) c
     return refuse(Reason::no_route, "the path has no service's name, in lower case, after the prefix");
   if (!options_.allows(name)) return refuse(Reason::no_route, "the route does not allow the service " + name);
   auto [state, found] = directory_->find(name);
-  if (state == State::unanswered) return refuse(Reason::no_healthy_endpoint, "the registry has not answered");
+  if (state == State::waiting || state == State::failing)
+    return refuse(Reason::no_healthy_endpoint, "the registry has not answered");
   if (state == State::not_served)
     found = std::make_shared<upstream::Upstream>(options_.catalog.prefix() + name);
   if (!found) return refuse(Reason::no_route, "the registry has no service " + name);

@@ -56,6 +56,10 @@ void Attempt::note_response(int status) {
       net::now());
 }
 
+void Attempt::note_overtaken() {
+  if (settings().watches_load) endpoint_->latency.observe(age(), net::now());
+}
+
 Outcome Attempt::classify_status(int status, bool is_final) const {
   if (!(route_statuses_ != nullptr ? *route_statuses_ : settings().failure_statuses).contains(status))
     return {is_final ? Outcome::Kind::success : Outcome::Kind::started, status};

@@ -40,6 +40,9 @@ class Attempt {
   void note_response(int status);
   void note_failure(http::Reason reason) { endpoint_->attempts.add(reason); }
 
+  /// A hedge has answered first. That is no fault, but `least_latency` must learn of the wait.
+  void note_overtaken();
+
   /// For the status of the head or, with `is_final`, of the whole reply.
   resilience::Outcome classify_status(int status, bool is_final) const;
   /// For a wait that ended with no head.

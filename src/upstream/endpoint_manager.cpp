@@ -11,9 +11,7 @@ namespace tidegate::upstream {
 
 namespace {
 
-// How long a request waits for a source's first answer, or a name's.
-constexpr Duration max_first_answer_wait = 1s;
-// And for an upstream's first balancer, which is certain to come.
+// How long a request waits for an upstream's first balancer, which is certain to come.
 constexpr Duration max_first_build_wait = 30s;
 // A balancer that does not hash takes under a millisecond for this many.
 constexpr std::size_t max_members_built_in_place = 100;
@@ -86,7 +84,7 @@ void EndpointManager::rebuild() {
   const std::shared_ptr<EndpointSet> next = new_set();
   list_endpoints(*next);
   next->arrange(context_.zone);
-  note_full_ring(*next);
+  note_full_balancer(*next);
   const bool is_slow = next->reuse_balancers(previous.get()) &&
                        (settings_->hashes || next->entries.size() > max_members_built_in_place);
   if (is_slow && !context_.is_starting && build_in_background(next, previous)) return;
@@ -184,18 +182,22 @@ void EndpointManager::publish(const std::shared_ptr<const EndpointSet>& set, boo
   }
 }
 
-void EndpointManager::note_full_ring(const EndpointSet& set) {
+void EndpointManager::note_full_balancer(const EndpointSet& set) {
   const BalancerOptions& balancer = settings_->options->balancer;
-  const bool is_full =
-      balancer.is_ring() && std::ranges::any_of(set.groups, [&](const EndpointSet::Group& group) {
-        return static_cast<std::uint64_t>(group.weight) * balancer.hash_options.virtual_nodes >
-               balance::max_ring_points;
-      });
-  if (!std::exchange(ring_is_full_, is_full) && is_full)
-    log::warn(
-        "upstream {}: its weights times virtual_nodes pass {}, so gateways that started at different times "
-        "may map keys differently; lower virtual_nodes",
-        upstream_->name, balance::max_ring_points);
+  const balance::HashOptions& sizes = balancer.hash_options;
+  const bool is_full = std::ranges::any_of(set.groups, [&](const EndpointSet::Group& group) {
+    return balancer.is_ring()
+               ? static_cast<std::uint64_t>(group.weight) * sizes.virtual_nodes > balance::max_ring_points
+               : balancer.is_maglev() && group.members.size() > sizes.table_size;
+  });
+  if (std::exchange(balancer_is_full_, is_full) || !is_full) return;
+  if (balancer.is_maglev())
+    return log::warn("upstream {}: it has more endpoints than table_size, so some get no requests",
+                     upstream_->name);
+  log::warn(
+      "upstream {}: its weights times virtual_nodes pass {}, so gateways that started at different times may "
+      "map keys differently; lower virtual_nodes",
+      upstream_->name, balance::max_ring_points);
 }
 
 bool EndpointManager::drain(std::string_view address, bool drained) {

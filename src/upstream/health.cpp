@@ -113,6 +113,11 @@ void Health::count_fault(Endpoint& endpoint, const resilience::Outcome& outcome,
   on_ejection_.notify();
 }
 
+bool Health::awaits_probe(const Endpoint& endpoint) const {
+  const std::lock_guard lock(mutex_);
+  return endpoint.probe_state == ProbeState::pending;
+}
+
 void Health::set_probed(Endpoint& endpoint, bool passing, std::string_view cause, Time now) {
   const std::lock_guard lock(mutex_);
   if (!endpoint.listed) return;

@@ -55,7 +55,10 @@ void UpstreamRequest::end_race() {
   const bool hedge_ended_first = !has_usable_head(*attempt_) && !other_attempt_->call().pending();
   if (hedge_ended_first) std::swap(attempt_, other_attempt_);
   const bool has_won = has_usable_head(*attempt_);
-  if (has_won && hedge_ended_first) upstream().hedges_won.add();
+  if (has_won && hedge_ended_first) {
+    upstream().hedges_won.add();
+    other_attempt_->note_overtaken();
+  }
 
   if (has_won || exchange_->stopped() || net::now() >= call_deadline()) {
     // The other is cancelled, which is held against nobody.
@@ -74,6 +77,7 @@ void UpstreamRequest::end_race() {
   end_attempt();
   std::swap(attempt_, other_attempt_);
   record_->endpoint = exchange_->keep(attempt_->endpoint().id);
+  position_.reset();
 }
 
 }  // namespace tidegate::upstream

@@ -70,15 +70,15 @@ void BalancerOptions::describe(Fields& fields) {
                "Passes over an endpoint that has this many times its share of the requests in flight.");
     fields.add("set_cookie", set_cookie, Boolean{}, "Gives the key's cookie to a client that lacks it.");
   }
-  const bool is_maglev = kind().name == "maglev";
-  if (!fields.dumping() || is_maglev)
+
+  if (!fields.dumping() || is_maglev())
     fields.add("table_size", hash_options.table_size, Integer{251, 5'000'011},
                "Slots in maglev's table: a prime, best a hundred times the endpoints.");
   if (!fields.checking()) return;
 
-  refuse_unless(is_maglev, fields, "table_size", "maglev");
+  refuse_unless(is_maglev(), fields, "table_size", "maglev");
   const std::uint32_t table_size = hash_options.table_size;
-  if (is_maglev && next_prime(table_size) != table_size)
+  if (is_maglev() && next_prime(table_size) != table_size)
     fields.error("table_size", fmt::format("must be a prime, such as {}", next_prime(table_size)));
   refuse_unless(kind().hashes, fields, "key", "hash, consistent_hash and maglev");
   for (const std::string_view name : {"virtual_nodes", "max_load", "set_cookie"})
@@ -89,7 +89,7 @@ void BalancerOptions::describe(Fields& fields) {
     hash_options = {};
     set_cookie = false;
   }
-  hash_options.table_size = is_maglev ? table_size : balance::HashOptions{}.table_size;
+  hash_options.table_size = is_maglev() ? table_size : balance::HashOptions{}.table_size;
   if (key.uses(http::Attribute::Kind::all))
     fields.error("key", "\"all\" would send every request to one endpoint");
   if (set_cookie && (key.parts.size() != 1 || key.parts[0].kind != http::Attribute::Kind::cookie ||

@@ -11,7 +11,7 @@ using Type = HealthCheckOptions::Type;
 
 Probe::Probe(Health& health, std::shared_ptr<Endpoint> endpoint)
     : health_(health), endpoint_(std::move(endpoint)) {
-  if (endpoint_->availability != balance::Availability::unprobed) passing_ = true;
+  if (!health.awaits_probe(*endpoint_)) passing_ = true;
 }
 
 void Probe::configure(std::shared_ptr<const Options> options, http::Destination destination) {

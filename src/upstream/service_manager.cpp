@@ -7,9 +7,14 @@
 namespace tidegate::upstream {
 
 void ServiceManager::configure(ServicePlan plan) {
-  plan_ = std::move(plan);
+  former_filters_ = std::exchange(plan_, std::move(plan)).filters;
   tracker_.follow(plan_.catalog);
   for (const auto& [service, manager] : managers_) manager->configure(options_of(service));
+  reconcile();
+}
+
+void ServiceManager::drop_unwanted() {
+  former_filters_.clear();
   reconcile();
 }
 
@@ -21,8 +26,9 @@ std::shared_ptr<const Options> ServiceManager::options_of(const std::string& ser
 
 void ServiceManager::reconcile() {
   const auto is_wanted = [&](const std::string& service) {
+    const auto allows = [&](const auto& filter) { return filter(service); };
     return tracker_.names().contains(service) &&
-           std::ranges::any_of(plan_.filters, [&](const auto& allows) { return allows(service); });
+           (std::ranges::any_of(plan_.filters, allows) || std::ranges::any_of(former_filters_, allows));
   };
   // They are retired only once no new request can find them.
   std::vector<std::unique_ptr<EndpointManager>> leaving;
@@ -47,7 +53,11 @@ void ServiceManager::reconcile() {
   ServiceDirectory::Upstreams upstreams;
   for (const auto& [service, manager] : managers_)
     upstreams.emplace_hint(upstreams.end(), service, manager->upstream());
-  plan_.directory->publish(std::move(upstreams), tracker_.has_answer());
+  using State = ServiceDirectory::State;
+  const bool fails = tracker_.report().state == discovery::SourceStatus::State::failing;
+  plan_.directory->publish(std::move(upstreams), tracker_.has_answer() ? State::answered
+                                                 : fails               ? State::failing
+                                                                       : State::waiting);
 }
 
 }  // namespace tidegate::upstream

@@ -46,11 +46,16 @@ std::string checked_cookie_path(std::string_view path) {
 
 void StickyOptions::describe(config::Fields& fields) {
   using namespace config;
-  fields.add("cookie", cookie, Checked(checked_cookie_name), "The cookie's name.");
+  fields.add("cookie", cookie, Checked(checked_cookie_name),
+             "The cookie's name. By default, each upstream has its own.");
   fields.add("ttl", ttl, Optional{Span{1s}}, "How long a browser keeps it. By default, for its session.");
   fields.add("path", path, Checked(checked_cookie_path), "The cookie's Path.");
   fields.add("secret", secret, Secret{},
              "Keeps a client from testing guesses at an address against the cookie.");
+}
+
+std::string StickyOptions::cookie_of(std::string_view upstream) const {
+  return cookie.empty() ? "tidegate-" + tag_of(upstream) : cookie;
 }
 
 std::uint64_t StickyOptions::token_of(std::string_view upstream, std::string_view endpoint) const {
@@ -66,7 +71,8 @@ std::uint64_t StickyOptions::token_of(std::string_view upstream, std::string_vie
 std::optional<std::uint64_t> StickyOptions::read(const http::Request& request,
                                                  std::string_view upstream) const {
   const std::string tag = tag_of(upstream);
-  for (std::string_view rest = http::cookie_value(request.headers, cookie).value_or(""); !rest.empty();) {
+  for (std::string_view rest = http::cookie_value(request.headers, cookie_of(upstream)).value_or("");
+       !rest.empty();) {
     const std::string_view part = take_until(rest, '.');
     if (!part.starts_with(tag) || !is_part(part)) continue;
     std::uint64_t token = 0;
@@ -79,9 +85,10 @@ std::optional<std::uint64_t> StickyOptions::read(const http::Request& request,
 void StickyOptions::pin(http::Exchange& exchange, std::string_view upstream, std::uint64_t token) const {
   const http::Headers& sent = exchange.request.headers;
   const std::string tag = tag_of(upstream);
-  std::string line = fmt::format("{}={}{:016x}", cookie, tag, token);
+  const std::string name = cookie_of(upstream);
+  std::string line = fmt::format("{}={}{:016x}", name, tag, token);
   std::size_t parts = 1;
-  for (std::string_view rest = http::cookie_value(sent, cookie).value_or("");
+  for (std::string_view rest = http::cookie_value(sent, name).value_or("");
        !rest.empty() && parts < max_parts;) {
     const std::string_view part = take_until(rest, '.');
     if (part.starts_with(tag) || !is_part(part)) continue;

@@ -41,7 +41,7 @@ Task<> UpstreamRequest::send(http::Exchange& exchange, const UpstreamClient& ups
   upstream().requests.add();
 
   for (Next next = Next::retry; next != Next::done;) {
-    if (follow_upstream() || next == Next::retry) position_ = picker_.pick(*local_);
+    if (follow_upstream() || next == Next::retry || !position_) position_ = picker_.pick(*local_);
     if (!position_ || (next == Next::retry && picker_.has_tried_any())) {
       const bool has_endpoint = co_await await_endpoint(next == Next::retry);
       if (!has_endpoint) break;

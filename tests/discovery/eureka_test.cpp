@@ -38,6 +38,31 @@ TEST_F(EurekaDiscovery, OnlyInstancesThatAreUpGetRequestsAndProbes) {
   EXPECT_TRUE(comes_to_answer(gateway, "503 no_healthy_endpoint"));
 }
 
+TEST_F(EurekaDiscovery, AnInstanceThatComesBackWhileItIsDrainedIsProbedAndServes) {
+  list(json::array{Eureka::instance(a)});
+  const TestGateway gateway(config("health_check: {interval: 1h}"));
+  ASSERT_TRUE(becomes(gateway, a, "available"));
+  list(json::array{Eureka::instance(a, "DOWN")});
+  ASSERT_TRUE(becomes(gateway, a, "unhealthy"));
+  ASSERT_EQ(set_drained(gateway, a, true), 200);
+  list(json::array{Eureka::instance(a)});
+  ASSERT_TRUE(a.await(2));
+  ASSERT_EQ(set_drained(gateway, a, false), 200);
+  EXPECT_TRUE(becomes(gateway, a, "available"));
+}
+
+TEST_F(EurekaDiscovery, AServerThatHasLostEverythingGivesWayToItsPeer) {
+  list(json::array{Eureka::instance(a)});
+  Eureka peer;
+  peer.list({{"ORDERS", Eureka::instance(b)}});
+  const TestGateway gateway(
+      yaml("discovery: {eureka: {urls: [\"$1\", \"$2\"], refresh: 20ms}}\n", eureka.url(), peer.url()) +
+      discovering("eureka: orders"));
+  ASSERT_TRUE(comes_to_answer(gateway, "200 a"));
+  eureka.list({});
+  EXPECT_TRUE(comes_to_answer(gateway, "200 b"));
+}
+
 TEST_F(EurekaDiscovery, ReadsAnOldServersLoneInstanceAndPortAsText) {
   json::object lone = Eureka::instance(a);
   lone["port"] = {{"$", std::to_string(a.port())}, {"@enabled", "true"}};

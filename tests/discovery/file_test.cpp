@@ -69,10 +69,13 @@ TEST_F(FileDiscovery, ABrokenFileKeepsTheLastListAndAnEmptyListEmptiesIt) {
 }
 
 TEST_F(FileDiscovery, AMalformedEntryIsSkipped) {
-  write_file(file, "\xef\xbb\xbf- no-port\r\n- {address: \"127.0.0.1:1\", wieght: 2}\r\n- " + a.address());
+  write_file(
+      file,
+      "\xef\xbb\xbf- no-port\r\n- {address: \"127.0.0.1:1\", wieght: 2}\r\n- ${UNSET:-localhost}:1\r\n- " +
+          a.address());
   const TestGateway gateway(config());
   EXPECT_TRUE(comes_to_answer(gateway, "200 a"));
-  EXPECT_EQ(shown(gateway, "upstreams/app/discovery/skipped"), "2");
+  EXPECT_EQ(shown(gateway, "upstreams/app/discovery/skipped"), "3");
   EXPECT_THAT(shown(gateway, "upstreams/app/discovery/warning"), HasSubstr("line 1"));
 }
 
@@ -88,7 +91,8 @@ TEST_F(FileDiscovery, AFileThatIsBeingWrittenIsLeftAndHoldsUpNoOther) {
   writer << "- " << b.address() << "\n" << std::flush;
   replace_file(other, "[" + c.address() + "]");
   EXPECT_TRUE(comes_to_answer(gateway, "200 c", "/other"));
-  EXPECT_TRUE(stays([&] { return gateway.get().body == "a"; }));
+  EXPECT_TRUE(source_is(gateway, "failing"));
+  EXPECT_EQ(gateway.get().summary(), "200 a");
   writer.close();
   EXPECT_TRUE(comes_to_answer(gateway, "200 b"));
 }
@@ -100,6 +104,18 @@ TEST_F(FileDiscovery, AReloadToASourceThatFailsKeepsTheOldEndpoints) {
   EXPECT_EQ(gateway.get().summary(), "200 a");
   EXPECT_EQ(gateway.admin("GET", "/readyz").status, 200);
   list("localhost:" + std::to_string(b.port()));
+  EXPECT_TRUE(comes_to_answer(gateway, "200 b"));
+}
+
+TEST_F(FileDiscovery, NewNamesThatDoNotResolveLeaveTheOldEndpoints) {
+  FakeDns dns;
+  list(a.address());
+  const TestGateway gateway(config("dns_refresh: 20ms"), {.lookup = dns.lookup()});
+  ASSERT_TRUE(comes_to_answer(gateway, "200 a"));
+  list("new.test:" + std::to_string(b.port()));
+  ASSERT_TRUE(eventually([&] { return dns.lookups("new.test") > 3; }));
+  EXPECT_EQ(gateway.get().summary(), "200 a");
+  dns.set("new.test", {"127.0.0.1"});
   EXPECT_TRUE(comes_to_answer(gateway, "200 b"));
 }
 

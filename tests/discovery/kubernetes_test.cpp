@@ -68,7 +68,7 @@ TEST_F(ScriptedApiServer, AWatchResumesFromABookmarkAndListsAgainAfterA410) {
 TEST_F(ScriptedApiServer, NonsenseEmptiesNothingAndIsOneOutage) {
   const LogCapture log;
   const std::string list = page({slice(a, "9")});
-  script({list, "nonsense\n", "{}", list, event("DELETED", {}), list, ""});
+  script({list, "nonsense\n", page({1}), list, event("DELETED", {}), list, ""});
   const TestGateway gateway(config());
   ASSERT_TRUE(server.await(8));
   EXPECT_EQ(gateway.get().summary(), "200 a");

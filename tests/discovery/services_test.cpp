@@ -80,6 +80,20 @@ TEST_F(ServicesRoute, ARegistryThatHasNotAnsweredIsNoReasonForA404) {
   EXPECT_EQ(TestGateway(config()).get("/api/orders").summary(), "503 no_healthy_endpoint");
 }
 
+TEST_F(ServicesRoute, AReloadThatMovesAServiceToARouteOfItsOwnFailsNoRequest) {
+  const std::string apart = config("only: \"*\", except: orders") +
+                            "  - {name: own, match: {prefix: /api/orders}, upstream: own}\n" +
+                            yaml("upstreams: {own: {endpoints: \"$1\"}}\n", a);
+  TestGateway gateway(config());
+  ASSERT_TRUE(comes_to_answer(gateway, "200 a", "/api/orders"));
+  SteadyLoad load(gateway, {.target = "/api/orders"});
+  for (int turn = 0; turn < 10; ++turn) {
+    ASSERT_TRUE(gateway.reload(turn % 2 == 0 ? apart : config()).ok());
+    ASSERT_TRUE(load.await_more(10));
+  }
+  EXPECT_THAT(load.stop(), testing::ElementsAre(testing::Key("200 a")));
+}
+
 TEST_F(ServicesRoute, WithoutStripThePathIsLeftToRewrite) {
   ASSERT_TRUE(comes_to_answer(TestGateway(config("only: orders, strip: false", "rewrite: {prefix: /v1}")),
                               "200 a", "/api/orders/x"));

@@ -138,5 +138,7 @@ def test_more_services_than_consul_allows_connections(consul, gateway, instance)
 def test_its_srv_records_and_their_targets_are_resolved_by_its_name_server(consul, gateway, instance):
     address = instance()
     consul.register("orders", address)
-    running = gateway(discovering({"dns": {"servers": [consul.dns_address]}}, {"srv": "orders.service.consul"}))
+    config = discovering({"dns": {"servers": [consul.dns_address]}}, {"srv": "orders.service.consul"})
+    # As in a pod. Consul refuses the names that this search list would make.
+    running = gateway(config, env={"LOCALDOMAIN": "svc.cluster.test", "RES_OPTIONS": "ndots:5"})
     wait_for_endpoints(running, [address])

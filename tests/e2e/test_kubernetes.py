@@ -122,7 +122,8 @@ def test_a_port_is_found_by_its_number_in_the_service(cluster, namespace, gatewa
     assert served_by(running) == at_port(host)
     for port in (None, "http"):
         running.reload(following(cluster.access(), namespace, port))
-        assert running.upstream("app")["discovery"]["warning"] == 'set port to one of the Service\'s: "metrics", "web"'
+        assert running.upstream("app")["discovery"]["error"] == 'set port to one of the Service\'s: "metrics", "web"'
+        assert served_by(running) == at_port(host)
 
 
 def test_many_upstreams_and_a_services_route_share_two_watches(cluster, namespace, gateway, pod, tmp_path):

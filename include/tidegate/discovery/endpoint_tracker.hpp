@@ -36,7 +36,7 @@ class EndpointTracker final : public Tracker {
   void take(Answer answer);
   void follow_names();
   /// Returns whether the endpoints have changed.
-  bool resolve(bool keeps_old_over_none);
+  bool resolve();
 
   Sources& sources_;
   std::string upstream_;

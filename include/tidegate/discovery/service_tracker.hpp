@@ -7,7 +7,8 @@ namespace tidegate::discovery {
 /// Follows the names in one catalog. It keeps its last answer until there is another.
 class ServiceTracker final : public Tracker {
  public:
-  /// `on_change` runs when `names` or `has_answer` has changed, other than in `follow`.
+  /// `on_change` runs when `names` has changed, and on each try until there is an answer; but not in
+  /// `follow`.
   ServiceTracker(Sources& sources, std::function<void()> on_change)
       : sources_(sources), on_change_(std::move(on_change)) {}
 

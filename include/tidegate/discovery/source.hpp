@@ -40,6 +40,10 @@ struct Answer {
   std::size_t skipped = 0;
   /// Why the first was skipped, or why there is none.
   std::string warning;
+  /// Why it must not replace an earlier answer, or empty text.
+  std::string fault;
+  /// It lists none, and has not yet lasted long enough to replace an answer that lists some.
+  bool is_tentative = false;
 };
 
 /// Follows something that changes, on the worker that made it. It wakes the job that it was given when its

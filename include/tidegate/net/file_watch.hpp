@@ -18,7 +18,8 @@ class FileWatch final : Job, Watcher {
 
   /// For files that are read together, as a config's are.
   explicit FileWatch(std::function<void()> on_change) : FileWatch(std::move(on_change), {}) {}
-  /// For files that each stand alone, so that none waits for another.
+  /// For files that each stand alone, so that none waits for another. It also reports one that
+  /// `is_being_written`.
   explicit FileWatch(OnFileChange on_file_change) : FileWatch({}, std::move(on_file_change)) {}
   ~FileWatch() override;
 

@@ -22,6 +22,8 @@ class NameWatch final : Job {
   void set_refresh(Duration refresh);
 
   bool looked_up() const { return last_lookup_ != Time{}; }
+  /// Whether `addresses` is an answer, if only one of none.
+  bool is_known() const { return is_known_; }
   const std::vector<Ip>& addresses() const { return addresses_; }
   const std::string& error() const { return error_; }
 
@@ -37,6 +39,7 @@ class NameWatch final : Job {
   std::string error_;
   Time last_lookup_{};
   int empty_answers_ = 0;
+  bool is_known_ = false;
   Timer timer_{*this};
   Lifetime lifetime_;
 };

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "tidegate/filters/filter.hpp"
 #include "tidegate/routing/match.hpp"
 #include "tidegate/upstream/service_directory.hpp"
 
@@ -28,6 +29,8 @@ class ServiceRoute {
                std::shared_ptr<const upstream::ServiceDirectory> directory, upstream::UpstreamClient pattern)
       : options_(options), match_(match), directory_(std::move(directory)), pattern_(std::move(pattern)) {}
 
+  /// The route's innermost, which waits for the catalog's first answer.
+  std::shared_ptr<filters::Filter> make_layer() const;
   /// Takes the prefix and the name off the path, if it is to.
   void strip(http::Exchange& exchange) const;
   /// Null if it has refused the request instead. A config that is not being served takes the registry to have

@@ -13,6 +13,9 @@ namespace tidegate::upstream {
 /// EndpointSet.
 class EndpointManager {
  public:
+  /// How long a request waits for a source's first answer, or a name's.
+  static constexpr Duration max_first_answer_wait = 1s;
+
   /// What the managers of one gateway share.
   struct Context {
     discovery::Sources& sources;
@@ -52,7 +55,7 @@ class EndpointManager {
   bool build_in_background(const std::shared_ptr<EndpointSet>& next,
                            std::shared_ptr<const EndpointSet> previous);
   void publish(const std::shared_ptr<const EndpointSet>& set, bool is_answer);
-  void note_full_ring(const EndpointSet& set);
+  void note_full_balancer(const EndpointSet& set);
 
   std::shared_ptr<Upstream> upstream_;
   Context& context_;
@@ -66,7 +69,7 @@ class EndpointManager {
   /// Whether something has changed while it builds.
   bool is_behind_ = false;
   bool has_answered_ = false;
-  bool ring_is_full_ = false;
+  bool balancer_is_full_ = false;
   net::Callback readmit_{[this] { readmission_.set(upstream_->health.end_ejections(net::now())); }};
   net::Timer readmission_{readmit_};
   net::Event::Subscription ejections_{upstream_->health.on_ejection(), readmit_};

@@ -53,6 +53,7 @@ class Health {
     if (outcome.kind == Kind::started || outcome.kind == Kind::success)
       clear_streaks(endpoint, outcome.kind == Kind::success);
   }
+  bool awaits_probe(const Endpoint& endpoint) const;
   void set_probed(Endpoint& endpoint, bool passing, std::string_view cause, Time now);
   void set_drained(Endpoint& endpoint, bool drained, Time now);
 

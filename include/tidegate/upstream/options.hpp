@@ -25,6 +25,7 @@ struct BalancerOptions {
   void describe(config::Fields& fields);
   const balance::Kind& kind() const { return balance::kinds()[type]; }
   bool is_ring() const { return kind().name == "consistent_hash"; }
+  bool is_maglev() const { return kind().name == "maglev"; }
 
   std::size_t type = 0;
   http::Key key;

@@ -13,7 +13,8 @@ class ServiceDirectory {
   /// By service.
   using Upstreams = std::map<std::string, std::shared_ptr<Upstream>, std::less<>>;
 
-  enum class State { not_served, unanswered, answered };
+  /// Once there is an answer, it stays `answered`.
+  enum class State { not_served, waiting, failing, answered };
 
   struct Found {
     State state;
@@ -32,16 +33,22 @@ class ServiceDirectory {
     return upstreams_;
   }
 
-  void publish(Upstreams upstreams, bool has_answer) {
+  State state() const { return state_; }
+
+  void publish(Upstreams upstreams, State state) {
     const std::lock_guard lock(mutex_);
     upstreams_.swap(upstreams);
-    state_ = has_answer ? State::answered : State::unanswered;
+    state_ = state;
+    published_.notify();
   }
+
+  const net::Event& published() const { return published_; }
 
  private:
   mutable std::mutex mutex_;
   Upstreams upstreams_;
-  State state_ = State::not_served;
+  std::atomic<State> state_ = State::not_served;
+  net::Event published_;
 };
 
 }  // namespace tidegate::upstream

@@ -28,6 +28,8 @@ class ServiceManager {
       : context_(context), tracker_(context.sources, [this] { reconcile(); }) {}
 
   void configure(ServicePlan plan);
+  /// Until this, the services that only the plan before wanted stay, for the workers that are still under it.
+  void drop_unwanted();
 
   const discovery::ServiceTracker& tracker() const { return tracker_; }
   /// By service.
@@ -39,6 +41,7 @@ class ServiceManager {
 
   EndpointManager::Context& context_;
   ServicePlan plan_;
+  decltype(ServicePlan::filters) former_filters_;
   discovery::ServiceTracker tracker_;
   std::map<std::string, std::unique_ptr<EndpointManager>> managers_;
   bool is_full_ = false;

@@ -12,6 +12,7 @@ namespace tidegate::upstream {
 struct StickyOptions {
   void describe(config::Fields& fields);
 
+  std::string cookie_of(std::string_view upstream) const;
   /// What stands for an endpoint in the cookie, on every gateway.
   std::uint64_t token_of(std::string_view upstream, std::string_view endpoint) const;
   /// The one that the request has for the upstream.
@@ -19,7 +20,8 @@ struct StickyOptions {
   /// Adds the Set-Cookie to the response.
   void pin(http::Exchange& exchange, std::string_view upstream, std::uint64_t token) const;
 
-  std::string cookie = "tidegate";
+  /// Empty for a name of each upstream's own.
+  std::string cookie;
   std::optional<Duration> ttl;
   std::string path = "/";
   std::string secret;
