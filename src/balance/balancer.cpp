@@ -5,6 +5,8 @@
 #include <map>
 #include <numeric>
 
+#include "tidegate/base/yield.hpp"
+
 namespace tidegate::balance {
 
 // A peak of 100 ms decays to 1 ms in nine seconds.
@@ -56,8 +58,11 @@ Member* Balancer::pick(const PickContext& context) const {
 }
 
 std::vector<Weighted> sorted_by_id(std::vector<Weighted> members) {
-  std::ranges::sort(members,
-                    [](const Weighted& a, const Weighted& b) { return a.member->id < b.member->id; });
+  PeriodicYield yield(16384);
+  std::ranges::sort(members, [&](const Weighted& a, const Weighted& b) {
+    yield.step();
+    return a.member->id < b.member->id;
+  });
   return members;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tidegate/base/random.hpp"
+#include "tidegate/base/yield.hpp"
 
 namespace tidegate::balance {
 
@@ -34,9 +35,11 @@ void RingPoints::change(std::span<const Series> leaving, std::span<const Series>
     return owner_of(point) < is_leaving.size() && is_leaving[owner_of(point)];
   };
 
+  PeriodicYield yield(256);
   for (std::size_t arc = 0; arc < arcs_.size(); ++arc) {
     const auto [lost, gained] = changes[arc];
     if (lost + gained == 0) continue;
+    yield.step();
     const Arc old = std::move(arcs_[arc]);
     arcs_[arc] = {std::make_shared<std::uint64_t[]>(old.size - lost + gained), old.size - lost};
     std::remove_copy_if(old.points.get(), old.points.get() + old.size, arcs_[arc].points.get(), leaves);

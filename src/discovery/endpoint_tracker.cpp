@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "tidegate/base/log.hpp"
+#include "tidegate/base/yield.hpp"
 
 namespace tidegate::discovery {
 
@@ -18,6 +19,22 @@ bool is_before(const Instance& one, const Instance& other) {
                     instance.ip, instance.weight);
   };
   return key(one) < key(other);
+}
+
+Instances sorted(Instances instances) {
+  // An instance is too large to swap.
+  std::vector<Instance*> order;
+  order.reserve(instances.size());
+  for (Instance& instance : instances) order.push_back(&instance);
+  PeriodicYield yield(16384);
+  std::ranges::sort(order, [&](const Instance* one, const Instance* other) {
+    yield.step();
+    return is_before(*one, *other);
+  });
+  Instances result;
+  result.reserve(order.size());
+  for (Instance* instance : order) result.push_back(std::move(*instance));
+  return result;
 }
 
 bool needs_lookup(const Instance& instance) {
@@ -87,7 +104,7 @@ void EndpointTracker::take(Answer answer) {
   for (Instance& instance : answer.instances) {
     if (needs_lookup(instance)) instance.ip = net::Ip::from(instance.address.place.host);
   }
-  if (target_) std::ranges::sort(answer.instances, is_before);
+  if (target_) answer.instances = sorted(std::move(answer.instances));
   answer_ = std::move(answer);
   has_answer_ = true;
   is_restored_ = false;

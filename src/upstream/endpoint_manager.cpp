@@ -6,6 +6,7 @@
 
 #include "probe.hpp"
 #include "tidegate/base/log.hpp"
+#include "tidegate/base/yield.hpp"
 
 namespace tidegate::upstream {
 
@@ -24,6 +25,8 @@ struct EndpointManager::ManagedEndpoint {
   /// What the connector was made from.
   std::string connector_key;
   std::uint64_t token = 0;
+  /// The last that had it.
+  std::uint64_t listing = 0;
   /// The connector and the token fit these. Most endpoints stay as they are through most changes.
   EndpointAddress address;
   std::shared_ptr<const UpstreamSettings> settings;
@@ -119,16 +122,18 @@ bool EndpointManager::build_in_background(const std::shared_ptr<EndpointSet>& ne
 void EndpointManager::list_endpoints(EndpointSet& set) {
   set.instances = tracker_.endpoints();
   set.entries.reserve(set.instances->size());
-  TextMap<std::unique_ptr<ManagedEndpoint>> listed(set.instances->size());
+  ++listing_;
+  PeriodicYield yield(1024);
   for (const discovery::Instance& instance : *set.instances) {
+    yield.step();
     const EndpointAddress& address = instance.address;
     const std::string id =
         instance.ip ? net::HostPort{instance.ip->text(), address.place.port}.text() : address.text();
-    if (listed.contains(id)) continue;
-    const auto kept = listed.insert(endpoints_.extract(id));
-    ManagedEndpoint& managed =
-        *(kept.inserted ? kept.position->second : listed[id] = std::make_unique<ManagedEndpoint>());
-    if (!kept.inserted) {
+    const auto [place, is_new] = endpoints_.try_emplace(id);
+    if (is_new) place->second = std::make_unique<ManagedEndpoint>();
+    ManagedEndpoint& managed = *place->second;
+    if (std::exchange(managed.listing, listing_) == listing_) continue;
+    if (is_new) {
       managed.endpoint->id = id;
       managed.endpoint->drained = address.is_name() && drained_names_.contains(address.place.text());
     }
@@ -138,7 +143,8 @@ void EndpointManager::list_endpoints(EndpointSet& set) {
                            .instance = &instance,
                            .token = managed.token});
   }
-  endpoints_ = std::move(listed);
+  if (endpoints_.size() > set.entries.size())
+    std::erase_if(endpoints_, [&](const auto& entry) { return entry.second->listing != listing_; });
 }
 
 void EndpointManager::connect(ManagedEndpoint& managed, const discovery::Instance& instance) const {
@@ -168,6 +174,7 @@ void EndpointManager::publish(const std::shared_ptr<const EndpointSet>& set, boo
   upstream_->publish(set);
   has_answered_ = is_answer;
   const std::shared_ptr<const Options>& options = set->settings->options;
+  if (!std::exchange(has_probes_, options->health_check.has_value()) && !has_probes_) return;
   for (const EndpointSet::Entry& entry : set->entries) {
     ManagedEndpoint& managed = *endpoints_.at(entry.endpoint->id);
     if (!options->health_check || entry.instance->condition != discovery::Instance::Condition::up) {

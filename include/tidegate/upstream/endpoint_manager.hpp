@@ -63,12 +63,15 @@ class EndpointManager {
   std::shared_ptr<ThreadPool> threads_;
   discovery::EndpointTracker tracker_;
   TextMap<std::unique_ptr<ManagedEndpoint>> endpoints_;
+  /// Counts the times that they were listed.
+  std::uint64_t listing_ = 0;
   /// As host:port. Each address that such a name gains starts drained.
   std::set<std::string> drained_names_;
   bool is_building_ = false;
   /// Whether something has changed while it builds.
   bool is_behind_ = false;
   bool has_answered_ = false;
+  bool has_probes_ = false;
   bool balancer_is_full_ = false;
   net::Callback readmit_{[this] { readmission_.set(upstream_->health.end_ejections(net::now())); }};
   net::Timer readmission_{readmit_};
