@@ -45,7 +45,7 @@ void RingPoints::change(std::span<const Series> leaving, std::span<const Series>
     std::remove_copy_if(old.points.get(), old.points.get() + old.size, arcs_[arc].points.get(), leaves);
   }
   for_each_point(joining,
-                 [&](std::size_t arc, std::uint64_t point) { arcs_[arc].points[arcs_[arc].size++] = point; });
+                 [&](std::size_t arc, std::uint64_t point) { arcs_[arc][arcs_[arc].size++] = point; });
 
   const auto is_before = [&](std::uint64_t one, std::uint64_t other) {
     return ((one ^ other) & position_mask) != 0 ? one < other : comes_first(owner_of(one), owner_of(other));

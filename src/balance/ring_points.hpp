@@ -44,11 +44,11 @@ class RingPoints {
     std::size_t arc = scale_to(position, arcs_.size());
     // Points lie evenly, so this is a few steps off. A binary search would miss the cache at each of its own.
     std::size_t at = scale_to(position * arcs_.size(), arcs_[arc].size);
-    while (at > 0 && arcs_[arc].points[at - 1] >= position) --at;
-    while (at < arcs_[arc].size && arcs_[arc].points[at] < position) ++at;
+    while (at > 0 && arcs_[arc][at - 1] >= position) --at;
+    while (at < arcs_[arc].size && arcs_[arc][at] < position) ++at;
     for (; tries > 0; --tries, ++at) {
       for (; at == arcs_[arc].size; at = 0) arc = arc + 1 < arcs_.size() ? arc + 1 : 0;
-      if (accepts(arcs_[arc].points[at])) return &arcs_[arc].points[at];
+      if (accepts(arcs_[arc][at])) return &arcs_[arc][at];
     }
     return nullptr;
   }
@@ -58,6 +58,8 @@ class RingPoints {
   static constexpr std::uint64_t points_per_arc = 256;
 
   struct Arc {
+    std::uint64_t& operator[](std::size_t position) const { return points.get()[position]; }
+
     std::shared_ptr<std::uint64_t[]> points;
     std::size_t size = 0;
   };

@@ -92,6 +92,7 @@ void Replayer::take(const LogEntry& entry) {
   if (old_route != nullptr && !entry.upstream.empty() && route.calls_upstreams())
     compare_target(*old_route, entry, *exchange, route.options->name);
   if (!run_filters(*position, entry, *exchange)) return note_refusal(name, entry, *exchange);
+  if (old_route != nullptr) compare_services(*old_route, route, entry, *exchange);
   compare_upstream(route, entry, *exchange);
   note_refusal(name, entry, *exchange);
 }
@@ -192,6 +193,15 @@ void Replayer::compare_upstream(const proxy::Route& route, const LogEntry& entry
   } else if (repointed_.contains(now)) {
     ++upstream_changes[{entry.upstream, entry.upstream}];
   }
+}
+
+void Replayer::compare_services(const proxy::Route& old_route, const proxy::Route& route,
+                                const LogEntry& entry, http::Exchange& exchange) {
+  if (entry.reason != Reason::no_route || !old_route.services || !route.services) return;
+  const std::string_view now = gateway::likeliest_upstream(route, exchange);
+  // If the old route allowed it too, it was the registry that lacked it.
+  if (!now.empty() && !old_route.options->services->allows(std::string(now.substr(now.rfind(':') + 1))))
+    ++upstream_changes[{"", std::string(now)}];
 }
 
 void Replayer::compare_target(const proxy::Route& old_route, const LogEntry& entry,

@@ -54,6 +54,8 @@ class Replayer {
   bool run_filters(std::size_t route, const LogEntry& entry, http::Exchange& exchange);
   void note_refusal(std::string_view route, const LogEntry& entry, const http::Exchange& exchange);
   void compare_upstream(const proxy::Route& route, const LogEntry& entry, http::Exchange& exchange);
+  void compare_services(const proxy::Route& old_route, const proxy::Route& route, const LogEntry& entry,
+                        http::Exchange& exchange);
   void compare_target(const proxy::Route& old_route, const LogEntry& entry, const http::Exchange& exchange,
                       const std::string& route);
 

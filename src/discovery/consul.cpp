@@ -31,7 +31,7 @@ class Consul::Watch final : net::Job, public std::enable_shared_from_this<Watch>
   Watch(std::shared_ptr<Consul> consul, Kind of_kind, std::string at_path, std::string subject)
       : kind(of_kind),
         path(std::move(at_path)),
-        query(consul->context_, "consul", std::move(subject)),
+        query(consul->context_, "consul at " + consul->options_.url.authority, std::move(subject)),
         consul_(std::move(consul)) {
     wake();
   }

@@ -61,8 +61,6 @@ ConsulReply::ConsulReply(Kind kind, const http_client::Response& response) {
 
   if (kind == Kind::catalog) {
     for (const auto& service : root.get_object()) names.insert(lowercase(service.key()));
-    // Consul's own servers, at a port that speaks no HTTP. A token sees them only with rights to them.
-    names.erase("consul");
   }
   for (const json::value& item : items_at(root, {})) {
     Entry& entry = entries.emplace_back();
@@ -91,6 +89,8 @@ Answer ConsulReply::with_tags(const std::vector<std::string>& tags) const {
     if (!std::ranges::all_of(tags, is_on_it)) continue;
     entry.instance ? answer.instances.push_back(*entry.instance) : answer.skip(entry.fault);
   }
+  if (answer.instances.empty() && answer.skipped == 0)
+    answer.warning = entries.empty() ? "Consul has no instance of it" : "no instance has the tags";
   return answer;
 }
 

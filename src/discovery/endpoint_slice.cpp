@@ -43,6 +43,8 @@ EndpointSlice::EndpointSlice(const json::value& object)
 
 ServicePorts ports_of_service(const json::value& object) {
   ServicePorts ports;
+  // Such a Service is only an alias in DNS.
+  if (text_at(object, {"spec", "type"}) == "ExternalName") return ports;
   for (const json::value& port : items_at(object, {"spec", "ports"})) {
     if (is_tcp(port))
       ports.emplace(std::to_string(integer_at(port, {"port"}).value_or(0)), text_at(port, {"name"}));

@@ -65,6 +65,7 @@ bool EndpointTracker::refresh() {
   if (!has_answer_ && saved_ && saved_->endpoints && (is_own || has_waited_enough(status))) {
     answer_ = {*saved_->endpoints};
     has_answer_ = is_restored_ = true;
+    sources_.note_restored();
   }
   follow_names();
   const bool awaits_name =
@@ -151,6 +152,7 @@ bool EndpointTracker::resolve() {
 std::string_view EndpointTracker::why_empty() const {
   if (!answer_.instances.empty()) return "no name has resolved";
   if (!target_) return "the upstream lists no endpoint";
+  if (!rejection_.empty()) return "the answer of its discovery source cannot be used; see /status";
   return has_answer_ ? "its discovery source lists no endpoint" : "its discovery source has not answered";
 }
 

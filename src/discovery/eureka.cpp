@@ -138,7 +138,8 @@ std::unique_ptr<EndpointSource> Eureka::endpoints(const Target& target, net::Job
   const auto read = [name = lowercase(target.name)](const Eureka& eureka) -> std::optional<Answer> {
     if (!eureka.applications_) return std::nullopt;
     const auto found = eureka.applications_->find(name);
-    return found != eureka.applications_->end() ? found->second : Answer{};
+    return found != eureka.applications_->end() ? found->second
+                                                : Answer{.warning = "Eureka has no such application"};
   };
   return std::make_unique<QuerySource<Answer, Eureka>>(shared_from_this(), observer, read);
 }

@@ -34,7 +34,7 @@ Answer read_list(const std::filesystem::path& path) {
   };
   if (reader.error_count() > 0) throw std::runtime_error(first_error());
   if (root->kind != config::Node::Kind::list)
-    throw std::runtime_error("it is no list; for no endpoints, write []");
+    throw std::runtime_error(R"(it must be a list, as in ["10.0.0.1:80"])");
 
   Answer answer;
   for (const auto& item : root->items) {

@@ -113,11 +113,17 @@ class Kubernetes::Endpoints final : public EndpointSource {
     if (!slices_.store->watch.has_listed() || (services_ && !services_->store->watch.has_listed()))
       return std::nullopt;
     const auto slices = slices_.store->by_service.find(service_);
-    if (slices == slices_.store->by_service.end()) return Answer{.warning = "it has no EndpointSlice"};
+    if (slices == slices_.store->by_service.end())
+      return Answer{.warning = "there is no such Service, or it has no EndpointSlice"};
     if (!services_) return instances_in(slices->second, port_.empty() ? std::nullopt : std::optional(port_));
     const auto ports = services_->store->ports.find(service_);
-    if (ports == services_->store->ports.end() || !ports->second.contains(port_))
-      return Answer{.fault = "there is no such Service with the TCP port " + port_};
+    if (ports == services_->store->ports.end())
+      return Answer{.fault = "it has EndpointSlices, and no Service"};
+    if (!ports->second.contains(port_)) {
+      std::string numbers;
+      for (const auto& [number, name] : ports->second) numbers += " " + number;
+      return Answer{.fault = "set port to one of the Service's, and not to a targetPort:" + numbers};
+    }
     return instances_in(slices->second, ports->second.at(port_));
   }
 

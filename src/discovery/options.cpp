@@ -68,6 +68,8 @@ void ConsulOptions::describe(Fields& fields) {
   if (!fields.checking()) return;
   check_url(fields, "url", url);
   refuse_idle_tls(fields, "url", url.tls);
+  if (http::without_final_slash(url.target).ends_with("/v1"))
+    fields.error("url", "is the agent's own address; leave out /v1");
   if (std::ranges::any_of(token, is_control)) fields.error("token", "cannot hold control characters");
 }
 
@@ -129,8 +131,9 @@ void Options::describe(Fields& fields) {
   fields.add("dns", dns, Optional{Object<DnsOptions>{}}, "Name servers.");
   fields.add("state_file", state_file, Text{},
              "Where the last answers are kept, for a start while a registry is down.");
-  if (fields.checking() && !state_file.empty())
-    state_file = fields.reader().resolve(state_file, fields.place().at).string();
+  if (!fields.checking() || state_file.empty()) return;
+  state_file_place = fields.place("state_file");
+  state_file = fields.reader().resolve(state_file, state_file_place.at).string();
 }
 
 void Options::require(SourceKind kind, const Place& use, Reader& reader) const {

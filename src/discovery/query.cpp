@@ -11,12 +11,14 @@ namespace tidegate::discovery {
 
 using State = SourceStatus::State;
 
-bool Query::leave_outage() {
-  return failures_ > 0 && --context_.outages[outage_] == 0 && context_.outages.erase(outage_) > 0;
+void Query::leave_outage() {
+  if (failures_ > 0 && --context_.outages[outage_] == 0) context_.outages.erase(outage_);
 }
 
 void Query::succeed() {
-  if (leave_outage()) log::info("discovery: {} answers again", outage_.first);
+  leave_outage();
+  if (failures_ > 0 && context_.logged_as_failing.erase(outage_.first) > 0)
+    log::info("discovery: {} answers again", outage_.first);
   failures_ = 0;
   if (std::exchange(status_, {State::ok}).state != State::ok) changed.notify();
 }
@@ -24,9 +26,11 @@ void Query::succeed() {
 void Query::fail(std::string error) {
   if (failures_ == 0) {
     outage_.second = error;
-    if (context_.outages[outage_]++ == 0)
-      log::warn("discovery: {} fails{}, so its last answers stay: {}", outage_.first,
-                subject_.empty() ? "" : " for " + subject_, error);
+    if (context_.outages[outage_]++ == 0) {
+      context_.logged_as_failing.insert(outage_.first);
+      log::warn("discovery: {} fails: {}{}. Any earlier answers stay in use.", outage_.first, error,
+                subject_.empty() ? "" : " (first seen for " + subject_ + ")");
+    }
   }
   failures_ = std::min(failures_ + 1, 16);
   status_.error = std::move(error);

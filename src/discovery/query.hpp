@@ -23,6 +23,8 @@ struct QueryContext {
   net::BlockingPool readers{"discovery", 4, 100'000};
   /// How many queries fail, by registry and cause.
   std::map<std::pair<std::string, std::string>, std::size_t> outages;
+  /// The registries whose recovery is yet to be logged.
+  std::set<std::string> logged_as_failing;
 };
 
 /// The status of a question that is asked again and again. Failures that many share are logged once.
@@ -43,8 +45,7 @@ class Query {
   net::Event changed;
 
  private:
-  /// Returns whether it was the last.
-  bool leave_outage();
+  void leave_outage();
 
   QueryContext& context_;
   std::pair<std::string, std::string> outage_;

@@ -134,7 +134,8 @@ Task<> ResourceWatch::watch() {
   const Time opened = Clock::now();
   for (std::string line; !version_.empty();) {
     const Duration left =
-        std::max<Duration>(opened + length - Clock::now(), 0s) + QueryContext::reply_timeout;
+        std::max(std::chrono::ceil<std::chrono::seconds>(opened + length - Clock::now()), 0s) +
+        QueryContext::reply_timeout;
     std::string_view bytes = co_await stream.read_some(left);
     if (bytes.empty()) break;
     while (contains(bytes, "\n") && !version_.empty()) {

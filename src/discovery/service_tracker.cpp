@@ -19,6 +19,7 @@ bool ServiceTracker::refresh() {
     if (has_answer_ || !saved_->services || !has_waited_enough(source_->status())) return false;
     names_ = saved_->services;
     has_answer_ = is_restored_ = true;
+    sources_.note_restored();
     return true;
   }
   const bool changed = !std::exchange(has_answer_, true) || *names != *names_;

@@ -9,6 +9,7 @@
 #include "srv_watch.hpp"
 #include "state_file.hpp"
 #include "tidegate/base/hash.hpp"
+#include "tidegate/base/log.hpp"
 
 namespace tidegate::discovery {
 
@@ -72,6 +73,7 @@ struct Sources::Parts {
   CurrentClient<Files> files;
   SharedByName<SrvWatch> srv_watches;
   StateFile state_file;
+  bool has_restored = false;
 };
 
 Sources::Sources(net::Resolver& resolver, net::Resolver::Lookup lookup)
@@ -147,6 +149,11 @@ std::shared_ptr<SavedAnswer> Sources::saved(SourceKind kind, const std::string& 
 
 void Sources::save_soon() {
   parts_->state_file.save_soon();
+}
+
+void Sources::note_restored() {
+  if (!std::exchange(parts_->has_restored, true))
+    log::warn("discovery: serving from {} until there are new answers", parts_->options.state_file);
 }
 
 void Sources::flush() {

@@ -37,6 +37,7 @@ class Builder {
     // The filter sets have been checked by now.
     if (reader_.error_count() > 0) return;
     link_redis();
+    check_state_file();
     for (const auto& [name, options] : options_.upstreams) {
       snapshot_.upstreams[name] = snapshot_.state.keep<upstream::Upstream>("upstream " + name, name);
       upstream_options_[name] = options.get();
@@ -70,6 +71,24 @@ class Builder {
   }
 
  private:
+  /// The gateway replaces that file, whatever it holds.
+  void check_state_file() const {
+    const discovery::Options& discovery = options_.discovery;
+    if (discovery.state_file.empty()) return;
+    const auto real_path = [](const std::filesystem::path& path) {
+      std::error_code ignored;
+      return weakly_canonical(absolute(path, ignored), ignored);
+    };
+    std::set<std::filesystem::path> others = reader_.inputs().files;
+    others.insert(options_.log.access_file);
+    for (const auto& [name, upstream] : options_.upstreams) {
+      if (upstream->discover && upstream->discover->kind == discovery::SourceKind::file)
+        others.insert(upstream->discover->name);
+    }
+    if (std::ranges::count(others, real_path(discovery.state_file), real_path) > 0)
+      reader_.error(discovery.state_file_place, "would be written over a file that the config also uses");
+  }
+
   void link_redis() {
     snapshot_.redis_membership = snapshot_.state.keep<redis::Membership>("redis membership");
     if (!options_.redis) return;
@@ -177,7 +196,10 @@ class Builder {
       route->destinations.emplace_back(upstream_client(name, options->overrides, route->guards), weight,
                                        upstream_options_.at(name)->may_have_endpoints());
       const std::string contradiction = route->destinations.back().upstream_client.policy.contradiction();
-      if (options->overrides.timeouts && !contradiction.empty()) reader_.warn(options->place, contradiction);
+      const bool has_own_hedge =
+          options->overrides.retries.value_or(std::nullopt).value_or(upstream::Retries{}).hedge.has_value();
+      if ((options->overrides.timeouts || has_own_hedge) && !contradiction.empty())
+        reader_.warn(options->place, contradiction);
     }
     if (!route->destinations.empty())
       route->wait_limit = route->destinations.front().upstream_client.policy.response;

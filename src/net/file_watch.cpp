@@ -126,15 +126,22 @@ std::optional<fs::path> FileWatch::being_written() {
 }
 
 bool FileWatch::is_being_written(const fs::path& file) {
+  // It may have been opened before it was watched.
+  if (const std::optional<bool> is_open = has_writer(file)) return *is_open;
   return being_written() && open_for_writing_.contains(file);
 }
 
 void FileWatch::report_each() {
-  const std::set<fs::path> rewritten = std::exchange(rewritten_, {});
+  std::set<fs::path> changed = std::exchange(rewritten_, {});
+  bool has_any_appeared = false;
   for (auto& [file, before] : files_) {
     const Stamp stamp = stamp_of(file);
-    if (std::exchange(before, stamp) != stamp || rewritten.contains(file)) on_file_change_(file);
+    has_any_appeared |= before == Stamp{} && stamp != before;
+    if (std::exchange(before, stamp) != stamp) changed.insert(file);
   }
+  // Its folder may be new too.
+  if (has_any_appeared) place_watches();
+  for (const fs::path& file : changed) on_file_change_(file);
 }
 
 void FileWatch::place_watches() {

@@ -68,6 +68,8 @@ void ServicesOptions::describe(config::Fields& fields) {
 }
 
 bool ServicesOptions::allows(const std::string& service) const {
+  // Consul lists its own servers, at a port that speaks no HTTP.
+  if (catalog.kind == discovery::SourceKind::consul && service == "consul") return false;
   return discovery::is_service_name(service) && any_fits(only, service) && !any_fits(except, service);
 }
 

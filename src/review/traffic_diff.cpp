@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "service_changes.hpp"
 #include "tidegate/gateway/route_search.hpp"
 
 namespace tidegate::review {
@@ -130,6 +131,25 @@ TrafficDiff::TrafficDiff(const gateway::Snapshot& before, const gateway::Snapsho
     const RouteIndex from = pairing.old_index[to];
     if (!from || weakened_auth(*before.routes[*from], *after.routes[to]).empty()) continue;
     if (std::optional<Flow> flow = find(from, to)) weakened_in_place.push_back(std::move(*flow));
+  }
+  for (std::size_t to = 0; to < after.routes.size(); ++to) {
+    const proxy::Route& now = *after.routes[to];
+    const RouteIndex from = pairing.old_index[to];
+    const std::optional<Flow> flow = now.services ? find(from, to) : std::nullopt;
+    if (!flow || !flow->sample) continue;
+    for (ServiceChange& change :
+         service_changes(before, from ? before.routes[*from].get() : nullptr, after, to, *flow->sample)) {
+      if (change.guarded_by != nullptr)
+        weakened_in_place.push_back({RouteSummary(*change.guarded_by, before),
+                                     flow->to,
+                                     change.sample,
+                                     {},
+                                     weakened_auth(*change.guarded_by, now)});
+      if (!change.is_opened)
+        moved.push_back({flow->from, {}, std::move(change.sample)});
+      else if (from)
+        newly_routed.push_back({{}, flow->to, std::move(change.sample)});
+    }
   }
   search.for_each_overlap(pairing.marked_before, pairing.marked_after, [&](std::size_t from, std::size_t to) {
     if (pairing.old_index[to] != from) add_move(from, to);

@@ -133,6 +133,9 @@ std::string Policy::contradiction() const {
                        format_duration(response), effect);
   };
   if (attempt && *attempt > response) return compare("attempt", *attempt, "longer", "it never applies");
+  if (hedge && hedge->delay >= attempt.value_or(response))
+    return fmt::format("retries.hedge is no shorter than {}, so it never applies",
+                       attempt ? "attempt" : "response");
   if (connect > response && connect != Timeouts::defaults().connect)
     return compare("connect", connect, "longer", "it never applies");
   if (total && *total < response && response != Timeouts::defaults().response)

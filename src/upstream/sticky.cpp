@@ -52,6 +52,8 @@ void StickyOptions::describe(config::Fields& fields) {
   fields.add("path", path, Checked(checked_cookie_path), "The cookie's Path.");
   fields.add("secret", secret, Secret{},
              "Keeps a client from testing guesses at an address against the cookie.");
+  if (fields.checking() && istarts_with(cookie, "__Host-") && path != "/")
+    fields.error("path", "must be /, or browsers drop a __Host- cookie");
 }
 
 std::string StickyOptions::cookie_of(std::string_view upstream) const {

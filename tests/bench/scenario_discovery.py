@@ -60,7 +60,7 @@ def worst_delay(gateway: Gateway, ports: list[int], move_to: Callable[[int], obj
 
 def delays(lab: Lab, cluster: ApiServer, consul: Consul, ports: list[int]) -> Iterator[Figure]:
     file = lab.new_folder() / "endpoints.json"
-    instance = {"Name": "moving", "Address": LOOPBACK}
+    instance: dict[str, object] = {"Name": "moving", "Address": LOOPBACK}
     sources: dict[str, tuple[Config, Config, Callable[[int], object]]] = {
         "Kubernetes": (
             {"kubernetes": cluster.access()}, {"kubernetes": "shop/moving"},

@@ -80,12 +80,14 @@ TEST_F(FileDiscovery, AMalformedEntryIsSkipped) {
 }
 
 TEST_F(FileDiscovery, AFileThatIsBeingWrittenIsLeftAndHoldsUpNoOther) {
-  list(a.address());
+  file = folder / "later/app.yaml";
   const auto other = folder.write("other.json", "[]");
   const TestGateway gateway(
       yaml("upstreams: {app: {discover: {file: $1}}, other: {discover: {file: $2}}}\nroutes: [{name: all, "
            "upstream: app}, {name: other, match: {prefix: /other}, upstream: other}]\n",
            file, other));
+  ASSERT_TRUE(source_is(gateway, "failing"));
+  folder.write("later/app.yaml", "- " + a.address());
   ASSERT_TRUE(comes_to_answer(gateway, "200 a"));
   std::ofstream writer(file);
   writer << "- " << b.address() << "\n" << std::flush;

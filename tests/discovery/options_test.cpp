@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "support/config_folder.hpp"
+#include "support/yaml.hpp"
 
 namespace tidegate::test {
 namespace {
@@ -35,6 +36,8 @@ TEST(DiscoveryOptions, EachMistakeIsNamed) {
       {block("kubernetes: {context: a}"), "needs \"kubeconfig\""},
       {block("consul: {tls: {}}"), "no effect without an https:// URL"},
       {block("eureka: {urls: \"http://a/eureka,http://b/eureka\"}"), "takes a list"},
+      {block("state_file: ./main.yaml"), "would be written over"},
+      {block("consul: {url: \"http://a/v1/\"}"), "leave out /v1"},
       {block("dns: {servers: ns.test}"), "takes an IP address"},
       {route("services: {from: consul}"), "\"only\" is required"},
       {route("services: {from: eureka, only: a}"), "needs discovery.eureka"},
@@ -46,6 +49,15 @@ TEST(DiscoveryOptions, EachMistakeIsNamed) {
   };
   for (const auto& [config, error] : cases)
     EXPECT_THAT(ConfigFolder().errors(config), HasSubstr(error)) << config;
+}
+
+TEST(DiscoveryOptions, AHedgeThatCouldNeverBeSentIsWarnedOf) {
+  EXPECT_THAT(ConfigFolder().warnings(proxy_to("a:1", "retries: {hedge: 30s}")),
+              HasSubstr("no shorter than response"));
+  EXPECT_THAT(ConfigFolder().warnings(proxy_to("a:1", "timeouts: {attempt: 1s}", "retries: {hedge: 2s}")),
+              HasSubstr("no shorter than attempt"));
+  EXPECT_THAT(ConfigFolder().warnings(proxy_to("a:1", "retries: {hedge: p95, max: 0}")),
+              HasSubstr("no effect"));
 }
 
 TEST(DiscoveryOptions, AKubeconfigIsReadByItsContext) {

@@ -3,6 +3,7 @@
 
 #include "discovered.hpp"
 #include "support/config_folder.hpp"
+#include "tidegate/review/traffic_diff.hpp"
 
 namespace tidegate::test {
 namespace {
@@ -111,6 +112,28 @@ TEST_F(ServicesRoute, IsExplainedWithAndWithoutTheRegistry) {
   ASSERT_TRUE(comes_to_answer(gateway, "200 b", "/api/carts"));
   EXPECT_THAT(gateway.admin("POST", "/explain", R"({"url": "http://x/api/absent"})").body,
               HasSubstr("the registry has no service absent"));
+}
+
+TEST_F(ServicesRoute, DiffShowsWhatItsListsOpenAndClose) {
+  const auto with = [&](const std::string& except) {
+    return ConfigFolder().snapshot(config("only: \"*\", except: [" + except + "]") +
+                                   "  - {name: guard, match: {prefix: /sec}, filters: [api_key], services: "
+                                   "{from: eureka, only: admin-*}}\nconsumers: {me: {api_keys: key}}\n");
+  };
+  const auto before = with("admin-*");
+  const review::TrafficDiff same(*before, *with("ADMIN-*"));
+  EXPECT_FALSE(same.may_move() || same.may_weaken_auth() || !same.newly_routed.empty());
+
+  const review::TrafficDiff opened(*before, *with(""));
+  ASSERT_FALSE(opened.weakened_in_place.empty());
+  EXPECT_EQ(opened.weakened_in_place[0].from.name, "guard");
+  EXPECT_THAT(opened.weakened_in_place[0].sample.value().url, HasSubstr("/api/admin-"));
+  EXPECT_FALSE(opened.may_move());
+
+  const review::TrafficDiff closed(*before, *with("admin-*, carts"));
+  ASSERT_EQ(closed.moved.size(), 1U);
+  EXPECT_THAT(closed.moved[0].sample.value().url, testing::EndsWith("/api/carts"));
+  EXPECT_FALSE(closed.may_weaken_auth());
 }
 
 }  // namespace

@@ -162,3 +162,17 @@ def test_a_config_passes_its_own_log_of_login_redirects_and_wrong_keys(files):
     refused = {**json.loads(line(target="/open", route="open")), "status": 401, "reason": "unauthorized"}
     report = report_of(*files(config, line().replace("200", "302") + json.dumps(refused)))
     assert (report["requests"], report["upstream_changes"], report["less_auth"]) == (2, [], [])
+
+
+def test_a_service_that_a_list_comes_to_allow_is_an_upstream_change(gateway, dead_address, config_file):
+    def config(*hidden):
+        services = {"from": "consul", "only": ["*"], "except": list(hidden)}
+        discovery = {"consul": {"url": f"http://{dead_address}"}}
+        return {"discovery": discovery, "routes": [{"name": "all", "services": services}]}
+
+    running = gateway(config("admin-*"))
+    assert running.get("/admin-ui/x").reason == "no_route"
+    running.logged(1)
+    report = tidegate("replay", "-c", config_file(config()), "--against", running.config_file, "--json",
+                      running.access_log)
+    assert [row["to"] for row in json.loads(report.stdout)["upstream_changes"]] == ["consul:admin-ui"]

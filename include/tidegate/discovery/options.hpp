@@ -90,6 +90,7 @@ struct Options {
   std::optional<EurekaOptions> eureka;
   std::optional<DnsOptions> dns;
   std::string state_file;
+  config::Place state_file_place;
 };
 
 }  // namespace tidegate::discovery

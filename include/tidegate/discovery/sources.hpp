@@ -30,6 +30,8 @@ class Sources {
   /// The state file's entry for something of a registry. Call `save_soon` after changing it.
   std::shared_ptr<SavedAnswer> saved(SourceKind kind, const std::string& subject);
   void save_soon();
+  /// Logs, once, that the state file stands in for a source.
+  void note_restored();
   /// Writes the state file now, if it is behind.
   void flush();
 

@@ -37,7 +37,7 @@ struct TrafficDiff {
   std::vector<Flow> undecided;
   /// From no route.
   std::vector<Flow> newly_routed;
-  /// On a route that keeps its name.
+  /// On a route that keeps its name, or for a service that another route guarded.
   std::vector<Flow> weakened_in_place;
   /// They no longer ask for a client certificate.
   std::set<std::string> opened_listeners;
