@@ -69,6 +69,11 @@ def account_token(cluster, namespace, name):
         f"/apis/{RBAC}/v1/namespaces/{namespace}/rolebindings/{name}", f"{RBAC}/v1", "RoleBinding",
         roleRef={"apiGroup": RBAC, "kind": "Role", "name": name},
         subjects=[{"kind": "ServiceAccount", "name": name, "namespace": namespace}])
+    review = {"spec": {
+        "user": f"system:serviceaccount:{namespace}:{name}",
+        "resourceAttributes": {"namespace": namespace, "resource": "services", "verb": "list"}}}
+    reviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+    wait_until(lambda: cluster.call("POST", reviews, review)["status"]["allowed"], "the Role to be in force")
     return cluster.call("POST", f"{account}/token", {"spec": {}})["status"]["token"]
 
 

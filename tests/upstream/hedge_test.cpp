@@ -125,7 +125,8 @@ TEST_F(Hedging, KeepsToTheRetryBudget) {
   std::vector<Call> calls = start_calls(gateway, 60);
   ASSERT_TRUE(b.await(10));
   gate.open();
-  EXPECT_EQ(tally(calls)["200 b"], gateway.metric("hedges_won_total{upstream=\"app\"}"));
+  const int answered_by_hedges = tally(calls)["200 b"];
+  EXPECT_EQ(answered_by_hedges, gateway.metric("hedges_won_total{upstream=\"app\"}"));
   EXPECT_LE(b.count(), 11 + 10 * watch.seconds());
 }
 
