@@ -8,9 +8,11 @@ Task<> UpstreamRequest::await_hedged() {
   const std::optional<Duration>& fixed_delay = policy_->hedge.value().delay;
   const std::optional<Duration> delay =
       fixed_delay ? fixed_delay : upstream().head_latency.estimate(net::now());
-  while (awaits_head() && (!delay || attempt_->age() < *delay))
-    co_await exchange_->wait(delay ? std::min(next_check(), net::now() + *delay - attempt_->age())
-                                   : next_check());
+  while (awaits_head() && (!delay || attempt_->age() < *delay)) {
+    // g++ 12 miscompiles a conditional expression inside co_await.
+    const Time late_at = delay ? net::now() + *delay - attempt_->age() : never;
+    co_await exchange_->wait(std::min(next_check(), late_at));
+  }
 
   // Nothing wakes the exchange when the body has left, as it may long after a slow connect.
   while (awaits_head() && calls_.repeatable && request_body_ != nullptr && request_body_->can_rewind() &&

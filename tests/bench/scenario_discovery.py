@@ -60,14 +60,13 @@ def worst_delay(gateway: Gateway, ports: list[int], move_to: Callable[[int], obj
 
 def delays(lab: Lab, cluster: ApiServer, consul: Consul, ports: list[int]) -> Iterator[Figure]:
     file = lab.new_folder() / "endpoints.json"
-    instance: dict[str, object] = {"Name": "moving", "Address": LOOPBACK}
     sources: dict[str, tuple[Config, Config, Callable[[int], object]]] = {
         "Kubernetes": (
             {"kubernetes": cluster.access()}, {"kubernetes": "shop/moving"},
             lambda port: cluster.put_slice("shop", "moving-1", [pod_address(0)], http=port)),
         "Consul": (
             {"consul": {"url": consul.url}}, {"consul": "moving"},
-            lambda port: consul.call("PUT", "/v1/agent/service/register", {**instance, "Port": port})),
+            lambda port: consul.call("PUT", "/v1/agent/service/register", {"Name": "moving", "Port": port})),
         "a file": (
             {"state_file": "state.json"}, {"file": str(file)},
             lambda port: file.write_text(json.dumps([f"{LOOPBACK}:{port}"]))),
