@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from harness import PATIENCE, answered, connect, is_sanitized
+from harness import PATIENCE, answered, connect, is_sanitized, wait_until
 
 MIB = 1 << 20
 UNREAD_BOUND = 64 * MIB
@@ -108,7 +108,8 @@ def test_a_page_is_fresh_while_older_ones_lie_unread(large, scrape):
     for requests in range(2, 5):
         begun(scrape(running, "/metrics"))
         assert running.get("/0").status == 200
-        assert running.metric("tidegate_requests_total", route="r0") == requests
+        # A request may be counted only after its client has the reply.
+        wait_until(lambda: running.metric("tidegate_requests_total", route="r0") == requests, "a fresh page")
 
 
 def test_the_page_that_was_read_least_recently_is_cut(large, scrape):
