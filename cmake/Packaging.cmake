@@ -7,7 +7,8 @@ install(FILES packaging/tidegate.service DESTINATION lib/systemd/system)
 install(FILES packaging/sysusers.conf DESTINATION lib/sysusers.d RENAME tidegate.conf)
 install(FILES packaging/tidegate.yaml config/demo.yaml config/demo-backends.yaml DESTINATION ${data_dir})
 # The pattern keeps out keys that someone made to try an example.
-install(DIRECTORY config/examples DESTINATION ${data_dir} FILES_MATCHING PATTERN *.yaml PATTERN *.yml PATTERN *.md)
+install(DIRECTORY config/examples DESTINATION ${data_dir} FILES_MATCHING
+  PATTERN *.yaml PATTERN *.yml PATTERN *.md PATTERN *.lua PATTERN .luarc.json)
 install(FILES docker/alerts.yml docker/grafana-dashboard.json DESTINATION ${data_dir}/monitoring)
 install(FILES packaging/tidegate.yaml DESTINATION /etc/tidegate COMPONENT system_config EXCLUDE_FROM_ALL)
 

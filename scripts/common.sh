@@ -16,17 +16,21 @@ build_packages=(
     g++ cmake ninja-build ccache mold pkg-config ca-certificates
     libyaml-cpp-dev libspdlog-dev libfmt-dev libcli11-dev libssl-dev libnghttp2-dev
     libhiredis-dev libre2-dev libxxhash-dev libcrypt-dev libcctz-dev libc-ares-dev tzdata
+    liblua5.4-dev zlib1g-dev libbrotli-dev libzstd-dev
 )
 deb_packages=(dpkg-dev file)
 test_packages=(
     libgtest-dev libgmock-dev libbenchmark-dev
     curl openssl wrk redis-server redis-sentinel nghttp2-client apache2-utils prometheus chromium chromium-driver
-    dnsmasq-base iproute2
+    dnsmasq-base iproute2 brotli zstd
     python3-pytest python3-grpcio python3-jwt python3-cryptography python3-jsonschema python3-yaml
     python3-websockets python3-selenium python3-flask python3-h2 "${deb_packages[@]}"
 )
-lint_packages=(git python3 clang-format clang-tidy shellcheck flake8 mypy eslint node-js-yaml node-typescript)
-bench_packages=(python3 curl openssl nginx-light haproxy wrk nghttp2-client redis-server valgrind iproute2 python3-yaml)
+lint_packages=(git python3 clang-format clang-tidy shellcheck flake8 mypy eslint node-js-yaml node-typescript lua-check)
+bench_packages=(
+    python3 curl openssl nginx-light libnginx-mod-http-lua haproxy wrk nghttp2-client redis-server valgrind iproute2
+    python3-yaml
+)
 
 if [[ $(debian_version) == 12 ]]; then
     # Debian 12's unversioned Boost is 1.74, and its promtool comes only with the server.

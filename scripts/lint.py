@@ -1,4 +1,6 @@
-"""Checks C++ (clang-format, clang-tidy), shell (shellcheck), Python (flake8, mypy) and JavaScript (eslint, tsc)."""
+"""Checks C++ (clang-format, clang-tidy), shell (shellcheck), Python (flake8, mypy), JavaScript (eslint, tsc)
+and Lua (luacheck).
+"""
 
 import argparse
 import os
@@ -70,6 +72,7 @@ def main() -> int:
         "mypy": passes(["mypy", "--strict", "--no-error-summary"], [file for file in python if needs_types(file)]),
         "eslint": passes(["eslint", "--format=unix"], javascript),
         "tsc": passes(TSC, javascript),
+        "luacheck": passes(["luacheck", "--quiet", "--no-color"], [file for file in files if file.suffix == ".lua"]),
         "clang-tidy": cached_tidy.passes(cpp),
     }
     failed = [tool for tool, passed in results.items() if not passed]

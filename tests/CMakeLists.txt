@@ -9,7 +9,8 @@ set_source_files_properties(filters/example_test.cpp fuzz/corpus_test.cpp rateli
   COMPILE_DEFINITIONS TIDEGATE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_include_directories(tidegate_tests PRIVATE .)
 target_link_libraries(tidegate_tests PRIVATE
-  tidegate_cli GTest::gmock GTest::gtest_main Boost::json PkgConfig::libnghttp2 PkgConfig::libcrypt)
+  tidegate_cli GTest::gmock GTest::gtest_main Boost::json PkgConfig::libnghttp2 PkgConfig::libcrypt
+  PkgConfig::lua5.4-c++ PkgConfig::zlib)
 # Optimising the tests would triple their build time.
 target_compile_options(tidegate_tests PRIVATE -O0)
 target_precompile_headers(tidegate_tests PRIVATE

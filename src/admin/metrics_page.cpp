@@ -3,6 +3,7 @@
 #include "tidegate/base/version.hpp"
 #include "tidegate/metrics/exposition.hpp"
 #include "tidegate/ratelimit/concurrency_limit.hpp"
+#include "tidegate/script/environment.hpp"
 
 namespace tidegate::admin {
 
@@ -144,6 +145,29 @@ void expose_introspection(Exposition& out, const gateway::Snapshot& snapshot) {
             {{"server", labels.first}, {"result", labels.second}}, count);
 }
 
+void expose_script(Exposition& out, std::string_view name, const script::Stats& stats) {
+  out.add({"tidegate_script_requests_total", "counter", "Requests that a script ran for."},
+          {{"script", name}}, stats.requests.total());
+  out.add({"tidegate_script_cpu_seconds_total", "counter", "CPU time that a script took."},
+          {{"script", name}}, to_seconds(stats.cpu()));
+  for (std::size_t i = 0; i < script::Stats::fault_names.size(); ++i)
+    out.add({"tidegate_script_failures_total", "counter", "Requests for which a script failed, by cause."},
+            {{"script", name}, {"cause", script::Stats::fault_names[i]}}, stats.faults.total(i));
+  for (const auto& [counted, total] : stats.counts())
+    out.add({"tidegate_script_counts_total", "counter", "What a script has counted."},
+            {{"script", name}, {"name", counted}}, total);
+}
+
+void expose_scripts(Exposition& out, const script::Environment& scripts) {
+  for (const auto& [name, stats] : scripts.stats) expose_script(out, name, *stats);
+  const script::SharedStore::Totals shared = scripts.shared->totals();
+  out.add({"tidegate_lua_memory_bytes", "gauge", "What the Lua states of all workers hold."}, {},
+          script::memory_in_use());
+  out.add({"tidegate_lua_shared_bytes", "gauge", "What tidegate.shared holds."}, {}, shared.bytes);
+  out.add({"tidegate_lua_shared_evictions_total", "counter", "Values that were dropped at lua_shared."}, {},
+          shared.evictions);
+}
+
 void expose_certificates(Exposition& out, const gateway::Options& options) {
   std::map<std::string_view, std::int64_t> expiries;
   std::map<std::string_view, std::int64_t> list_expiries;
@@ -188,6 +212,7 @@ std::string metrics_text(const GatewayState& gateway) {
   for (const auto& [name, limit] : snapshot.concurrency_limits)
     expose_concurrency_limit(out, name, *limit->in_flight);
   expose_introspection(out, snapshot);
+  if (snapshot.scripts) expose_scripts(out, *snapshot.scripts);
   expose_certificates(out, snapshot.options);
 
   out.add({"tidegate_config_files", "gauge", "The main file and those that it includes."}, {},

@@ -2,6 +2,7 @@
 #include "tidegate/auth/introspector.hpp"
 #include "tidegate/base/version.hpp"
 #include "tidegate/ratelimit/concurrency_limit.hpp"
+#include "tidegate/script/environment.hpp"
 
 namespace tidegate::admin {
 
@@ -144,6 +145,41 @@ void write_introspector(JsonWriter& json, const auth::Introspector& introspector
   json.member("refused", introspector.refusals.total());
 }
 
+void write_script(JsonWriter& json, std::string_view name, const script::Stats& stats,
+                  const gateway::Snapshot& snapshot) {
+  json.member("name", name);
+  json.member("requests", stats.requests.total());
+  json.member("cpu_seconds", to_seconds(stats.cpu()));
+  write_totals(json, "failures", script::Stats::fault_names, stats.faults);
+  json.key("counts").object([&] {
+    for (const auto& [counted, total] : stats.counts()) json.member(counted, total);
+  });
+  const script::Stats::LastFault last = stats.last_fault();
+  if (last.time == 0) return json.key("last_failure").null();
+  json.key("last_failure").object([&] {
+    json.member("time", format_timestamp(last.time));
+    json.member("message", snapshot.without_secrets(last.message));
+  });
+}
+
+void write_lua(JsonWriter& json, const gateway::Snapshot& snapshot) {
+  if (!snapshot.scripts) return json.key("lua").null();
+  const script::Environment& lua = *snapshot.scripts;
+  const script::SharedStore::Totals shared = lua.shared->totals();
+  json.key("lua").object([&] {
+    json.member("memory", script::memory_in_use());
+    json.member("memory_limit", lua.max_memory);
+    json.key("shared").object([&] {
+      json.member("keys", shared.keys);
+      json.member("bytes", shared.bytes);
+      json.member("limit", lua.shared->max_bytes());
+      json.member("evictions", shared.evictions);
+    });
+    objects(json, "scripts", lua.stats,
+            [&](const auto& named) { write_script(json, named.first, *named.second, snapshot); });
+  });
+}
+
 void write_limit(JsonWriter& json, const ratelimit::Limit& limit) {
   const ratelimit::LimitOptions& options = limit.options;
   write_allowance(json, options);
@@ -255,6 +291,7 @@ std::string status_json(const GatewayState& gateway) {
             [&](const auto& named) { write_concurrency_limit(json, *named.second, snapshot); });
     objects(json, "introspection", snapshot.introspectors,
             [&](const auto& each) { write_introspector(json, *each); });
+    write_lua(json, snapshot);
     json.key("upstreams").array([&] {
       const auto write = [&](upstream::Upstream& upstream, config::Position at) {
         json.object([&] { write_upstream(json, upstream, at, gateway); });

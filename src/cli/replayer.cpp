@@ -171,8 +171,8 @@ void Replayer::note_refusal(std::string_view route, const LogEntry& entry, const
 }
 
 void Replayer::compare_upstream(const proxy::Route& route, const LogEntry& entry, http::Exchange& exchange) {
-  // A fallback's line names the fallback's upstream.
-  if (was_refused(entry) || !entry.fallback.empty() ||
+  // A fallback's line names the fallback's upstream, and a script may choose any.
+  if (was_refused(entry) || !entry.fallback.empty() || route.runs_scripts ||
       (entry.upstream.empty() && entry.reason != Reason::none))
     return;
   const proxy::SplitOptions& split = route.options->split;

@@ -39,7 +39,9 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
-    open(Node::Kind::scalar, mark, tag, anchor).text = value;
+    Node& scalar = open(Node::Kind::scalar, mark, tag, anchor);
+    scalar.text = value;
+    scalar.is_plain = tag == "?";
     grow({0, value.size()}, mark);
     close();
   }

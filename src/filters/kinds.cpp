@@ -20,6 +20,7 @@ constexpr auto built_in = std::to_array<Kind>({
     {"introspect", make<class Introspect>},
     {"ip_filter", make<class IpFilter>},
     {"jwt", make<class Jwt>},
+    {"lua", make<class Lua>, "file"},
     {"max_body", make<class MaxBody>, "size"},
     {"mirror", make<class Mirror>, "upstream"},
     {"rate_limit", make<class RateLimit>},

@@ -11,6 +11,7 @@
 #include "tidegate/filters/reserved_headers.hpp"
 #include "tidegate/filters/reverse_rewrite.hpp"
 #include "tidegate/redis/monitor.hpp"
+#include "tidegate/script/environment.hpp"
 
 namespace tidegate::gateway {
 
@@ -49,6 +50,7 @@ class Builder {
     context_.has_client_ca = std::ranges::any_of(
         options_.listeners, [](const auto& listener) { return listener->tls && listener->tls->client_ca; });
     context_.upstream_client = [this](const std::string& name) { return upstream_client(name, {}); };
+    context_.script_environment = [this] { return script_environment(); };
     for (const auto& route : options_.routes) context_.parameters.merge(route->parameters());
     prepare_top_level();
     for (const auto& route : options_.routes) snapshot_.routes.push_back(make_route(route));
@@ -102,6 +104,18 @@ class Builder {
       client.timeout = options.timeout;
       client.sync_interval = options.sync_interval;
     });
+  }
+
+  std::shared_ptr<script::Environment> script_environment() {
+    if (snapshot_.scripts) return snapshot_.scripts;
+    const server::ServerOptions& server = options_.server;
+    const auto shared = snapshot_.state.keep<script::SharedStore>("lua shared", server.lua_shared);
+    snapshot_.state.on_commit.emplace_back([shared, size = server.lua_shared] { shared->resize(size); });
+    snapshot_.scripts = std::make_shared<script::Environment>(
+        script::Environment{server.lua_memory, server.http.max_header_size, shared, context_.consumers});
+    for (const auto& [name, options] : options_.upstreams)
+      snapshot_.scripts->upstreams[name] = {snapshot_.upstreams.at(name), options};
+    return snapshot_.scripts;
   }
 
   upstream::UpstreamClient upstream_client(
@@ -255,6 +269,8 @@ class Builder {
       route.layers.insert(route.layers.begin() + std::ssize(route.outermost_layers()),
                           {"reserved_headers", reserved, options.place.at});
     route.listed_count = route.layers.size();
+    route.runs_scripts = std::ranges::any_of(
+        route.layers, [](const proxy::Layer& layer) { return layer.filter->runs_script(); });
     if (options.is_public && route.needs_credential())
       reader_.note(options.place, fmt::format("route \"{}\" says public: true, and still has an auth filter; "
                                               "skip_filters leaves a top-level one out",

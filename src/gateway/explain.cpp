@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "tidegate/http/target.hpp"
+#include "tidegate/http/whole_body.hpp"
 #include "tidegate/proxy/forwarding.hpp"
 #include "tidegate/proxy/simulated_exchange.hpp"
 
@@ -107,19 +108,36 @@ void note_upstreams(const proxy::Route& route, std::span<const proxy::Destinatio
                                       route.options->fallback ? ", so the fallback answers" : "");
 }
 
+const upstream::Options& options_of(const Snapshot& snapshot, std::string_view upstream) {
+  return *std::ranges::find(snapshot.options.upstreams, upstream, [](const auto& named) {
+            return std::string_view(named.first);
+          })->second;
+}
+
+void name_upstream(const Snapshot& snapshot, std::string_view upstream, Explanation& explanation) {
+  const upstream::Options& options = options_of(snapshot, upstream);
+  explanation.upstream = upstream;
+  explanation.upstream_file = snapshot.options.file_of(options.at);
+  if (options.discover) explanation.discovery = options.discover->text();
+}
+
+void note_script_choice(const Snapshot& snapshot, const proxy::Route& route,
+                        const upstream::UpstreamClient& chosen, Explanation& explanation) {
+  const proxy::Destination destination(chosen, 1,
+                                       options_of(snapshot, chosen.upstream->name).may_have_endpoints());
+  note_upstreams(route, {&destination, 1}, &destination, explanation);
+  name_upstream(snapshot, destination.name(), explanation);
+  explanation.action = "upstream";
+  explanation.chosen_by = "lua";
+}
+
 void note_destination(const Snapshot& snapshot, const proxy::Route& route, http::Exchange& exchange,
                       Explanation& explanation) {
   using By = proxy::SplitChoice::By;
   const proxy::SplitChoice choice = likeliest_destination(route, exchange);
   note_upstreams(route, route.destinations, choice.by == By::draw ? nullptr : choice.destination,
                  explanation);
-  explanation.upstream = choice.destination->name();
-  const upstream::Options& options =
-      *std::ranges::find(snapshot.options.upstreams, explanation.upstream, [](const auto& named) {
-         return named.first;
-       })->second;
-  explanation.upstream_file = snapshot.options.file_of(options.at);
-  if (options.discover) explanation.discovery = options.discover->text();
+  name_upstream(snapshot, choice.destination->name(), explanation);
   if (choice.by != By::draw)
     explanation.chosen_by = choice.failed_over     ? "split_failover"
                             : choice.by == By::key ? "split_by"
@@ -140,11 +158,18 @@ void follow(const Snapshot& snapshot, const proxy::Route& route, http::Exchange&
     if (layer.filter->simulate(exchange, simulation) == filters::Verdict::replied &&
         simulation.detail.empty())
       simulation.detail = exchange.failure ? "refuses: " + exchange.failure.detail : "answers";
+    if (layer.filter->runs_script()) {
+      simulation.detail = snapshot.without_secrets(simulation.detail);
+      exchange.failure.detail = snapshot.without_secrets(exchange.failure.detail);
+    }
     explanation.filters.push_back({layer.type, simulation.detail, std::string(simulation.limit),
                                    simulation.key, snapshot.options.file_of(layer.at), layer.at.line});
     note_answer(exchange, explanation);
   }
-  if (!route.destinations.empty()) {
+  const upstream::UpstreamClient* chosen = route.script_choice(exchange);
+  if (chosen != nullptr) {
+    note_script_choice(snapshot, route, *chosen, explanation);
+  } else if (!route.destinations.empty()) {
     note_destination(snapshot, route, exchange, explanation);
   } else if (const upstream::UpstreamClient* service = route.run_action(exchange)) {
     const discovery::Catalog& catalog = route.options->services->catalog;
@@ -156,11 +181,12 @@ void follow(const Snapshot& snapshot, const proxy::Route& route, http::Exchange&
   } else {
     return;
   }
-  const bool edits_query = route.options->rewrite && route.options->rewrite->query;
+  const bool edits_query = route.runs_scripts || (route.options->rewrite && route.options->rewrite->query);
   explanation.target = exchange.request.path();
   const std::string_view query = exchange.request.target.substr(explanation.target.size());
   explanation.target += edits_query ? snapshot.without_secrets(query) : std::string(query);
   explanation.host = exchange.request.host;
+  if (chosen != nullptr) return;
   for (const auto& [name, weight] : route.options->split.weights)
     explanation.outcome += fmt::format("{}{} {}", explanation.outcome.empty() ? "" : ", ", name, weight);
 }
@@ -180,6 +206,7 @@ void fill_exchange(const Snapshot& snapshot, const routing::SampleRequest& quest
   if (!request.headers.has(http::Field::host)) request.headers.add("Host", url.authority);
   request.host = request.headers.get(http::Field::host);
   request.length = parse_number<std::uint64_t>(request.headers.get(http::Field::content_length));
+  if (!question.body.empty()) http::set_request_body(exchange, question.body);
   http::RequestInfo& info = exchange.info;
   info.client = info.peer = *client;
   info.client_text = info.peer_text = exchange.keep(client->text());
@@ -205,8 +232,9 @@ proxy::SplitChoice likeliest_destination(const proxy::Route& route, http::Exchan
 
 std::string_view likeliest_upstream(const proxy::Route& route, http::Exchange& exchange) {
   const upstream::UpstreamClient* client =
-      route.destinations.empty() ? route.run_action(exchange)
-                                 : &likeliest_destination(route, exchange).destination->upstream_client;
+      route.destinations.empty() || route.script_choice(exchange) != nullptr
+          ? route.run_action(exchange)
+          : &likeliest_destination(route, exchange).destination->upstream_client;
   return client != nullptr ? std::string_view(client->upstream->name) : "";
 }
 

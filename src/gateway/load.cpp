@@ -1,6 +1,7 @@
 #include "build.hpp"
 #include "includes.hpp"
 #include "tidegate/gateway/route_search.hpp"
+#include "tidegate/script/environment.hpp"
 
 namespace tidegate::gateway {
 
@@ -25,8 +26,9 @@ Loaded load(const std::filesystem::path& file, const Snapshot* previous, config:
   if (previous != nullptr) snapshot->state = runtime::StateStore(previous->state.items());
   read_options(snapshot->options, reader);
   if (reader.error_count() == 0) {
-    reader.warn_of_unused("upstream");
     build(*snapshot, reader);
+    // A script may make up an upstream's name as it runs.
+    if (!snapshot->scripts || !snapshot->scripts->names_upstreams) reader.warn_of_unused("upstream");
   }
   if (wanted == Findings::all && snapshot->router) warn_of_shadowed_routes(*snapshot, reader);
   if (wanted == Findings::all && reader.error_count() == 0) note_unguarded_routes(*snapshot, reader);

@@ -260,7 +260,7 @@ std::string checked_header_name(std::string_view name) {
 std::string checked_settable_header(std::string_view name) {
   std::string checked = checked_header_name(name);
   if (field_of(name) == Field::host) throw config::Invalid("Host is changed with the route's rewrite.host");
-  if ((set_of(field_of(name)) & (hop_by_hop | set_of(Field::content_length))) != 0) {
+  if ((set_of(field_of(name)) & framing_fields) != 0) {
     throw config::Invalid(fmt::format("{} belongs to the connection, and the gateway sets it", name));
   }
   return checked;
@@ -272,12 +272,16 @@ std::string checked_header_value(std::string_view value) {
   return std::string(value);
 }
 
-void hide_if_credential(const config::Fields& fields, std::string_view name, const std::string& value) {
+bool names_credential(std::string_view name) {
+  constexpr auto words = std::to_array<std::string_view>(
+      {"auth", "cookie", "credential", "jwt", "key", "passw", "secret", "session", "signature", "token"});
   const std::string lower = lowercase(name);
-  for (const std::string_view word :
-       {"auth", "cookie", "credential", "jwt", "key", "passw", "secret", "session", "signature", "token"}) {
-    if (contains(lower, word) && lower != "www-authenticate") fields.reader().secrets.insert(value);
-  }
+  return lower != "www-authenticate" &&
+         std::ranges::any_of(words, [&](std::string_view word) { return contains(lower, word); });
+}
+
+void hide_if_credential(const config::Fields& fields, std::string_view name, const std::string& value) {
+  if (names_credential(name)) fields.reader().secrets.insert(value);
 }
 
 std::string checked_method(std::string_view method) {

@@ -1,7 +1,9 @@
 #include "tidegate/proxy/route.hpp"
 
 #include <algorithm>
+#include <list>
 
+#include "tidegate/script/environment.hpp"
 #include "tidegate/telemetry/request_record.hpp"
 
 namespace tidegate::proxy {
@@ -36,6 +38,9 @@ bool Route::enter(http::Exchange& exchange) const {
 }
 
 const upstream::UpstreamClient* Route::run_action(http::Exchange& exchange) const {
+  if (runs_scripts) [[unlikely]] {
+    if (const upstream::UpstreamClient* chosen = script_choice(exchange)) return chosen;
+  }
   if (destinations.size() == 1) return &destinations.front().upstream_client;
   if (!destinations.empty()) {
     const SplitChoice choice = choose_in_split(destinations, options->split, exchange);
@@ -46,6 +51,14 @@ const upstream::UpstreamClient* Route::run_action(http::Exchange& exchange) cons
   if (options->respond) options->respond->reply(exchange);
   if (options->redirect) options->redirect->reply(options->match, exchange);
   return nullptr;
+}
+
+const upstream::UpstreamClient* Route::script_choice(http::Exchange& exchange) const {
+  const script::NamedUpstream* chosen = exchange.attach<script::UpstreamChoice>().upstream;
+  if (chosen == nullptr) return nullptr;
+  // An earlier call of the same exchange may still be using its own.
+  return &exchange.state_of<std::list<upstream::UpstreamClient>>(this).emplace_back(
+      upstream::UpstreamClient{chosen->upstream, chosen->options->policy(options->overrides), guards});
 }
 
 void Route::shape_refusal(http::Exchange& exchange) const {

@@ -28,7 +28,7 @@ class Passage {
     }
     if (has_entered && exchange->response.status == 0) run_action(found);
     if (exchange->response.origin == http::Response::Origin::problem) found.shape_refusal(*exchange);
-    while (reached > 0) layers[--reached].filter->on_response(*exchange);
+    while (reached > 0) layers[--reached].filter->simulate_response(*exchange);
   }
 
   /// What became of it, for a message.
@@ -86,7 +86,8 @@ class Checker {
   }
 
   void fail(std::string_view what, std::string_view expected, std::string_view got) {
-    failures_.push_back(fmt::format("{}: expected {}, got {} ({})", what, expected, got, passage_.story()));
+    failures_.push_back(fmt::format("{}: expected {}, got {} ({})", what, expected, got,
+                                    snapshot_.without_secrets(passage_.story())));
   }
 
   const Passage& passage_;

@@ -55,6 +55,7 @@ void SampleRequest::describe(config::Fields& fields) {
   fields.add("client", client, Checked(checked_client), "The address that it comes from.");
   fields.add("certificate", certificate, Text{},
              "A name in its client certificate, which is taken as verified.");
+  fields.add("body", body, TestValue{{{true}}}, "Its body, for a script that reads it.");
 }
 
 std::string SampleRequest::text() const {

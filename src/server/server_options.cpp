@@ -63,6 +63,9 @@ void ServerOptions::describe(config::Fields& fields) {
   fields.add("drain_delay", drain_delay, Span{0s},
              "How long to keep serving after SIGTERM, with /readyz at 503.");
   fields.add("drain_timeout", drain_timeout, Span{0s}, "How long requests then get to finish.");
+  constexpr Size lua_size{1024 * 1024, std::uint64_t{1} << 36};
+  fields.add("lua_memory", lua_memory, lua_size, "The most that the scripts of one worker may hold.");
+  fields.add("lua_shared", lua_shared, lua_size, "The most that tidegate.shared holds, for all workers.");
 }
 
 }  // namespace tidegate::server

@@ -20,6 +20,12 @@ std::string_view without_login(std::string_view text) {
   return text.substr(text.rfind('@') + 1);
 }
 
+std::string label_of(std::string_view name) {
+  std::string label = ",";
+  append_json_string(label, name);
+  return label + ":";
+}
+
 /// Its members are inlined, so that the sizes of labels are known and their copies are plain stores.
 class Line {
  public:
@@ -89,11 +95,7 @@ bool AccessLog::configure(const Settings& settings) {
   logs_plan_ = is_free("plan");
   logs_credential_ = is_free("credential");
   fields_.clear();
-  for (const auto& [name, value] : settings.log_fields) {
-    std::string label = ",";
-    append_json_string(label, name);
-    fields_.emplace_back(label + ":", value);
-  }
+  for (const auto& [name, value] : settings.log_fields) fields_.emplace_back(label_of(name), value);
   return settings.logs_access;
 }
 
@@ -120,6 +122,16 @@ void AccessLog::write_fields(const FinishedRequest& request) {
     line.text(
         label,
         value.fill(request.exchange, {request.record.route, request.outcome.status}, mask).value_or(""));
+}
+
+void AccessLog::write_script_fields(const http::Pairs& fields) {
+  for (const auto& [name, json] : fields) {
+    const std::string label = label_of(name);
+    // A field of the config keeps its name.
+    if (std::ranges::any_of(fields_, [&](const auto& field) { return field.first == label; })) continue;
+    batch_.append(label);
+    batch_.append(json);
+  }
 }
 
 void AccessLog::on_arrival(http::Exchange& exchange) {
@@ -168,6 +180,7 @@ void AccessLog::on_finished(const FinishedRequest& request) {
   if (!record.fallback.empty()) line.text(R"(,"fallback":)", record.fallback);
   if (!record.dry_run.empty()) line.text(R"(,"dry_run":)", record.dry_run);
   if (!fields_.empty()) write_fields(request);
+  if (record.script_fields != nullptr) write_script_fields(*record.script_fields);
   batch_.append("}\n");
   if (batch_.size() >= batch_size) flush();
 }

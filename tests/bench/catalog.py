@@ -13,6 +13,7 @@ import scenario_discovery
 import scenario_hedge
 import scenario_instructions
 import scenario_latency
+import scenario_lua
 import scenario_redis
 import scenario_reload
 import scenario_replay
@@ -77,6 +78,7 @@ SCENARIOS = {
     "idle": Experiment("Memory of idle keep-alive connections", scenario_scale.idle),
     "latency": Experiment("Latency at a fixed rate", scenario_latency.run),
     "discovery": Experiment("Following registries", scenario_discovery.run),
+    "lua": Experiment("A Lua script that reads one header and sets another", scenario_lua.run),
 }
 
 EXPERIMENTS = ROWS | SCENARIOS

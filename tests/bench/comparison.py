@@ -91,17 +91,21 @@ def print_turns(results: Mapping[str, list[Turn]], subject: str) -> None:
     )
 
 
+def against_best_peer(results: Mapping[str, list[Turn]], goal: float) -> Iterator[Figure]:
+    peers = {name: median_cpu(turns) for name, turns in results.items() if name != "tidegate"}
+    if peers and "tidegate" in results:
+        best = min(peers, key=peers.__getitem__)
+        # Turns of one round are seconds apart, so their ratio is spared the machine's drift.
+        ratio = median(own.cpu_us / peer.cpu_us for own, peer in zip(results["tidegate"], results[best]))
+        yield at_most(f"CPU per request, against the best peer ({best})", ratio, goal, "times")
+
+
 def compare(workload: Workload, goal: float) -> Callable[[Lab], Iterator[Figure]]:
     def run(lab: Lab) -> Iterator[Figure]:
         proxies = contenders.start_all(lab, workload.features, nginx.start_backend(lab).port)
         results = measure(lab, proxies, workload)
         print_turns(results, "tidegate")
-        peers = {name: median_cpu(turns) for name, turns in results.items() if name != "tidegate"}
-        if peers and "tidegate" in results:
-            best = min(peers, key=peers.__getitem__)
-            # Turns of one round are seconds apart, so their ratio is spared the machine's drift.
-            ratio = median(own.cpu_us / peer.cpu_us for own, peer in zip(results["tidegate"], results[best]))
-            yield at_most(f"CPU per request, against the best peer ({best})", ratio, goal, "times")
+        yield from against_best_peer(results, goal)
 
     return run
 

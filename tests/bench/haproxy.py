@@ -14,6 +14,12 @@ LOG_FORMAT = json.dumps({
     "endpoint": "%si:%sp", "upstream_ms": "%Tr", "user_agent": "%[capture.req.hdr(1),json(utf8s)]",
 }, separators=(",", ":"))
 
+SCRIPT = """
+core.register_action("copy_language", {"http-req"}, function(txn)
+    txn.http:req_set_header("X-Language", txn.f:req_fhdr("Accept-Language"))
+end)
+"""
+
 
 def start_proxy(lab: Lab, program: Path, features: Features, backend_port: int) -> Proxy:
     folder, port = lab.new_folder(), lab.free_port()
@@ -41,6 +47,10 @@ def start_proxy(lab: Lab, program: Path, features: Features, backend_port: int) 
             "log stdout len 4096 format raw local0", f"log-format '{LOG_FORMAT}'",
             "capture request header Host len 128", "capture request header User-Agent len 256",
         ]
+    if features.script:
+        (folder / "script.lua").write_text(SCRIPT)
+        global_lines.append(f"lua-load-per-thread {folder}/script.lua")
+        proxy_lines.append("http-request lua.copy_language")
     if features.large_bodies:
         global_lines.append("tune.pipesize 1048576")
         proxy_lines.append("option splice-response")

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from proxy import UNREACHABLE_RATE, Features, Proxy
 
 SMALL_PATH = "/api/orders/1042?expand=items"
 LARGE_PATH = "/large"
+LANGUAGE_PATH = "/language"
 SMALL_REPLY = json.dumps({"id": 1042, "status": "shipped", "total": "59.90", "currency": "EUR", "items": [7, 12]})
 
 # As close as nginx comes to the fields of Tidegate's access log.
@@ -23,6 +25,9 @@ LOG_FORMAT = json.dumps({
     "duration_ms": "$request_time", "route": "all", "upstream": "app", "endpoint": "$upstream_addr",
     "upstream_ms": "$upstream_response_time", "user_agent": "$http_user_agent",
 }, separators=(",", ":"))
+
+LUA_MODULES = ("ndk_http_module", "ngx_http_lua_module")
+SCRIPT = 'access_by_lua_block { ngx.req.set_header("X-Language", ngx.var.http_accept_language) }'
 
 
 @dataclass(frozen=True)
@@ -44,9 +49,12 @@ def version(program: Path) -> tuple[int, ...]:
     return tuple(int(part) for part in re.findall(r"(\d+)\.(\d+)\.(\d+)", banner)[0])
 
 
-def command(program: Path, folder: Path, max_connections: int, http_block: str) -> list[str | Path]:
+def command(
+    program: Path, folder: Path, max_connections: int, http_block: str, modules: Sequence[str] = ()
+) -> list[str | Path]:
     temp_paths = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (folder / "nginx.conf").write_text(f"""
+        {"".join(f"load_module /usr/lib/nginx/modules/{module}.so;" for module in modules)}
         daemon off;
         {"user root root;  # The default user cannot read this folder." if os.geteuid() == 0 else ""}
         worker_processes 1;
@@ -65,7 +73,7 @@ def command(program: Path, folder: Path, max_connections: int, http_block: str) 
 
 
 def start_backend(lab: Lab, can_fail: bool = False) -> Backend:
-    """Answers LARGE_PATH with 1 MiB, and anything else with SMALL_REPLY."""
+    """Answers LARGE_PATH with 1 MiB, LANGUAGE_PATH with the X-Language header, and anything else with SMALL_REPLY."""
     folder, port = lab.new_folder(), lab.free_port()
     switch, log = folder / "fail", folder / "failures"
     (folder / "large").write_bytes(os.urandom(1 << 20))
@@ -77,6 +85,7 @@ def start_backend(lab: Lab, can_fail: bool = False) -> Backend:
             listen {address(port)} backlog=4096;
             location / {{ {failure} default_type application/json; return 200 '{SMALL_REPLY}'; }}
             location = {LARGE_PATH} {{ root {folder}; sendfile on; tcp_nopush on; }}
+            location = {LANGUAGE_PATH} {{ return 200 $http_x_language; }}
         }}
     """), folder)
     process.wait_until(lambda: is_listening(port), "the backend to listen")
@@ -121,6 +130,7 @@ def start_proxy(lab: Lab, program: Path, features: Features, backend_port: int) 
             {listen};
             {buffered_log}
             location / {{
+                {SCRIPT if features.script else ""}
                 proxy_pass http://app;
                 proxy_http_version 1.1;
                 proxy_set_header Connection "";
@@ -130,6 +140,6 @@ def start_proxy(lab: Lab, program: Path, features: Features, backend_port: int) 
                 proxy_set_header X-Forwarded-Host $http_host;
             }}
         }}
-    """), folder)
+    """, LUA_MODULES if features.script else ()), folder)
     process.wait_until(lambda: is_listening(port), "nginx to listen")
     return Proxy(process, port, features.tls, access_log)

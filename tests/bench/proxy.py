@@ -14,6 +14,7 @@ UNREACHABLE_RATE = 10_000_000
 class Features:
     rate_limit: bool = False
     access_log: bool = False
+    script: bool = False  # In Lua, it copies Accept-Language to X-Language.
     large_bodies: bool = False
     tls: bool = False
     http2: bool = False

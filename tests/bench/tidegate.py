@@ -13,6 +13,8 @@ from proxy import UNREACHABLE_RATE, Features, Proxy
 
 Config = Mapping[str, object]
 
+SCRIPT = 'function on_request(request) request:set_header("X-Language", request:header("Accept-Language")) end'
+
 
 def yaml_lines(value: object) -> Iterator[str]:
     """Block style, as people write it, so that load times are those of a real file."""
@@ -100,6 +102,10 @@ class Gateway:
 
 
 def start_proxy(lab: Lab, _program: Path, features: Features, backend_port: int) -> Proxy:
-    limit = {"filters": [{"rate_limit": {"limit": UNREACHABLE_RATE, "per": "1s", "key": "ip"}}]}
-    config = one_route_to(upstream(backend_port), **(limit if features.rate_limit else {}))
+    filters: list[Config] = []
+    if features.rate_limit:
+        filters.append({"rate_limit": {"limit": UNREACHABLE_RATE, "per": "1s", "key": "ip"}})
+    if features.script:
+        filters.append({"lua": {"code": SCRIPT}})
+    config = one_route_to(upstream(backend_port), **({"filters": filters} if filters else {}))
     return Gateway(lab, config, features.tls, features.access_log).proxy

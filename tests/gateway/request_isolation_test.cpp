@@ -42,6 +42,11 @@ const std::vector<std::string> filters = {
     "{forward_auth: {upstream: auth, copy_headers: [X-Own-Auth]}}",
     R"({request_headers: {default: {X-Own-$1: "{cookie.who} {path}"}}})",
     "grpc_web",
+    R"({lua: {code: 'function on_request(r) who = who or r.consumer; r:set_header("X-Own-$1", who) end'}})",
+    R"({lua: {code: 'local who; function on_request(r) who = r.consumer; r:set_body(r:body()) end
+                     function on_response(r) r:set_body(r:body()); r:set_header("X-Own-$1", who) end'}})",
+    R"({lua: {code: 'function on_request(r) local got = tidegate.call("auth", {headers = r:headers()})
+                     if got then r:set_header("X-Own-$1", got.headers["X-Own-Auth"]) end end'}})",
     "{use: shared}",
     "{mirror: shadow}",
     "{max_body: 100KiB}",

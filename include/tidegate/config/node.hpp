@@ -39,10 +39,13 @@ struct Node {
   }
 
   Kind kind = Kind::null;
+
   Position at;
   std::string text;
   std::vector<std::shared_ptr<const Node>> items;
   std::vector<Entry> entries;
+  /// Whether a scalar has no quotes and no tag, so that YAML takes it for a number or a boolean if it can.
+  bool is_plain = false;
 };
 
 struct Problem {

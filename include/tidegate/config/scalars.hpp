@@ -23,9 +23,8 @@ class Dump : public JsonWriter {
   Dump(std::string& out, const TextSet* hidden) : JsonWriter(out), hidden_(hidden) {}
 
   void secret(std::string_view text) { value(hidden_ == nullptr ? text : "<hidden>"); }
-  void guarded(std::string_view text) {
-    hidden_ != nullptr && hidden_->contains(text) ? secret(text) : value(text);
-  }
+  void guarded(std::string_view text) { hides(text) ? secret(text) : value(text); }
+  bool hides(std::string_view text) const { return hidden_ != nullptr && hidden_->contains(text); }
 
   /// Whether the JSON is for people. Otherwise it is for telling configs apart.
   bool hides_secrets() const { return hidden_ != nullptr; }

@@ -15,6 +15,10 @@ namespace tidegate::ratelimit {
 struct ConcurrencyLimit;
 }
 
+namespace tidegate::script {
+struct Environment;
+}
+
 namespace tidegate::filters {
 
 /// What a filter can ask for, and add to, while it is prepared.
@@ -44,6 +48,8 @@ struct Context {
   TextSet secret_headers{"authorization"};
   TextSet secret_cookies;
   std::set<std::shared_ptr<const auth::Introspector>> introspectors;
+  /// Made on first use.
+  std::function<std::shared_ptr<script::Environment>()> script_environment;
   /// Whether any listener asks for certificates.
   bool has_client_ca = false;
 

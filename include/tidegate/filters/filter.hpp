@@ -133,6 +133,10 @@ class Filter {
     return verdict == Verdict::wrap ? Verdict::pass : verdict;
   }
 
+  /// The way back of a simulated request.
+  virtual void simulate_response(http::Exchange& exchange) const { on_response(exchange); }
+  /// Such a filter may change anything in a request, and send it to any upstream.
+  virtual bool runs_script() const { return false; }
   /// Otherwise each of its waits, but for `next` and a whole body, ends at the route's response timeout.
   virtual bool sets_own_deadline() const { return false; }
   /// Such a filter runs first on its route, where it replaces a top-level one of its type. It also sees

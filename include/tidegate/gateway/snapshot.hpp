@@ -14,6 +14,10 @@ namespace tidegate::ratelimit {
 struct ConcurrencyLimit;
 }
 
+namespace tidegate::script {
+struct Environment;
+}
+
 namespace tidegate::gateway {
 
 /// One loaded config, ready to serve. It never changes, and making it touches nothing that is live.
@@ -36,6 +40,8 @@ struct Snapshot : proxy::RouteTable {
   std::shared_ptr<redis::Client> redis;
   std::shared_ptr<redis::Membership> redis_membership;
   std::set<std::shared_ptr<const auth::Introspector>> introspectors;
+  /// Null without a lua filter.
+  std::shared_ptr<script::Environment> scripts;
   /// Text that the admin pages hide.
   TextSet secrets;
   /// Only where secrets may be missing.

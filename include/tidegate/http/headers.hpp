@@ -56,6 +56,8 @@ constexpr std::uint32_t set_of(Fields... fields) {
 inline constexpr std::uint32_t hop_by_hop =
     set_of(Field::connection, Field::keep_alive, Field::proxy_connection, Field::proxy_auth, Field::te,
            Field::transfer_encoding, Field::upgrade, Field::http2_settings);
+/// What only the gateway sets in a message that it sends.
+inline constexpr std::uint32_t framing_fields = hop_by_hop | set_of(Field::content_length);
 
 struct Header {
   Field field;
@@ -160,6 +162,8 @@ std::string checked_settable_header(std::string_view name);
 std::string checked_header_value(std::string_view value);
 std::string checked_method(std::string_view method);
 
+/// Whether the name has a word such as "key" or "secret" in it.
+bool names_credential(std::string_view name);
 /// Keeps a config's value off the admin pages, if its header or query parameter is named like a credential.
 void hide_if_credential(const config::Fields& fields, std::string_view name, const std::string& value);
 

@@ -34,6 +34,7 @@ enum class Reason : std::uint8_t {
   internal_error,
   overloaded,
   concurrency_limited,
+  script_error,
 };
 
 struct ReasonInfo {
@@ -70,6 +71,7 @@ inline constexpr auto reasons = std::to_array<ReasonInfo>({
     {"internal_error", 500, "proxy_internal_error", 13},
     {"overloaded", 503, "proxy_internal_error", 14},
     {"concurrency_limited", 429, "http_request_denied", 8},
+    {"script_error", 500, "proxy_internal_error", 13},
 });
 
 constexpr const ReasonInfo& info(Reason reason) {

@@ -19,6 +19,8 @@ struct Route {
   bool enter(http::Exchange& exchange) const;
   /// The upstream for one request, or null if the route has answered it itself.
   const upstream::UpstreamClient* run_action(http::Exchange& exchange) const;
+  /// The upstream that a script has chosen in place of the action, or null.
+  const upstream::UpstreamClient* script_choice(http::Exchange& exchange) const;
 
   /// Gives a refusal the body of the first entry of `errors` that fits it.
   void shape_refusal(http::Exchange& exchange) const;
@@ -47,6 +49,7 @@ struct Route {
   /// Its own, and then the top-level ones.
   ErrorReplies errors;
   bool has_parameters = false;
+  bool runs_scripts = false;
   bool is_quiet = false;
 };
 

@@ -21,6 +21,7 @@ struct SampleRequest {
   std::string client = "127.0.0.1";
   /// A name in the client's certificate, which is taken to be verified.
   std::string certificate;
+  std::string body;
 };
 
 }  // namespace tidegate::routing

@@ -45,6 +45,8 @@ struct ServerOptions {
   http::ServerSettings http;
   Duration drain_delay = 0s;
   Duration drain_timeout = 25s;
+  std::size_t lua_memory = 64 * 1024 * 1024;
+  std::size_t lua_shared = 16 * 1024 * 1024;
 };
 
 }  // namespace tidegate::server

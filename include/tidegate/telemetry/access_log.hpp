@@ -32,6 +32,7 @@ class AccessLog final : public Observer, net::Job {
   void run() override { flush(); }
   bool is_left_out(const FinishedRequest& request) const;
   void write_fields(const FinishedRequest& request);
+  void write_script_fields(const http::Pairs& fields);
   void flush();
 
   LineWriter& writer_;

@@ -34,10 +34,10 @@ class Subrequest final : http::Handler {
     copy.info.pinned_pools = &pinned_pools_;
   }
 
-  /// Keeps 64 KiB of the reply's body at most. With `truncate`, a longer one is no failure.
-  void start(bool truncate, std::function<void()> done) {
+  /// Keeps `max_body` of the reply's body at most. With `truncate`, a longer one is no failure.
+  void start(bool truncate, std::function<void()> done, std::size_t max_body = 64 * 1024) {
     // The upstream's own deadline ends the wait for the head; this one also bounds the body.
-    fetch.start(*this, {2 * upstream_client_.policy.response, 64 * 1024, truncate}, std::move(done));
+    fetch.start(*this, {2 * upstream_client_.policy.response, max_body, truncate}, std::move(done));
   }
 
  private:

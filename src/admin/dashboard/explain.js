@@ -9,6 +9,7 @@ const fields = fieldsOf(byId("explain"));
 
 /** @type {Record<import("./types.js").ChosenBy, string>} */
 const CHOICES = {
+  lua: "lua: a script names this upstream",
   split_by: "split_by: this key stays on this side",
   split_override: "split_override: the request names this upstream",
   split_failover: "split_failover: the key's own side takes no calls",

@@ -12,6 +12,7 @@ import {showHeader, showOutage, showSignedOut} from "./header.js";
 import {limitsView} from "./limits.js";
 import {showOverview} from "./overview.js";
 import {routesView} from "./routes.js";
+import {scriptsView} from "./scripts.js";
 import {upstreamsView} from "./upstreams.js";
 import {usageView} from "./usage.js";
 
@@ -25,7 +26,7 @@ const span = /** @type {HTMLSelectElement} */ (byId("minutes"));
 const actions = new Actions(refresh);
 const views = [
   showHeader, showConfig, showOverview, upstreamsView(actions), guardsView(actions), routesView(), limitsView(),
-  concurrencyView(), usageView(actions), explainView(),
+  concurrencyView(), scriptsView(), usageView(actions), explainView(),
 ];
 
 /** @param {unknown[]} errors */

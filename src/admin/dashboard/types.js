@@ -21,6 +21,7 @@
  * @property {Limit[]} limits
  * @property {ConcurrencyLimit[]} concurrency_limits
  * @property {{server: string, failing: boolean}[]} introspection
+ * @property {Lua | null} lua
  * @property {Upstream[]} upstreams
  * @property {{up: boolean} | null} redis
  */
@@ -189,7 +190,24 @@
 /** @typedef {Record<Decision, number>} DecisionCounts */
 /** @typedef {DecisionCounts & {recent: DecisionCounts, series: Record<Decision, number[]>}} Decisions */
 
-/** @typedef {"split_by" | "split_override" | "split_failover"} ChosenBy */
+/**
+ * @typedef {object} Lua
+ * @property {number} memory Bytes, of all workers.
+ * @property {{keys: number, bytes: number, limit: number, evictions: number}} shared
+ * @property {Script[]} scripts
+ */
+
+/**
+ * @typedef {object} Script
+ * @property {string} name
+ * @property {number} requests
+ * @property {number} cpu_seconds
+ * @property {Record<string, number>} failures By cause.
+ * @property {Record<string, number>} counts
+ * @property {{time: string, message: string} | null} last_failure
+ */
+
+/** @typedef {"split_by" | "split_override" | "split_failover" | "lua"} ChosenBy */
 
 /**
  * @typedef {object} Explanation
@@ -201,7 +219,7 @@
  * @property {string | null} upstream Of a split that draws at random, the likeliest.
  * @property {string | null} upstream_file
  * @property {string | null} discovery Where its endpoints come from.
- * @property {ChosenBy | null} chosen_by Null unless the request settles a split.
+ * @property {ChosenBy | null} chosen_by Null unless the request settles a split, or a script chooses.
  * @property {string | null} target
  * @property {string | null} host
  * @property {string | null} outcome A split's weights, or the gateway's own answer.

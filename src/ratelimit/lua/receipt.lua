@@ -5,7 +5,8 @@ local receipt_lifetime = 7 * 86400e6
 local function read_receipt(owner)
   local text = redis.call('HGET', key, 'r' .. owner) or ''
   local its_epoch, charged, at, time = string.match(text, '(%d+):(-?%d+):(%d+):(%d+)')
-  return its_epoch and {epoch = tonumber(its_epoch), charged = tonumber(charged), at = tonumber(at), time = tonumber(time)}
+  return its_epoch
+    and {epoch = tonumber(its_epoch), charged = tonumber(charged), at = tonumber(at), time = tonumber(time)}
 end
 
 local receipt = epoch > 0 and read_receipt(gateway)

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "tidegate/config/fields.hpp"
+
+namespace tidegate::script {
+
+/// Any YAML, as a script's `config` has it.
+struct ConfigValue {
+  using List = std::vector<ConfigValue>;
+  using Map = config::Named<ConfigValue>;
+
+  /// Takes a map. What comes from ${...} is always text, and a secret.
+  struct Format {
+    static void read(const config::Node& node, config::Reader& reader, ConfigValue& value);
+    static void schema(JsonWriter& json);
+    static void dump(config::Dump& json, const ConfigValue& value);
+    static bool absent(const ConfigValue& value);
+  };
+
+  std::variant<Map, List, std::string, std::int64_t, double, bool, std::monostate> content;
+};
+
+}  // namespace tidegate::script

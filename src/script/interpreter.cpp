@@ -1,0 +1,113 @@
+#include "interpreter.hpp"
+
+#include "instance.hpp"
+#include "libraries.hpp"
+#include "message.hpp"
+#include "tidegate/net/worker.hpp"
+
+namespace tidegate::script {
+
+namespace {
+
+/// A shard wraps around when it is given a fall, and the sum is still right.
+Sharded<metrics::Cell>& memory_of_all() {
+  static Sharded<metrics::Cell> bytes;
+  return bytes;
+}
+
+/// Outside a run, only the system can refuse memory.
+int throw_bad_alloc(lua_State* /*lua*/) {
+  throw std::bad_alloc();
+}
+
+}  // namespace
+
+std::size_t memory_in_use() {
+  std::size_t sum = 0;
+  memory_of_all().for_each([&](const metrics::Cell& cell) { sum += cell.get(); });
+  return sum;
+}
+
+Interpreter::Interpreter() : lua_(lua_newstate(ResourceGuard::allocate, &guard_)) {
+  if (!lua_) throw std::bad_alloc();
+  lua_atpanic(lua_.get(), throw_bad_alloc);
+  // Each new thread gets a copy.
+  *static_cast<Interpreter**>(lua_getextraspace(lua_.get())) = this;
+  open_sandbox(lua_.get());
+  register_message_type(lua_.get());
+}
+
+Interpreter::~Interpreter() {
+  report_memory(0);
+}
+
+const std::shared_ptr<Interpreter>& Interpreter::of_worker() {
+  // An exchange that was abandoned may outlast the worker's locals.
+  struct Local {
+    std::shared_ptr<Interpreter> interpreter = std::make_shared<Interpreter>();
+  };
+  return net::Worker::local<Local>().interpreter;
+}
+
+Interpreter::Thread Interpreter::take_thread() {
+  if (idle_threads_.empty()) {
+    lua_State* made = lua_newthread(lua_.get());
+    return {made, luaL_ref(lua_.get(), LUA_REGISTRYINDEX)};
+  }
+  const Thread thread = idle_threads_.back();
+  idle_threads_.pop_back();
+  return thread;
+}
+
+void Interpreter::release(Thread thread) {
+  constexpr std::size_t max_idle = 128;
+  if (lua_status(thread.lua) != LUA_OK || idle_threads_.size() == max_idle)
+    return luaL_unref(lua_.get(), LUA_REGISTRYINDEX, thread.reference);
+  lua_settop(thread.lua, 0);
+  idle_threads_.push_back(thread);
+}
+
+int Interpreter::resume(const Thread& thread, int argument_count, RequestContext& request, Budget& budget) {
+  running_ = &request;
+  const int status = guard_.resume(thread.lua, argument_count, budget);
+  running_ = nullptr;
+  report_memory(guard_.used());
+  return status;
+}
+
+void Interpreter::reclaim_memory(std::size_t max_memory) {
+  guard_.collect(lua_.get());
+  // Only a module can keep what a request has made. The next request loads it anew.
+  if (guard_.used() > max_memory / 4) {
+    drop_instances(true);
+    guard_.collect(lua_.get());
+  }
+  report_memory(guard_.used());
+}
+
+void Interpreter::push_instance(lua_State* lua, const std::shared_ptr<const Script>& script) {
+  if (const auto found = instances_.find(script.get());
+      found != instances_.end() && !found->second.script.expired()) {
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, found->second.reference);
+    return;
+  }
+  drop_instances(false);
+  push_new_instance(lua, *script);
+  lua_pushvalue(lua, -1);
+  const int reference = luaL_ref(lua, LUA_REGISTRYINDEX);
+  instances_[script.get()] = {script, reference};
+}
+
+void Interpreter::drop_instances(bool in_use_too) {
+  std::erase_if(instances_, [&](const auto& entry) {
+    if (!in_use_too && !entry.second.script.expired()) return false;
+    luaL_unref(lua_.get(), LUA_REGISTRYINDEX, entry.second.reference);
+    return true;
+  });
+}
+
+void Interpreter::report_memory(std::size_t used) {
+  memory_of_all().local().add(used - std::exchange(reported_memory_, used));
+}
+
+}  // namespace tidegate::script

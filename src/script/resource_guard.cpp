@@ -1,0 +1,128 @@
+#include "resource_guard.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace tidegate::script {
+
+void* ResourceGuard::allocate(void* guard, void* block, std::size_t old_size, std::size_t size) {
+  auto& self = *static_cast<ResourceGuard*>(guard);
+  // For a new block, Lua passes the object's type there.
+  if (block == nullptr) old_size = 0;
+  if (size > old_size && self.budget_ != nullptr && !self.admit(size - old_size, size)) return nullptr;
+
+  void* moved = nullptr;
+  if (size == 0) {
+    std::free(block);
+  } else if (moved = std::realloc(block, size); moved == nullptr) {
+    return nullptr;
+  }
+  self.used_ += size - old_size;
+  return moved;
+}
+
+bool ResourceGuard::admit(std::size_t growth, std::size_t size) {
+  // The last eighth is for requests that need little, so that they outlast one that fills the rest.
+  constexpr std::size_t little = 64 * 1024;
+  const std::size_t max = budget_->max_memory;
+  const std::size_t ceiling = budget_->allocated + growth > little ? max - max / 8 : max;
+  if (growth > ceiling || used_ > ceiling - growth) {
+    refused_size_ = size;
+    check_every(1);
+    return false;
+  }
+  if (size == refused_size_) refused_size_ = 0;
+  budget_->allocated += growth;
+
+  constexpr std::size_t bytes_between_checks = 16 * 1024 * 1024;
+  if (size * static_cast<std::size_t>(budget_->hook_interval) > bytes_between_checks) [[unlikely]] {
+    budget_->hook_interval = static_cast<int>(std::max<std::size_t>(bytes_between_checks / size, 1));
+    check_every(1);
+  }
+  return true;
+}
+
+int ResourceGuard::resume(lua_State* thread, int argument_count, Budget& budget) {
+  budget_ = &budget;
+  collect_if_due(thread);
+  thread_ = thread;
+  refused_size_ = 0;
+  steps_left_ = steps_between_checks;
+  // This also starts the count anew.
+  lua_sethook(thread, hook, LUA_MASKCOUNT, budget.hook_interval);
+
+  budget.cpu.start();
+  int result_count = 0;
+  const int status = lua_resume(thread, nullptr, argument_count, &result_count);
+  budget.cpu.stop();
+
+  if (refused_size_ != 0 || status == LUA_ERRMEM) exceed(FaultKind::memory);
+  budget_ = nullptr;
+  return status;
+}
+
+void ResourceGuard::collect(lua_State* lua) {
+  lua_gc(lua, LUA_GCCOLLECT);
+  live_after_collection_ = used_;
+}
+
+// Lua collects before it gives up on an object, but not on a buffer, which garbage alone could then deny.
+void ResourceGuard::collect_if_due(lua_State* lua) {
+  live_after_collection_ = std::min(live_after_collection_, used_);
+  if (used_ > (live_after_collection_ + budget_->max_memory) / 2 &&
+      used_ - live_after_collection_ > budget_->max_memory / 16)
+    collect(lua);
+}
+
+void ResourceGuard::switch_to(lua_State* thread) {
+  thread_ = thread;
+  check_every(budget_->exceeded || refused_size_ != 0 ? 1 : budget_->hook_interval);
+}
+
+void ResourceGuard::check_every(int instructions) {
+  if (lua_gethookcount(thread_) != instructions) lua_sethook(thread_, hook, LUA_MASKCOUNT, instructions);
+}
+
+void ResourceGuard::hook(lua_State* thread, lua_Debug* /*event*/) {
+  ResourceGuard& self = of(thread);
+  if (!self.is_exceeded()) {
+    self.check_every(self.budget_->hook_interval);
+    self.collect_if_due(thread);
+  } else if (lua_isyieldable(thread) != 0) {
+    // No pcall can catch a yield, and the thread is never resumed.
+    lua_yield(thread, 0);
+  } else {
+    self.enforce();
+  }
+}
+
+void ResourceGuard::enforce() {
+  steps_left_ = steps_between_checks;
+  if (!is_exceeded()) return;
+  // Whoever catches the error meets the hook at the next instruction.
+  check_every(1);
+  lua_pushnil(thread_);
+  lua_error(thread_);
+}
+
+void ResourceGuard::require_room(std::size_t size) {
+  if (size <= budget_->max_memory) return;
+  exceed(FaultKind::memory);
+  enforce();
+}
+
+bool ResourceGuard::is_exceeded() {
+  if (refused_size_ != 0) exceed(FaultKind::memory);
+  if (!budget_->exceeded && budget_->cpu.is_over(budget_->max_cpu)) exceed(FaultKind::cpu);
+  return budget_->exceeded.has_value();
+}
+
+void ResourceGuard::exceed(FaultKind kind) {
+  if (budget_->exceeded) return;
+  const std::string what = kind == FaultKind::cpu
+                               ? fmt::format("used over its cpu of {}", format_duration(budget_->max_cpu))
+                               : "ran out of memory, which server.lua_memory bounds";
+  budget_->exceeded = {kind, location_in(thread_) + what};
+}
+
+}  // namespace tidegate::script

@@ -1,0 +1,131 @@
+#include <array>
+#include <vector>
+
+#include <openssl/evp.h>
+#include <re2/re2.h>
+
+#include "libraries.hpp"
+#include "read_only.hpp"
+#include "resource_guard.hpp"
+#include "tidegate/auth/digest.hpp"
+#include "tidegate/base/text.hpp"
+#include "tidegate/http/target.hpp"
+#include "tidegate/net/base64.hpp"
+#include "tidegate/net/openssl.hpp"
+
+namespace tidegate::script {
+
+namespace {
+
+/// An argument that the function goes through once, in a call that cannot be interrupted.
+std::string_view input_argument(lua_State* lua, int index) {
+  const std::string_view text = text_argument(lua, index);
+  ResourceGuard::of(lua).spend(256 + text.size());
+  return text;
+}
+
+int sha256(lua_State* lua) {
+  const auth::Digest digest = auth::Digest::of({input_argument(lua, 1)});
+  return push(lua, {reinterpret_cast<const char*>(digest.words.data()), sizeof digest.words});
+}
+
+int hmac(lua_State* lua) {
+  static constexpr std::array<const char*, 5> algorithms = {"sha1", "sha256", "sha384", "sha512", nullptr};
+  const char* algorithm =
+      algorithms.at(static_cast<std::size_t>(luaL_checkoption(lua, 1, nullptr, algorithms.data())));
+  const std::string_view key = input_argument(lua, 2);
+  const std::string_view data = input_argument(lua, 3);
+  std::array<unsigned char, EVP_MAX_MD_SIZE> mac{};
+  std::size_t size = 0;
+  if (EVP_Q_mac(nullptr, "HMAC", nullptr, algorithm, nullptr, key.data(), key.size(),
+                net::unsigned_bytes(data), data.size(), mac.data(), mac.size(), &size) == nullptr)
+    fail("cannot make an HMAC: {}", net::take_openssl_error());
+  return push(lua, {reinterpret_cast<const char*>(mac.data()), size});
+}
+
+int hex(lua_State* lua) {
+  return push(lua, to_hex(input_argument(lua, 1)));
+}
+
+int escape(lua_State* lua) {
+  return push(lua, http::percent_encode(input_argument(lua, 1)));
+}
+
+int encode_base64(lua_State* lua) {
+  return push(lua, net::encode_base64(input_argument(lua, 1)));
+}
+
+int call_base64(lua_State* lua) {
+  lua_remove(lua, 1);
+  return encode_base64(lua);
+}
+
+int decode_base64(lua_State* lua) {
+  const std::optional<std::string> bytes = net::decode_base64(input_argument(lua, 1));
+  return bytes ? push(lua, *bytes) : push_or_nil(lua, {});
+}
+
+int equal(lua_State* lua) {
+  const std::string_view one = input_argument(lua, 1);
+  lua_pushboolean(lua, auth::same_secret(one, text_argument(lua, 2)) ? 1 : 0);
+  return 1;
+}
+
+const RE2& pattern_argument(lua_State* lua) {
+  constexpr std::size_t max_size = 4096;
+  constexpr std::size_t max_cached = 64;
+  thread_local TextMap<std::unique_ptr<RE2>> cache;
+  const std::string_view text = text_argument(lua, 2);
+  if (const auto found = cache.find(text); found != cache.end()) return *found->second;
+
+  if (text.size() > max_size) fail_argument(lua, 2, fmt::format("a pattern is {} bytes at most", max_size));
+  ResourceGuard::of(lua).enforce();
+  RE2::Options options;
+  options.set_log_errors(false);
+  options.set_max_mem(512 * 1024);
+  auto pattern = std::make_unique<RE2>(std::string(text), options);
+  if (!pattern->ok()) fail_argument(lua, 2, printable(pattern->error()));
+  if (cache.size() == max_cached) cache.clear();
+  return *cache.emplace(text, std::move(pattern)).first->second;
+}
+
+/// As string.match does, it gives the groups, or else the whole match.
+int match(lua_State* lua) {
+  const std::string_view text = text_argument(lua, 1);
+  const RE2& pattern = pattern_argument(lua);
+  // RE2 cannot be interrupted, and at worst takes a step for each byte at each of its instructions.
+  constexpr std::size_t max_steps_per_nanosecond = 4;
+  ResourceGuard& guard = ResourceGuard::of(lua);
+  const std::size_t steps = text.size() * static_cast<std::size_t>(pattern.ProgramSize());
+  if (steps > max_steps_per_nanosecond * static_cast<std::size_t>(guard.budget().max_cpu.count()))
+    fail("a text of {} bytes is too long for this pattern, with a cpu of {}", text.size(),
+         format_duration(guard.budget().max_cpu));
+  guard.spend(steps);
+
+  const int group_count = pattern.NumberOfCapturingGroups();
+  std::vector<re2::StringPiece> groups(static_cast<std::size_t>(group_count) + 1);
+  if (!pattern.Match({text.data(), text.size()}, 0, text.size(), RE2::UNANCHORED, groups.data(),
+                     group_count + 1))
+    return push_or_nil(lua, {});
+  if (group_count > 0) groups.erase(groups.begin());
+  luaL_checkstack(lua, group_count + 1, "too many groups");
+  for (const re2::StringPiece group : groups) push(lua, {group.data(), group.size()});
+  return static_cast<int>(groups.size());
+}
+
+}  // namespace
+
+void add_text_functions(lua_State* lua) {
+  add_functions(lua, {{"sha256", bound<sha256>},
+                      {"hmac", bound<hmac>},
+                      {"hex", bound<hex>},
+                      {"escape", bound<escape>},
+                      {"equal", equal},
+                      {"match", bound<match>}});
+  lua_newtable(lua);
+  add_functions(lua, {{"encode", bound<encode_base64>}, {"decode", bound<decode_base64>}});
+  make_read_only(lua, bound<call_base64>);
+  lua_setfield(lua, -2, "base64");
+}
+
+}  // namespace tidegate::script
