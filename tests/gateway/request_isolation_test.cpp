@@ -48,7 +48,7 @@ const std::vector<std::string> filters = {
     R"({lua: {code: 'function on_request(r) local got = tidegate.call("auth", {headers = r:headers()})
                      if got then r:set_header("X-Own-$1", got.headers["X-Own-Auth"]) end end'}})",
     "{use: shared}",
-    "{mirror: shadow}",
+    "{mirror: copies}",
     "{max_body: 100KiB}",
     "{ip_filter: {deny: [192.0.2.1]}}",
     "{fault: {delay: 3ms, percent: 50}}",
@@ -151,7 +151,8 @@ consumers:
                           crypt_rn(name_of(user).c_str(), "$1$salt", scratch.get(), sizeof *scratch));
     }
     text += yaml("upstreams:\n  auth: {endpoints: \"$1\"}\n", backend);
-    for (const char* name : {"shadow", "spare"})
+    // A copy waits for its original to read the body, so they must not queue for one bulkhead.
+    for (const char* name : {"shadow", "spare", "copies"})
       text += fmt::format("  {}: {}\n", name, any_upstream(backend));
     for (int i = 0; i < routes; ++i) text += fmt::format("  u{}: {}\n", i, any_upstream(backend));
     text += "routes:\n";
