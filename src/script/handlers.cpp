@@ -13,8 +13,9 @@ namespace {
 enum StackIndex { globals = 1, request, handler, result };
 
 void push_globals(lua_State* lua) {
-  Interpreter::of(lua).push_instance(lua, RequestContext::of(lua).runner->script);
-  run_top_level(lua);
+  const std::shared_ptr<const Script>& script = RequestContext::of(lua).runner->script;
+  Interpreter::of(lua).push_instance(lua, script);
+  run_top_level(lua, *script);
 }
 
 /// Returns whether the script has it.

@@ -73,7 +73,7 @@ void push_function(lua_State* lua, std::string_view bytecode) {
 
 void push_globals(lua_State* lua, int instance) {
   instance = lua_absindex(lua, instance);
-  lua_createtable(lua, 0, 4);
+  lua_createtable(lua, 0, 2);
   lua_rawgeti(lua, instance, globals_metatable_slot);
   lua_setmetatable(lua, -2);
 }
@@ -164,11 +164,12 @@ void push_new_instance(lua_State* lua, const Script& script) {
   });
 }
 
-void run_top_level(lua_State* lua) {
+void run_top_level(lua_State* lua, const Script& script) {
   push_globals(lua, -1);
-  lua_pushliteral(lua, "_G");
-  lua_pushvalue(lua, -2);
-  lua_rawset(lua, -3);
+  if (script.mentions_globals) {
+    lua_pushvalue(lua, -1);
+    lua_setfield(lua, -2, "_G");
+  }
   lua_rawgeti(lua, -2, function_slot);
   lua_pushvalue(lua, -2);
   lua_call(lua, 1, 0);

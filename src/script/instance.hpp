@@ -12,6 +12,6 @@ void push_new_instance(lua_State* lua, const Script& script);
 
 /// Runs the top level of the instance on top of the stack, and replaces it by the globals that this has made.
 /// They are new each time, and so are the top level's locals.
-void run_top_level(lua_State* lua);
+void run_top_level(lua_State* lua, const Script& script);
 
 }  // namespace tidegate::script

@@ -8,9 +8,11 @@ namespace tidegate::script {
 
 namespace {
 
-constexpr const char* message_type = "message";
+/// Its address tells a message from other userdata, and finds the metatable in the registry.
+constexpr char type_key = 0;
 
 struct Handle {
+  const char* type;
   std::uint64_t serial;
   bool is_response;
 };
@@ -41,12 +43,17 @@ void append(const Message& message, std::string_view name, std::string_view valu
   message.headers().add_borrowed(text.keep(name), text.keep(value));
 }
 
-void erase(const Message& message, std::string_view name) {
-  // Content_Length is an ordinary name, and must not take Content-Length with it.
+/// Content_Length is an ordinary name, and must not take Content-Length with it.
+bool resembles_framing(std::string_view name) {
+  if (!contains(name, "_")) return false;
   std::string dashed(name);
   std::ranges::replace(dashed, '_', '-');
-  message.is_response || is_framing(dashed) ? message.headers().remove(name)
-                                            : http::remove_with_lookalikes(message.headers(), name);
+  return is_framing(dashed);
+}
+
+void erase(const Message& message, std::string_view name) {
+  message.is_response || resembles_framing(name) ? message.headers().remove(name)
+                                                 : http::remove_with_lookalikes(message.headers(), name);
 }
 
 int header(lua_State* lua) {
@@ -195,8 +202,10 @@ void push_common_methods(lua_State* lua) {
 }  // namespace
 
 Message Message::self(lua_State* lua) {
-  const auto* handle = static_cast<const Handle*>(luaL_testudata(lua, 1, message_type));
-  if (handle == nullptr) fail("a method is called with a colon, as in request:header(name)");
+  // A look-up of the type by its name would be a tenth of a small script's cost.
+  const auto* handle = static_cast<const Handle*>(lua_touserdata(lua, 1));
+  if (handle == nullptr || lua_rawlen(lua, 1) != sizeof(Handle) || handle->type != &type_key)
+    fail("a method is called with a colon, as in request:header(name)");
   RequestContext& context = RequestContext::of(lua);
   if (handle->serial != context.serial) fail("this message was kept from another request");
   return {context, handle->is_response};
@@ -210,20 +219,21 @@ Message Message::changeable_self(lua_State* lua) {
 }
 
 void register_message_type(lua_State* lua) {
-  push_named_metatable(lua, message_type, {{"__newindex", bound<write_field>}});
+  push_named_metatable(lua, "message", {{"__newindex", bound<write_field>}});
   push_common_methods(lua);
   add_request_methods(lua);
   push_common_methods(lua);
   lua_pushcclosure(lua, bound<read_field>, 2);
   lua_setfield(lua, -2, "__index");
-  lua_pop(lua, 1);
+  lua_rawsetp(lua, LUA_REGISTRYINDEX, &type_key);
 }
 
 void push_message(lua_State* lua, bool is_response) {
   // A request's user value is its `vars`.
-  *static_cast<Handle*>(lua_newuserdatauv(lua, sizeof(Handle), 1)) = {RequestContext::of(lua).serial,
-                                                                      is_response};
-  luaL_setmetatable(lua, message_type);
+  *static_cast<Handle*>(lua_newuserdatauv(lua, sizeof(Handle), 1)) = {
+      &type_key, RequestContext::of(lua).serial, is_response};
+  lua_rawgetp(lua, LUA_REGISTRYINDEX, &type_key);
+  lua_setmetatable(lua, -2);
 }
 
 }  // namespace tidegate::script

@@ -1,7 +1,6 @@
 #include "resource_guard.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace tidegate::script {
 
@@ -11,12 +10,8 @@ void* ResourceGuard::allocate(void* guard, void* block, std::size_t old_size, st
   if (block == nullptr) old_size = 0;
   if (size > old_size && self.budget_ != nullptr && !self.admit(size - old_size, size)) return nullptr;
 
-  void* moved = nullptr;
-  if (size == 0) {
-    std::free(block);
-  } else if (moved = std::realloc(block, size); moved == nullptr) {
-    return nullptr;
-  }
+  void* moved = self.blocks_.resize(block, old_size, size);
+  if (moved == nullptr && size != 0) return nullptr;
   self.used_ += size - old_size;
   return moved;
 }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "binding.hpp"
+#include "block_cache.hpp"
 #include "cpu_meter.hpp"
 #include "tidegate/script/stats.hpp"
 
@@ -76,6 +77,7 @@ class ResourceGuard {
   void check_every(int instructions);
   void collect_if_due(lua_State* lua);
 
+  BlockCache blocks_;
   std::size_t used_ = 0;
   std::size_t live_after_collection_ = 0;
   /// Null between runs, when nothing is refused.

@@ -84,7 +84,9 @@ std::optional<Script::Source> read_module(const std::string& name, const std::fi
 }  // namespace
 
 Script::Script(const Source& source, ConfigValue settings, config::Reader& reader)
-    : bytecode(compile(source, "local _ENV = ...;")), config(std::move(settings)) {
+    : bytecode(compile(source, "local _ENV = ...;")),
+      config(std::move(settings)),
+      mentions_globals(contains(source.text, "_G")) {
   for (std::deque<Source> unread{source}; !unread.empty(); unread.pop_front()) {
     for (const auto& [function, argument, is_indirect] : calls_in(unread.front())) {
       sets_consumer |= function == "set_consumer";

@@ -46,6 +46,8 @@ struct Script {
   /// Whether it calls or chooses an upstream, by a name in `upstreams` or by another.
   bool names_upstreams = false;
   bool sets_consumer = false;
+  /// Otherwise a request is spared the making of _G.
+  bool mentions_globals;
 };
 
 }  // namespace tidegate::script
