@@ -9,15 +9,51 @@ namespace tidegate::filters {
 
 using script::Progress;
 
+namespace {
+
+// Where their JSON is to tell configs apart, an edit to a module shows in it.
+
+struct ScriptFile : config::FileFormat {
+  void read(const config::Node& node, config::Reader& reader, config::File& file) const {
+    if (contains(node.text, "function on_"))
+      throw config::Invalid("takes a file's name; the script itself goes under \"code\"");
+    FileFormat::read(node, reader, file);
+  }
+  void dump(config::Dump& json, const config::File& file) const {
+    FileFormat::dump(json, {file.path, file.content + modules_digest, file.missing});
+  }
+
+  const std::string& modules_digest;
+};
+
+struct ScriptCode : config::Text {
+  void read(const config::Node& node, config::Reader& reader, std::string& code) const {
+    // Its value would be run as code, and could not be hidden.
+    for (std::size_t at = 0; (at = node.text.find("${", at)) != std::string::npos; ++at) {
+      if (at == 0 || node.text[at - 1] != '$')
+        throw config::Invalid(
+            "takes no ${...}: pass the value in \"config\", or write $${ for a literal one");
+    }
+    Text::read(node, reader, code);
+  }
+  void dump(config::Dump& json, const std::string& code) const {
+    json.value(json.hides_secrets() ? code : code + modules_digest);
+  }
+
+  const std::string& modules_digest;
+};
+
+}  // namespace
+
 class Lua final : public Filter {
  public:
   void describe(config::Fields& fields) override {
     using namespace config;
     static constexpr std::array<std::string_view, 2> on_error_names = {"deny", "allow"};
     script::RunOptions& options = runner_.options;
-    fields.add("file", file_, Optional{FileFormat{}},
+    fields.add("file", file_, Optional{ScriptFile{{}, modules_digest_}},
                "The script, which defines on_request, on_response or both.");
-    fields.add("code", code_, MaybeSecret{}, "The script itself, in place of a file.");
+    fields.add("code", code_, ScriptCode{{}, modules_digest_}, "The script itself, in place of a file.");
     fields.add("config", config_, script::ConfigValue::Format{}, "What the script reads as config.");
     fields.add("cpu", options.cpu, Span{1ms, 10s}, "The CPU time that it may take for one request.");
     fields.add("max_body", options.max_body, Size{0, 1024 * 1024 * 1024},
@@ -25,7 +61,7 @@ class Lua final : public Filter {
     fields.add("on_error", options.on_error, Choice{on_error_names},
                "Whether a failure ends the request with a 500, or lets it go on without the script.");
     if (fields.checking()) fields.exactly_one_of({"file", "code"});
-    if (fields.checking() && !(file_ && file_->missing) && !fields.is_assumed("code")) compile(fields);
+    if (fields.checking() && !(file_ && file_->missing)) compile(fields);
   }
 
   void prepare(Context& context) override {
@@ -33,7 +69,9 @@ class Lua final : public Filter {
     environment->names_upstreams |= !runner_.script || runner_.script->names_upstreams;
     if (!runner_.script) return;
 
-    if (!file_) runner_.name = context.route.empty() ? "code" : fmt::format("code of {}", context.route);
+    if (!file_)
+      runner_.name = fmt::format("code{}{}{}{}", context.entry_name.empty() ? "" : " ", context.entry_name,
+                                 context.route.empty() ? "" : " of ", context.route);
     runner_.environment = environment;
     runner_.stats = environment->stats[runner_.name] =
         context.state.keep<script::Stats>("script " + runner_.name);
@@ -72,12 +110,15 @@ class Lua final : public Filter {
     if (progress == Progress::replied && !exchange.failure)
       notes.push_back(fmt::format("answers {}", exchange.response.status));
     if (progress == Progress::wants_response) notes.emplace_back("has on_response");
-    simulation.detail =
-        fmt::format("runs {}{}{}", runner_.name, notes.empty() ? "" : ", ", fmt::join(notes, ", "));
+    simulation.detail = summary(notes);
     return progress == Progress::replied ? Verdict::replied : Verdict::pass;
   }
 
-  void simulate_response(http::Exchange& exchange) const override { runner_.simulate_response(exchange); }
+  void simulate_response(http::Exchange& exchange, Simulation& simulation) const override {
+    std::vector<std::string> notes;
+    runner_.simulate_response(exchange, notes);
+    if (!notes.empty()) simulation.detail = summary(notes);
+  }
 
   bool runs_script() const override { return true; }
   bool sets_own_deadline() const override { return true; }
@@ -104,6 +145,10 @@ class Lua final : public Filter {
     }
   }
 
+  std::string summary(const std::vector<std::string>& notes) const {
+    return fmt::format("runs {}{}{}", runner_.name, notes.empty() ? "" : ", ", fmt::join(notes, ", "));
+  }
+
   /// The log has neither the headers nor the body that a script goes by.
   static Verdict replay(http::Exchange& exchange, Simulation& simulation) {
     simulation.undecided = true;
@@ -116,14 +161,15 @@ class Lua final : public Filter {
   script::Script::Source source(const config::Fields& fields) const {
     const config::Reader& reader = fields.reader();
     const config::Position at = fields.place(file_ ? "file" : "code").at;
-    const std::filesystem::path& main_folder = reader.documents().front().folder;
-    if (file_) {
-      const std::filesystem::path path = reader.resolve(file_->path, at);
-      return {path.lexically_normal().lexically_proximate(main_folder), file_->content, path.parent_path()};
-    }
+    const std::filesystem::path path =
+        file_ ? reader.resolve(file_->path, at)
+              : reader.resolve(
+                    std::filesystem::path(reader.documents()[at.document].name).filename().native(), at);
+    const std::filesystem::path name =
+        path.lexically_normal().lexically_proximate(reader.documents().front().folder);
     // A block of several lines starts below its "|".
-    return {std::filesystem::path(reader.documents()[at.document].name).filename(), code_,
-            reader.resolve({}, at), at.line + (contains(code_, "\n") ? 1 : 0)};
+    return {name, file_ ? file_->content : code_, path.parent_path(), name.parent_path(),
+            file_ ? 1 : at.line + (contains(code_, "\n") ? 1 : 0)};
   }
 
   void compile(const config::Fields& fields) {
@@ -139,15 +185,12 @@ class Lua final : public Filter {
     for (const auto& [name, where] : runner_.script->missing_modules)
       fields.warn(key,
                   fmt::format("{}: there is no module \"{}\" beside the script", where, printable(name)));
-    // So that an edit to a module counts as a change of the route.
-    if (file_) {
-      for (const auto& [name, bytecode] : runner_.script->modules) file_->content += bytecode;
-    }
+    for (const auto& [name, bytecode] : runner_.script->modules)
+      modules_digest_ += fmt::format("{:016x}", hash64(bytecode));
   }
 
   std::string fingerprint() const {
-    std::string text = runner_.script->bytecode;
-    for (const auto& [name, bytecode] : runner_.script->modules) text.append(name).append(bytecode);
+    std::string text = runner_.script->bytecode + modules_digest_;
     config::Dump json(text, nullptr);
     script::ConfigValue::Format::dump(json, config_);
     const Hash128 hash = hash128(text);
@@ -167,6 +210,7 @@ class Lua final : public Filter {
 
   std::optional<config::File> file_;
   std::string code_;
+  std::string modules_digest_;
   script::ConfigValue config_;
   /// Its stand-ins for missing secrets could fail a top level that is sound.
   bool has_assumed_config_ = false;

@@ -170,6 +170,9 @@ class Builder {
   /// `route` is null for a top-level entry.
   void prepare(const filters::Entry& entry, const proxy::RouteOptions* route, bool is_in_filters = true) {
     context_.place = entry.place;
+    context_.entry_name = !entry.ids.empty()    ? entry.ids.back()
+                          : !entry.sets.empty() ? entry.sets.back()
+                                                : std::string_view();
     context_.use_of_set = route != nullptr && !entry.sets.empty()
                               ? ", as " + named_with_place(*route, entry.place.at) + " uses the set"
                               : "";

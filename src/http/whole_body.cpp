@@ -83,6 +83,12 @@ Task<std::optional<std::string>> read_body(Exchange& exchange, BodyPtr& body, st
 }  // namespace
 
 Task<std::optional<std::string>> read_request_body(Exchange& exchange, std::size_t max_size) {
+  // The client would otherwise wait for an upstream that has not been asked yet.
+  Headers& headers = exchange.request.headers;
+  if (exchange.request.body && headers.lists(Field::expect, "100-continue")) {
+    headers.remove_any(set_of(Field::expect));
+    exchange.interim(Response{.status = 100});
+  }
   return read_body(exchange, exchange.request.body, max_size, true);
 }
 

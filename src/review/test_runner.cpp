@@ -21,14 +21,19 @@ class Passage {
     const std::span<const proxy::Layer> layers =
         has_entered ? found.layers : snapshot.layers_for_early_reply(*exchange, found);
 
-    std::size_t reached = 0;
-    for (bool passes = true; passes && reached < layers.size(); ++reached) {
-      filters::Simulation simulation{.is_test = true};
-      passes = layers[reached].filter->simulate(*exchange, simulation) == filters::Verdict::pass;
+    std::vector<filters::Simulation> reached;
+    for (bool passes = true; passes && reached.size() < layers.size();) {
+      const filters::Filter& filter = *layers[reached.size()].filter;
+      passes = filter.simulate(*exchange, reached.emplace_back(filters::Simulation{.is_test = true})) ==
+               filters::Verdict::pass;
     }
     if (has_entered && exchange->response.status == 0) run_action(found);
     if (exchange->response.origin == http::Response::Origin::problem) found.shape_refusal(*exchange);
-    while (reached > 0) layers[--reached].filter->simulate_response(*exchange);
+    for (; !reached.empty(); reached.pop_back()) {
+      const filters::Filter& filter = *layers[reached.size() - 1].filter;
+      filter.simulate_response(*exchange, reached.back());
+      if (filter.runs_script()) scripts.insert(0, "; lua " + reached.back().detail);
+    }
   }
 
   /// What became of it, for a message.
@@ -44,6 +49,8 @@ class Passage {
   const proxy::SimulatedExchange exchange;
   std::string route;
   std::string upstream;
+  /// What they did, as the end of a story.
+  std::string scripts;
 
  private:
   void run_action(const proxy::Route& found) {
@@ -87,7 +94,7 @@ class Checker {
 
   void fail(std::string_view what, std::string_view expected, std::string_view got) {
     failures_.push_back(fmt::format("{}: expected {}, got {} ({})", what, expected, got,
-                                    snapshot_.without_secrets(passage_.story())));
+                                    snapshot_.without_secrets(passage_.story() + passage_.scripts)));
   }
 
   const Passage& passage_;

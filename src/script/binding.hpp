@@ -84,6 +84,15 @@ void push_hidden_metatable(lua_State* lua, std::initializer_list<luaL_Reg> metam
 /// The same, but made once and then found by its name, which messages give as the value's type.
 void push_named_metatable(lua_State* lua, const char* name, std::initializer_list<luaL_Reg> metamethods = {});
 
+/// Runs the `__close` handlers of a thread that has failed or is suspended, and gives the status.
+inline int close_thread(lua_State* thread, [[maybe_unused]] lua_State* from) {
+#if LUA_VERSION_RELEASE_NUM >= 50406
+  return lua_closethread(thread, from);
+#else
+  return lua_resetthread(thread);
+#endif
+}
+
 /// The file and line of the innermost Lua function, as in "verify.lua:3: ", or empty text.
 std::string location_in(lua_State* thread);
 

@@ -19,7 +19,7 @@ void fill_request(const MessageTable& table, const RequestContext& context, http
   http::Request& request = fetch.exchange().request;
   http::Headers& headers = request.headers;
   const std::optional<std::string_view> body = table.text("body");
-  const std::string_view method = table.text("method").value_or(body ? "POST" : "GET");
+  const std::string method = uppercase(table.text("method").value_or(body ? "POST" : "GET").substr(0, 33));
   if (!http::is_token(method) || method.size() > 32 || method == "CONNECT")
     fail("{} is not a method for a call", in_quotes(method));
   request.method = headers.text.keep(method);

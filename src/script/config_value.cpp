@@ -1,5 +1,7 @@
 #include "tidegate/script/config_value.hpp"
 
+#include <fmt/format.h>
+
 #include "tidegate/http/headers.hpp"
 
 namespace tidegate::script {
@@ -8,7 +10,8 @@ namespace {
 
 using config::Node;
 
-/// By YAML 1.2's core schema, but that 007 stays text, since it is far more likely a code than a number.
+/// By YAML 1.2's core schema, but that 007 and 12e45 stay text, since they are more likely codes than
+/// numbers.
 ConfigValue typed(const std::string& text) {
   if (iequals(text, "true") || iequals(text, "false")) return {iequals(text, "true")};
   const std::string_view digits = std::string_view(text).substr(text.starts_with('-') ? 1 : 0);
@@ -40,13 +43,14 @@ ConfigValue read_value(const Node& node, config::Reader& reader, bool is_credent
   ConfigValue::Map map;
   for (const Node::Entry& entry : node.entries) {
     reader.within(entry.key, entry.at, [&] {
-      map.emplace_back(entry.key,
-                       read_value(*entry.value, reader, is_credential || http::names_credential(entry.key)));
+      map.push_back(
+          {entry.key, read_value(*entry.value, reader, is_credential || http::names_credential(entry.key))});
     });
   }
   return {std::move(map)};
 }
 
+/// Where the JSON is to tell configs apart, it tells 1 from 1.0, and keeps bytes that are not UTF-8.
 struct Dumper {
   void operator()(const ConfigValue::Map& map) const {
     json.object([&] {
@@ -61,12 +65,16 @@ struct Dumper {
       for (const ConfigValue& value : list) std::visit(*this, value.content);
     });
   }
-  void operator()(const std::string& text) const { json.guarded(text); }
+  void operator()(const std::string& text) const {
+    json.hides_secrets() ? json.guarded(text) : json.value(to_hex(text));
+  }
   void operator()(std::int64_t number) const {
     const std::string text = std::to_string(number);
     json.hides(text) ? json.secret(text) : json.value(number);
   }
-  void operator()(double number) const { json.value(number); }
+  void operator()(double number) const {
+    json.hides_secrets() ? json.value(number) : json.value(fmt::format("{:a}", number));
+  }
   void operator()(bool truth) const { json.value(truth); }
   void operator()(std::monostate /*null*/) const { json.null(); }
 
@@ -89,7 +97,18 @@ void ConfigValue::Format::dump(config::Dump& json, const ConfigValue& value) {
 }
 
 bool ConfigValue::Format::absent(const ConfigValue& value) {
-  return std::get<Map>(value.content).empty();
+  return std::holds_alternative<std::monostate>(value.content);
+}
+
+void ConfigValue::find_secrets(const TextSet& secrets, std::vector<std::string>& found) const {
+  if (const auto* map = std::get_if<Map>(&content)) {
+    for (const Member& member : *map) member.value.find_secrets(secrets, found);
+  } else if (const auto* list = std::get_if<List>(&content)) {
+    for (const ConfigValue& item : *list) item.find_secrets(secrets, found);
+  } else if (const auto* text = std::get_if<std::string>(&content);
+             text != nullptr && secrets.contains(*text)) {
+    found.push_back(*text);
+  }
 }
 
 }  // namespace tidegate::script

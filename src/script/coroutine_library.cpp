@@ -23,7 +23,16 @@ int run_in(lua_State* lua, lua_State* coroutine, const auto& run) {
 }
 
 int close_coroutine(lua_State* lua, lua_State* coroutine) {
-  return run_in(lua, coroutine, [&] { return lua_resetthread(coroutine); });
+  // Lua 5.4.4 counts nested C calls anew in each, and would run off the end of the stack.
+  constexpr int max_depth = 4;
+  int& depth = ResourceGuard::of(lua).budget().closing_depth;
+  if (depth == max_depth) return luaL_error(lua, "coroutines close one another over %d deep", max_depth);
+  return run_in(lua, coroutine, [&] {
+    ++depth;
+    const int status = close_thread(coroutine, lua);
+    --depth;
+    return status;
+  });
 }
 
 bool is_running(lua_State* coroutine) {

@@ -1,5 +1,7 @@
 #include "handlers.hpp"
 
+#include <vector>
+
 #include "header_access.hpp"
 #include "instance.hpp"
 #include "interpreter.hpp"
@@ -45,9 +47,33 @@ void take_reply(lua_State* lua, RequestContext& context) {
   }
 }
 
+/// Those that only a handler requires. It gives warnings, since the handler may expect a failure.
+std::vector<std::string> load_all_modules(lua_State* lua, const RequestContext& context) {
+  std::vector<std::string> warnings;
+  lua_getmetatable(lua, globals);
+  lua_getfield(lua, -1, "__index");
+  for (const auto& [name, bytecode] : context.runner->script->modules) {
+    lua_getfield(lua, -1, "require");
+    push(lua, name);
+    if (lua_pcall(lua, 1, 1, 0) != LUA_OK)
+      warnings.push_back(context.runner->script->without_secrets(
+          fmt::format("a module fails to load: {}", printable(text_at(lua, -1)))));
+    lua_pop(lua, 1);
+  }
+  return warnings;
+}
+
+/// Its Content-Range would be that of other bytes.
+void refuse_replaced_part(const RequestContext& context) {
+  const http::Response& response = context.exchange->response;
+  if (context.response_body.is_replaced && response.status == 206 && !response.headers.find("Content-Range"))
+    fail("{}: set_body on a 206 needs a new Content-Range or status; or remove Range in on_request",
+         context.runner->name);
+}
+
 int after_handler(lua_State* lua) {
   RequestContext& context = RequestContext::of(lua);
-  if (!lua_isnoneornil(lua, result)) take_reply(lua, context);
+  lua_isnoneornil(lua, result) ? refuse_replaced_part(context) : take_reply(lua, context);
   lua_settop(lua, request);
   context.has_response_handler = context.phase == Phase::request && push_handler(lua, "on_response");
   lua_settop(lua, request);
@@ -93,8 +119,7 @@ int check_handlers(lua_State* lua) {
   if (!push_handler(lua, "on_response") && !has_request_handler)
     fail("{} defines neither on_request nor on_response, which must be global functions", script);
 
-  std::vector<std::string>& warnings = context.simulation->notes;
-  warnings.clear();
+  std::vector<std::string> warnings = load_all_modules(lua, context);
   constexpr std::size_t heavy = 32 * 1024;
   if (allocated > heavy)
     warnings.push_back(fmt::format(
@@ -108,6 +133,7 @@ int check_handlers(lua_State* lua) {
                                        script, in_quotes(name), meant));
     }
   }
+  context.simulation->notes = std::move(warnings);
   return 0;
 }
 

@@ -103,14 +103,12 @@ int checked_status(lua_State* lua, int index) {
 MessageTable::MessageTable(lua_State* lua, int index, std::string_view what,
                            std::initializer_list<std::string_view> keys)
     : lua_(lua), index_(lua_absindex(lua, index)), what_(what) {
-  const auto refuse = [&](std::string_view got) {
-    fail("{} is a table of {}, not {}", what, fmt::join(keys, ", "), got);
-  };
-  if (!lua_istable(lua, index_)) refuse(described(lua, index_));
+  if (!lua_istable(lua, index_))
+    fail("{} is a table of {}, not {}", what, fmt::join(keys, ", "), described(lua, index_));
   see_through(lua, index_);
   for (lua_pushnil(lua); lua_next(lua, index_) != 0; lua_pop(lua, 1)) {
     if (lua_type(lua, -2) != LUA_TSTRING || std::ranges::count(keys, text_at(lua, -2)) == 0)
-      refuse(described(lua, -2));
+      fail("{} has the unknown key {}; it takes {}", what, described(lua, -2), fmt::join(keys, ", "));
   }
 }
 

@@ -11,7 +11,7 @@ namespace tidegate::script {
 
 namespace {
 
-enum Slot { function_slot = 1, globals_metatable_slot, modules_slot };
+enum Slot { function_slot = 1, globals_metatable_slot, modules_slot, tried_modules_slot };
 
 /// For what a state does once for a script: it is not the doing of the request that happens to come first.
 /// Only what succeeds is free, or a loop could fail at it for ever.
@@ -78,6 +78,16 @@ void push_globals(lua_State* lua, int instance) {
   lua_setmetatable(lua, -2);
 }
 
+/// What is in such a table could still be changed, and so pass from one request to the next.
+void refuse_global_tables(lua_State* lua, int globals, const std::string& module) {
+  for (lua_pushnil(lua); lua_next(lua, globals) != 0; lua_pop(lua, 1)) {
+    const std::string_view name = lua_type(lua, -2) == LUA_TSTRING ? text_at(lua, -2) : "";
+    if (lua_istable(lua, -1) && name != "_G" && !see_through(lua, -1))
+      fail("the module {} makes the table {} a global, which all requests would share; make it local",
+           in_quotes(module), in_quotes(name));
+  }
+}
+
 /// Pushes what the module returns. It sets globals of its own, and only while it loads.
 void run_module(lua_State* lua, int instance, const std::string& name, std::string_view bytecode) {
   push_globals(lua, instance);
@@ -98,8 +108,24 @@ void run_module(lua_State* lua, int instance, const std::string& name, std::stri
   lua_setupvalue(lua, -2, 1);
   push(lua, name);
   lua_call(lua, 1, 1);
+  refuse_global_tables(lua, globals, name);
   lua_pushvalue(lua, globals);
   make_view_of(lua, view);
+}
+
+/// A module that keeps failing must not take the whole allowance from each request.
+bool claim_allowance(lua_State* lua, int instance, const std::string& module) {
+  constexpr Duration pause = 10s;
+  const Duration now = Clock::now().time_since_epoch();
+  lua_rawgeti(lua, instance, tried_modules_slot);
+  const bool is_due =
+      lua_getfield(lua, -1, module.c_str()) == LUA_TNIL || now >= Duration(lua_tointeger(lua, -1)) + pause;
+  if (is_due) {
+    lua_pushinteger(lua, now.count());
+    lua_setfield(lua, -3, module.c_str());
+  }
+  lua_pop(lua, 2);
+  return is_due;
 }
 
 /// Its upvalue is the instance.
@@ -114,15 +140,18 @@ int require(lua_State* lua) {
   const auto& modules = request.runner->script->modules;
   const auto found = modules.find(name);
   if (found == modules.end())
-    fail("no module {} was found beside the script; its name must be written out, as in require \"name\"",
-         in_quotes(name));
+    fail(
+        "no module {} was loaded: it must be a file beside the script, and be named in full, as in require "
+        "\"lib.name\" for lib/name.lua",
+        in_quotes(name));
   if (std::ranges::count(request.loading_modules, name) > 0)
     fail("the module {} requires itself", in_quotes(name));
 
   request.loading_modules.push_back(name);
   const auto pop = [](RequestContext* each) { each->loading_modules.pop_back(); };
   const std::unique_ptr<RequestContext, decltype(pop)> on_return(&request, pop);
-  run_outside_budget(lua, [&] { run_module(lua, lua_upvalueindex(1), found->first, found->second); });
+  const auto run = [&] { run_module(lua, lua_upvalueindex(1), found->first, found->second); };
+  claim_allowance(lua, lua_upvalueindex(1), found->first) ? run_outside_budget(lua, run) : run();
   if (lua_isnil(lua, -1)) lua_pushboolean(lua, 1);
   lua_pushvalue(lua, 1);
   lua_pushvalue(lua, -2);
@@ -140,7 +169,8 @@ void push_inherited_globals(lua_State* lua, int instance, const Script& script) 
     lua_rawset(lua, -5);
   }
   lua_pop(lua, 1);
-  std::visit(ConfigPusher{lua}, script.config.content);
+  ConfigValue::Format::absent(script.config) ? ConfigPusher{lua}(ConfigValue::Map())
+                                             : std::visit(ConfigPusher{lua}, script.config.content);
   lua_setfield(lua, -2, "config");
   lua_pushvalue(lua, instance);
   lua_pushcclosure(lua, bound<require>, 1);
@@ -155,8 +185,10 @@ void push_new_instance(lua_State* lua, const Script& script) {
     const int instance = lua_gettop(lua);
     push_function(lua, script.bytecode);
     lua_rawseti(lua, instance, function_slot);
-    lua_newtable(lua);
-    lua_rawseti(lua, instance, modules_slot);
+    for (const Slot slot : {modules_slot, tried_modules_slot}) {
+      lua_newtable(lua);
+      lua_rawseti(lua, instance, slot);
+    }
     push_hidden_metatable(lua);
     push_inherited_globals(lua, instance, script);
     lua_setfield(lua, -2, "__index");

@@ -50,6 +50,8 @@ const std::shared_ptr<Interpreter>& Interpreter::of_worker() {
 }
 
 Interpreter::Thread Interpreter::take_thread() {
+  // For a script whose last request ended after its successor had begun.
+  if (serial_ % 1024 == 0) drop_instances();
   if (idle_threads_.empty()) {
     lua_State* made = lua_newthread(lua_.get());
     return {made, luaL_ref(lua_.get(), LUA_REGISTRYINDEX)};
@@ -67,19 +69,33 @@ void Interpreter::release(Thread thread) {
   idle_threads_.push_back(thread);
 }
 
-int Interpreter::resume(const Thread& thread, int argument_count, RequestContext& request, Budget& budget) {
+int Interpreter::run(lua_State* thread, RequestContext& request, Budget& budget, const auto& step) {
   running_ = &request;
-  const int status = guard_.resume(thread.lua, argument_count, budget);
+  guard_.begin(thread, budget);
+  const int status = step();
+  guard_.end(status);
   running_ = nullptr;
   report_memory(guard_.used());
   return status;
 }
 
-void Interpreter::reclaim_memory(std::size_t max_memory) {
-  guard_.collect(lua_.get());
-  // Only a module can keep what a request has made. The next request loads it anew.
-  if (guard_.used() > max_memory / 4) {
-    drop_instances(true);
+int Interpreter::resume(const Thread& thread, int argument_count, RequestContext& request, Budget& budget) {
+  int result_count = 0;
+  return run(thread.lua, request, budget,
+             [&] { return lua_resume(thread.lua, nullptr, argument_count, &result_count); });
+}
+
+void Interpreter::close(Thread thread, RequestContext& request, Budget& budget) {
+  run(thread.lua, request, budget, [&] { return close_thread(thread.lua, nullptr); });
+  luaL_unref(lua_.get(), LUA_REGISTRYINDEX, thread.reference);
+}
+
+void Interpreter::reclaim_memory(const Script& script, std::size_t max_memory) {
+  const auto is_scarce = [&] { return guard_.used() > max_memory / 2; };
+  if (is_scarce()) guard_.collect(lua_.get());
+  // One of its modules may be keeping what requests have made. The next request loads them anew.
+  if (is_scarce() && !script.modules.empty()) {
+    drop_instances(&script);
     guard_.collect(lua_.get());
   }
   report_memory(guard_.used());
@@ -91,16 +107,16 @@ void Interpreter::push_instance(lua_State* lua, const std::shared_ptr<const Scri
     lua_rawgeti(lua, LUA_REGISTRYINDEX, found->second.reference);
     return;
   }
-  drop_instances(false);
+  drop_instances();
   push_new_instance(lua, *script);
   lua_pushvalue(lua, -1);
   const int reference = luaL_ref(lua, LUA_REGISTRYINDEX);
   instances_[script.get()] = {script, reference};
 }
 
-void Interpreter::drop_instances(bool in_use_too) {
+void Interpreter::drop_instances(const Script* also) {
   std::erase_if(instances_, [&](const auto& entry) {
-    if (!in_use_too && !entry.second.script.expired()) return false;
+    if (entry.first != also && !entry.second.script.expired()) return false;
     luaL_unref(lua_.get(), LUA_REGISTRYINDEX, entry.second.reference);
     return true;
   });

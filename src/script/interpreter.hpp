@@ -32,8 +32,10 @@ class Interpreter {
   void release(Thread thread);
   /// Gives Lua's status.
   int resume(const Thread& thread, int argument_count, RequestContext& request, Budget& budget);
-  /// After a script has run out of memory.
-  void reclaim_memory(std::size_t max_memory);
+  /// For a thread that has failed or is suspended: runs its `__close` handlers, and gives it up.
+  void close(Thread thread, RequestContext& request, Budget& budget);
+  /// After the script has run out of memory.
+  void reclaim_memory(const Script& script, std::size_t max_memory);
   std::uint64_t next_serial() { return ++serial_; }
 
   // The rest is for a run.
@@ -47,7 +49,9 @@ class Interpreter {
     int reference;
   };
 
-  void drop_instances(bool in_use_too);
+  int run(lua_State* thread, RequestContext& request, Budget& budget, const auto& step);
+  /// Those of scripts that no config has any longer, and that of `also`, which may be null.
+  void drop_instances(const Script* also = nullptr);
   void report_memory(std::size_t used);
 
   ResourceGuard guard_;

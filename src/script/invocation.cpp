@@ -1,8 +1,9 @@
 #include "invocation.hpp"
 
-#include <re2/re2.h>
-
+#include "fault_message.hpp"
 #include "handlers.hpp"
+#include "log_fields.hpp"
+#include "tidegate/base/json_writer.hpp"
 #include "waits.hpp"
 
 namespace tidegate::script {
@@ -34,7 +35,7 @@ Task<Progress> Invocation::finish(Progress progress) {
   while (progress == Progress::waiting) {
     const bool is_served = co_await serve_wait(context_);
     if (!is_served) {
-      end();
+      close();
       co_return Progress::replied;
     }
     progress = resume(0);
@@ -45,6 +46,7 @@ Task<Progress> Invocation::finish(Progress progress) {
 Progress Invocation::finish_simulated(Progress progress) {
   while (progress == Progress::waiting && simulate_wait(context_)) progress = resume(0);
   if (progress != Progress::waiting) return progress;
+  if (context_.phase == Phase::response) notes().emplace_back("stops at response:body()");
   end();
   return context_.phase == Phase::request ? Progress::replied : Progress::passed;
 }
@@ -52,7 +54,9 @@ Progress Invocation::finish_simulated(Progress progress) {
 std::optional<Fault> Invocation::check() {
   lua_pushcfunction(thread_.lua, bound<check_handlers>);
   const int status = run(0);
-  return status == LUA_OK && !budget_.exceeded ? std::nullopt : std::optional(fault_for(status));
+  return status == LUA_OK && !budget_.exceeded
+             ? std::nullopt
+             : std::optional(describe_fault(thread_.lua, status, budget_, *context_.runner));
 }
 
 int Invocation::run(int argument_count) {
@@ -67,7 +71,7 @@ Progress Invocation::resume(int argument_count) {
   const int status = run(argument_count);
   if (!budget_.exceeded && status == LUA_OK) return commit();
   if (!budget_.exceeded && status == LUA_YIELD && context_.wait != Wait::none) return Progress::waiting;
-  return abort(fault_for(status));
+  return abort(describe_fault(thread_.lua, status, budget_, *context_.runner));
 }
 
 Progress Invocation::commit() {
@@ -85,33 +89,11 @@ Progress Invocation::commit() {
   return progress;
 }
 
-Fault Invocation::fault_for(int status) const {
-  constexpr std::size_t max_size = 512;
-  lua_State* lua = thread_.lua;
-  Fault fault{FaultKind::error};
-  if (budget_.exceeded) {
-    fault = *budget_.exceeded;
-  } else if (status == LUA_YIELD) {
-    fault.message = "attempt to yield from outside a coroutine";
-  } else if (lua_isstring(lua, -1) != 0) {
-    fault.message = printable(text_at(lua, -1).substr(0, max_size));
-  } else {
-    fault.message = fmt::format("raised a {} as an error", luaL_typename(lua, -1));
-  }
-
-  static const RE2 located(R"(^.{1,60}?:\d+: )", RE2::Latin1);
-  if (RE2::PartialMatch(fault.message, located) || fault.message.starts_with(context_.runner->name))
-    return fault;
-  const std::string location = location_in(lua);
-  fault.message.insert(0, location.empty() ? context_.runner->name + ": " : location);
-  return fault;
-}
-
 Progress Invocation::abort(const Fault& fault) {
   const Runner& runner = *context_.runner;
   http::Exchange& exchange = *context_.exchange;
-  end();
-  if (fault.kind == FaultKind::memory) interpreter_->reclaim_memory(budget_.max_memory);
+  close();
+  if (fault.kind == FaultKind::memory) interpreter_->reclaim_memory(*runner.script, budget_.max_memory);
 
   const std::string_view sequel = checkpoint_ ? "; the request goes on without it" : "";
   if (context_.simulation) {
@@ -127,12 +109,19 @@ Progress Invocation::abort(const Fault& fault) {
     return Progress::replied;
   }
   checkpoint_->restore(exchange);
+  std::string json;
+  append_json_string(json, fault.message);
+  set_log_field(exchange, allowed_failure_field, json);
   return Progress::passed;
 }
 
+void Invocation::close() {
+  if (!budget_.exceeded) interpreter_->close(std::exchange(thread_, {}), context_, budget_);
+  end();
+}
+
 void Invocation::end() {
-  if (thread_.lua == nullptr) return;
-  interpreter_->release(std::exchange(thread_, {}));
+  if (thread_.lua != nullptr) interpreter_->release(std::exchange(thread_, {}));
   context_.request_body = {};
   context_.response_body = {};
   context_.call = nullptr;

@@ -33,8 +33,10 @@ class Invocation {
   int run(int argument_count);
   Progress resume(int argument_count);
   Progress commit();
-  Fault fault_for(int status) const;
+
   Progress abort(const Fault& fault);
+  /// Ends a script that has not returned. Within its budget, its `<close>` variables are closed first.
+  void close();
   /// Gives up the thread, and all that the script has made.
   void end();
 

@@ -227,7 +227,7 @@ class Encoder {
     text += '[';
     for (lua_Integer i = 1; i <= length; ++i) {
       if (lua_rawgeti(lua_, -1, i) == LUA_TNIL)
-        fail("an array has a hole at {}; use table.remove or json.null", i);
+        fail("an array has a hole at {}; use table.remove or json.null, or text for an object's keys", i);
       if (i > 1) text += ',';
       write_and_pop(depth + 1);
     }

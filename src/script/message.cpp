@@ -143,8 +143,8 @@ int set_body(lua_State* lua) {
   body_of(message).text = text;
   body_of(message).is_replaced = true;
   // They describe the old body.
-  for (const char* name :
-       {"Content-Encoding", "Content-MD5", "Content-Digest", "Repr-Digest", "Digest", "ETag"})
+  for (const char* name : {"Content-Encoding", "Content-Range", "Content-MD5", "Content-Digest",
+                           "Repr-Digest", "Digest", "ETag"})
     message.headers().remove(name);
   return 0;
 }

@@ -6,6 +6,9 @@ namespace tidegate::script {
 
 using http::Field;
 
+/// It has framing, but no content.
+constexpr int reset_content = 205;
+
 Checkpoint::Checkpoint(http::Exchange& exchange, Phase phase)
     : phase_(phase),
       head_(exchange.request),
@@ -31,9 +34,12 @@ void Checkpoint::restore(http::Exchange& exchange) const {
 void send_reply(RequestContext& request) {
   const std::unique_ptr<Reply> reply = std::move(request.reply);
   http::Exchange& exchange = *request.exchange;
+  if (reply->status == reset_content) reply->body.clear();
   const bool needs_type = !reply->body.empty() && !reply->headers.has(Field::content_type);
   exchange.failure = {};
   exchange.reply(reply->status, reply->body, needs_type ? "text/plain; charset=utf-8" : "");
+  // It may stand for a reply whose body the script has not seen.
+  if (exchange.request.method == "HEAD" && reply->body.empty()) exchange.response.length.reset();
   for (const http::Header& header : reply->headers) {
     if (header.field != Field::date) exchange.response.headers.add(header.name, header.value);
   }
@@ -53,6 +59,7 @@ void commit_response(RequestContext& request, int old_status) {
   http::Response& response = exchange.response;
   if (response.status != old_status) {
     response.phrase = {};
+    if (old_status == 206) response.headers.remove("Content-Range");
     if (exchange.failure && response.status < 400) {
       exchange.failure = {};
       for (const char* name : {"Tidegate-Reason", "Proxy-Status"}) response.headers.remove(name);
@@ -60,6 +67,7 @@ void commit_response(RequestContext& request, int old_status) {
   }
 
   KnownBody& body = request.response_body;
+  if (response.status == reset_content && old_status != reset_content) body = {"", body.was_read, true};
   if (http::is_bodiless(response.status) || (!body.is_replaced && !http::is_bodiless(old_status))) return;
   if (!body.was_read) response.body.reset();
   if (exchange.request.method != "HEAD")

@@ -5,8 +5,10 @@ namespace tidegate::script {
 namespace {
 
 int refuse_change(lua_State* lua) {
-  fail("{} cannot be set, since all requests share this table; use a local, request.vars or tidegate.shared",
-       lua_isstring(lua, 2) != 0 ? in_quotes(text_at(lua, 2)) : "a key");
+  fail(
+      "{} cannot be set, since all requests share this table, or this module's globals; use a local, "
+      "request.vars or tidegate.shared",
+      lua_isstring(lua, 2) != 0 ? in_quotes(text_at(lua, 2)) : "a key");
 }
 
 int length(lua_State* lua) {

@@ -2,13 +2,13 @@
 #include <cmath>
 
 #include "header_access.hpp"
+#include "log_fields.hpp"
 #include "message.hpp"
 #include "resource_guard.hpp"
 #include "target_access.hpp"
 #include "tidegate/auth/consumers.hpp"
 #include "tidegate/base/json_writer.hpp"
 #include "tidegate/http/target.hpp"
-#include "tidegate/telemetry/access_log.hpp"
 #include "tidegate/telemetry/request_record.hpp"
 
 namespace tidegate::script {
@@ -90,13 +90,19 @@ std::string edited_query(lua_State* lua, std::string_view target) {
                      http::percent_encode(head_text_argument(lua, 3)));
 }
 
+std::string whole_query(lua_State* lua) {
+  const std::string_view text = head_text_argument(lua, 2);
+  if (!text.empty() && !contains(text, "=")) fail_argument(lua, 3, "value or nil expected");
+  return checked_query(text);
+}
+
 int set_query(lua_State* lua) {
   RequestContext& context = changeable_request(lua);
   const http::Request& request = context.exchange->request;
   const std::string text = lua_gettop(lua) > 2 ? edited_query(lua, request.target)
                            : lua_istable(lua, 2)
                                ? query_of_table(lua, 2, context.environment().max_header_size)
-                               : checked_query(head_text_argument(lua, 2));
+                               : whole_query(lua);
   set_target(context, request.path(), text);
   return 0;
 }
@@ -150,16 +156,14 @@ int log_field(lua_State* lua) {
   constexpr std::size_t max_fields = 32;
   RequestContext& context = request_of(lua, Message::self(lua)).context;
   const std::string_view name = name_argument(lua, 2);
-  if (telemetry::is_built_in_field(name) || name == "plan" || name == "credential")
+  if (is_reserved_log_field(name))
     fail_argument(lua, 2, fmt::format("the access log has a field {} of its own", in_quotes(name)));
-  const std::string_view value = context.keep(log_value_argument(lua));
-
-  telemetry::RequestRecord& record = telemetry::RequestRecord::of(*context.exchange);
-  http::Pairs& fields = context.exchange->state_of<http::Pairs>(&record);
-  record.script_fields = &fields;
-  std::erase_if(fields, [&](const auto& field) { return field.first == name; });
-  if (fields.size() == max_fields) fail("a request may have {} log fields", max_fields);
-  fields.emplace_back(context.keep(name), value);
+  const std::string value = log_value_argument(lua);
+  context.count_kept(name.size() + value.size());
+  if (set_log_field(*context.exchange, name, value) > max_fields) {
+    telemetry::RequestRecord::of(*context.exchange).script_fields->pop_back();
+    fail("a request may have {} log fields", max_fields);
+  }
   return 0;
 }
 

@@ -4,6 +4,15 @@
 
 namespace tidegate::script {
 
+namespace {
+
+/// The last eighth is for requests that need little, so that they outlast one that fills the rest.
+std::size_t ceiling_of_large(std::size_t max_memory) {
+  return max_memory - max_memory / 8;
+}
+
+}  // namespace
+
 void* ResourceGuard::allocate(void* guard, void* block, std::size_t old_size, std::size_t size) {
   auto& self = *static_cast<ResourceGuard*>(guard);
   // For a new block, Lua passes the object's type there.
@@ -17,10 +26,9 @@ void* ResourceGuard::allocate(void* guard, void* block, std::size_t old_size, st
 }
 
 bool ResourceGuard::admit(std::size_t growth, std::size_t size) {
-  // The last eighth is for requests that need little, so that they outlast one that fills the rest.
   constexpr std::size_t little = 64 * 1024;
   const std::size_t max = budget_->max_memory;
-  const std::size_t ceiling = budget_->allocated + growth > little ? max - max / 8 : max;
+  const std::size_t ceiling = budget_->allocated + growth > little ? ceiling_of_large(max) : max;
   if (growth > ceiling || used_ > ceiling - growth) {
     refused_size_ = size;
     check_every(1);
@@ -37,9 +45,15 @@ bool ResourceGuard::admit(std::size_t growth, std::size_t size) {
   return true;
 }
 
-int ResourceGuard::resume(lua_State* thread, int argument_count, Budget& budget) {
+void ResourceGuard::begin(lua_State* thread, Budget& budget) {
   budget_ = &budget;
-  collect_if_due(thread);
+  // Lua collects before it gives up on an object, but not on a buffer, which garbage alone could then deny.
+  // And its own pace takes no account of the bound.
+  if (is_filled(3)) {
+    collect(thread);
+  } else if (is_filled(1) && lua_gc(thread, LUA_GCSTEP, 0) != 0) {
+    live_after_collection_ = used_;
+  }
   thread_ = thread;
   refused_size_ = 0;
   steps_left_ = steps_between_checks;
@@ -47,13 +61,13 @@ int ResourceGuard::resume(lua_State* thread, int argument_count, Budget& budget)
   lua_sethook(thread, hook, LUA_MASKCOUNT, budget.hook_interval);
 
   budget.cpu.start();
-  int result_count = 0;
-  const int status = lua_resume(thread, nullptr, argument_count, &result_count);
-  budget.cpu.stop();
+}
+
+void ResourceGuard::end(int status) {
+  budget_->cpu.stop();
 
   if (refused_size_ != 0 || status == LUA_ERRMEM) exceed(FaultKind::memory);
   budget_ = nullptr;
-  return status;
 }
 
 void ResourceGuard::collect(lua_State* lua) {
@@ -61,12 +75,19 @@ void ResourceGuard::collect(lua_State* lua) {
   live_after_collection_ = used_;
 }
 
-// Lua collects before it gives up on an object, but not on a buffer, which garbage alone could then deny.
-void ResourceGuard::collect_if_due(lua_State* lua) {
+bool ResourceGuard::is_filled(std::size_t quarters) {
   live_after_collection_ = std::min(live_after_collection_, used_);
-  if (used_ > (live_after_collection_ + budget_->max_memory) / 2 &&
-      used_ - live_after_collection_ > budget_->max_memory / 16)
-    collect(lua);
+  const std::size_t max = budget_->max_memory;
+  const std::size_t room =
+      std::max(ceiling_of_large(max) - std::min(live_after_collection_, ceiling_of_large(max)), max / 8);
+  return used_ - live_after_collection_ > room / 4 * quarters;
+}
+
+void ResourceGuard::collect_in_run() {
+  const Duration before = budget_->cpu.read();
+  collect(thread_);
+  // The garbage of a request that has made little is that of others.
+  if (budget_->allocated < budget_->max_memory / 16) budget_->cpu.refund(budget_->cpu.read() - before);
 }
 
 void ResourceGuard::switch_to(lua_State* thread) {
@@ -82,7 +103,7 @@ void ResourceGuard::hook(lua_State* thread, lua_Debug* /*event*/) {
   ResourceGuard& self = of(thread);
   if (!self.is_exceeded()) {
     self.check_every(self.budget_->hook_interval);
-    self.collect_if_due(thread);
+    if (self.is_filled(3)) self.collect_in_run();
   } else if (lua_isyieldable(thread) != 0) {
     // No pcall can catch a yield, and the thread is never resumed.
     lua_yield(thread, 0);

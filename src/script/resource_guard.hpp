@@ -29,6 +29,8 @@ struct Budget {
   /// Instructions between checks. It falls as values grow, since one instruction may go through a whole
   /// value.
   int hook_interval = max_hook_interval;
+  /// Coroutines that are being closed, each by a `__close` of the last.
+  int closing_depth = 0;
   /// Once it is set, no further instruction runs.
   std::optional<Fault> exceeded;
 };
@@ -44,8 +46,9 @@ class ResourceGuard {
     return *static_cast<ResourceGuard*>(guard);
   }
 
-  /// Runs the thread until it ends, fails or yields, and gives Lua's status.
-  int resume(lua_State* thread, int argument_count, Budget& budget);
+  /// A run of the thread lies between these.
+  void begin(lua_State* thread, Budget& budget);
+  void end(int status);
   /// Collects all garbage, outside a run.
   void collect(lua_State* lua);
   std::size_t used() const { return used_; }
@@ -75,7 +78,9 @@ class ResourceGuard {
   bool is_exceeded();
   void exceed(FaultKind kind);
   void check_every(int instructions);
-  void collect_if_due(lua_State* lua);
+  /// Whether garbage has taken that many quarters of the room that the last collection left.
+  bool is_filled(std::size_t quarters);
+  void collect_in_run();
 
   BlockCache blocks_;
   std::size_t used_ = 0;

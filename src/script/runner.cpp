@@ -44,10 +44,11 @@ Progress Runner::simulate_request(http::Exchange& exchange, std::vector<std::str
   return progress;
 }
 
-void Runner::simulate_response(http::Exchange& exchange) const {
+void Runner::simulate_response(http::Exchange& exchange, std::vector<std::string>& notes) const {
   std::optional<Invocation>& invocation = invocation_of(*this, exchange);
-  if (invocation && invocation->wants_response())
-    invocation->finish_simulated(invocation->start(Phase::response));
+  if (!invocation || !invocation->wants_response()) return;
+  invocation->finish_simulated(invocation->start(Phase::response));
+  notes = invocation->notes();
 }
 
 }  // namespace tidegate::script

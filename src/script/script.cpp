@@ -68,8 +68,9 @@ std::vector<Call> calls_in(const Script::Source& source) {
 }
 
 /// Nothing if there is no such file beside the script, or below it.
-std::optional<Script::Source> read_module(const std::string& name, const std::filesystem::path& folder,
+std::optional<Script::Source> read_module(const std::string& name, const Script::Source& script,
                                           config::Reader& reader) {
+  const std::filesystem::path& folder = script.folder;
   static const RE2 valid(R"([\w-]+([./][\w-]+)*)");
   if (!RE2::FullMatch(name, valid)) return std::nullopt;
   std::string path = name;
@@ -78,7 +79,7 @@ std::optional<Script::Source> read_module(const std::string& name, const std::fi
   reader.depend_on(folder / path);
   std::error_code ignored;
   if (!exists(folder / path, ignored)) return std::nullopt;
-  return Script::Source{path, config::read_file(folder / path), folder};
+  return Script::Source{script.folder_name / path, config::read_file(folder / path)};
 }
 
 }  // namespace
@@ -87,6 +88,7 @@ Script::Script(const Source& source, ConfigValue settings, config::Reader& reade
     : bytecode(compile(source, "local _ENV = ...;")),
       config(std::move(settings)),
       mentions_globals(contains(source.text, "_G")) {
+  config.find_secrets(reader.secrets, secrets);
   for (std::deque<Source> unread{source}; !unread.empty(); unread.pop_front()) {
     for (const auto& [function, argument, is_indirect] : calls_in(unread.front())) {
       sets_consumer |= function == "set_consumer";
@@ -95,7 +97,7 @@ Script::Script(const Source& source, ConfigValue settings, config::Reader& reade
       if (function == "tidegate.call" || function == "set_upstream") upstreams.push_back(argument);
       if (function != "require" || modules.contains(argument.name)) continue;
 
-      std::optional<Source> found = read_module(argument.name, source.folder, reader);
+      std::optional<Source> found = read_module(argument.name, source, reader);
       if (!found && !is_indirect) missing_modules.push_back(argument);
       if (!found) continue;
       if (modules.size() == max_modules)
@@ -104,6 +106,24 @@ Script::Script(const Source& source, ConfigValue settings, config::Reader& reade
       unread.push_back(std::move(*found));
     }
   }
+}
+
+std::string Script::without_secrets(std::string message) const {
+  // Shorter ones would be found everywhere.
+  constexpr std::size_t min_size = 4;
+  constexpr std::size_t telling_size = 16;
+  constexpr std::string_view hidden = "<hidden>";
+  for (const std::string& secret : secrets) {
+    const std::string spelling = printable(secret);
+    const std::string start = spelling.substr(0, telling_size);
+    for (std::size_t at = 0; start.size() >= min_size && (at = message.find(start, at)) != std::string::npos;
+         at += hidden.size()) {
+      const auto shown =
+          std::ranges::mismatch(spelling, std::string_view(message).substr(at)).in1 - spelling.begin();
+      message.replace(at, static_cast<std::size_t>(shown), hidden);
+    }
+  }
+  return message;
 }
 
 }  // namespace tidegate::script

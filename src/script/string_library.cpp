@@ -48,7 +48,7 @@ class Search {
     const Capture& capture = matcher_.captures()[index];
     if (capture.kind == Capture::Kind::open) fail("unfinished capture");
     if (capture.kind == Capture::Kind::position)
-      return lua_pushinteger(lua_, static_cast<lua_Integer>(capture.start + 1));
+      return lua_pushinteger(lua_, static_cast<lua_Integer>(capture.start) + 1);
     push(lua_, subject_.substr(capture.start, capture.size));
   }
 
@@ -78,7 +78,7 @@ std::size_t start_argument(lua_State* lua, std::string_view subject) {
 }
 
 int push_range(lua_State* lua, std::size_t start, std::size_t end) {
-  lua_pushinteger(lua, static_cast<lua_Integer>(start + 1));
+  lua_pushinteger(lua, static_cast<lua_Integer>(start) + 1);
   lua_pushinteger(lua, static_cast<lua_Integer>(end));
   return 2;
 }

@@ -1,4 +1,5 @@
 #include <array>
+#include <span>
 #include <vector>
 
 #include <openssl/evp.h>
@@ -29,18 +30,21 @@ int sha256(lua_State* lua) {
   return push(lua, {reinterpret_cast<const char*>(digest.words.data()), sizeof digest.words});
 }
 
-int hmac(lua_State* lua) {
-  static constexpr std::array<const char*, 5> algorithms = {"sha1", "sha256", "sha384", "sha512", nullptr};
-  const char* algorithm =
-      algorithms.at(static_cast<std::size_t>(luaL_checkoption(lua, 1, nullptr, algorithms.data())));
-  const std::string_view key = input_argument(lua, 2);
-  const std::string_view data = input_argument(lua, 3);
+std::string hmac_of(const char* algorithm, std::string_view key, std::string_view data) {
   std::array<unsigned char, EVP_MAX_MD_SIZE> mac{};
   std::size_t size = 0;
   if (EVP_Q_mac(nullptr, "HMAC", nullptr, algorithm, nullptr, key.data(), key.size(),
                 net::unsigned_bytes(data), data.size(), mac.data(), mac.size(), &size) == nullptr)
     fail("cannot make an HMAC: {}", net::take_openssl_error());
-  return push(lua, {reinterpret_cast<const char*>(mac.data()), size});
+  return {reinterpret_cast<const char*>(mac.data()), size};
+}
+
+int hmac(lua_State* lua) {
+  static constexpr std::array<const char*, 5> algorithms = {"sha1", "sha256", "sha384", "sha512", nullptr};
+  const char* algorithm =
+      algorithms.at(static_cast<std::size_t>(luaL_checkoption(lua, 1, nullptr, algorithms.data())));
+  const std::string_view key = input_argument(lua, 2);
+  return push(lua, hmac_of(algorithm, key, input_argument(lua, 3)));
 }
 
 int hex(lua_State* lua) {
@@ -89,33 +93,42 @@ const RE2& pattern_argument(lua_State* lua) {
   return *cache.emplace(text, std::move(pattern)).first->second;
 }
 
+/// RE2 cannot be interrupted, so a search that could take too long is not begun.
+void require_time(lua_State* lua, const RE2& pattern, std::size_t size, double nanoseconds_per_step) {
+  ResourceGuard& guard = ResourceGuard::of(lua);
+  const std::size_t steps = size * static_cast<std::size_t>(pattern.ProgramSize());
+  const Duration max_cpu = guard.budget().max_cpu;
+  if (static_cast<double>(steps) * nanoseconds_per_step > static_cast<double>(max_cpu.count()))
+    fail("a text of {} bytes is too long for this pattern, with a cpu of {}", size, format_duration(max_cpu));
+  guard.spend(steps);
+}
+
 /// As string.match does, it gives the groups, or else the whole match.
 int match(lua_State* lua) {
-  const std::string_view text = text_argument(lua, 1);
+  const std::string_view subject = text_argument(lua, 1);
+  const re2::StringPiece text(subject.data(), subject.size());
   const RE2& pattern = pattern_argument(lua);
-  // RE2 cannot be interrupted, and at worst takes a step for each byte at each of its instructions.
-  constexpr std::size_t max_steps_per_nanosecond = 4;
-  ResourceGuard& guard = ResourceGuard::of(lua);
-  const std::size_t steps = text.size() * static_cast<std::size_t>(pattern.ProgramSize());
-  if (steps > max_steps_per_nanosecond * static_cast<std::size_t>(guard.budget().max_cpu.count()))
-    fail("a text of {} bytes is too long for this pattern, with a cpu of {}", text.size(),
-         format_duration(guard.budget().max_cpu));
-  guard.spend(steps);
-
+  // Where a match lies is nearly always found by a DFA. Its groups take a step for each byte and instruction.
+  require_time(lua, pattern, text.size(), 0.125);
+  re2::StringPiece whole;
+  if (!pattern.Match(text, 0, text.size(), RE2::UNANCHORED, &whole, 1)) return push_or_nil(lua, {});
   const int group_count = pattern.NumberOfCapturingGroups();
+  if (group_count == 0) return push(lua, {whole.data(), whole.size()});
+
+  require_time(lua, pattern, whole.size(), 4);
   std::vector<re2::StringPiece> groups(static_cast<std::size_t>(group_count) + 1);
-  if (!pattern.Match({text.data(), text.size()}, 0, text.size(), RE2::UNANCHORED, groups.data(),
-                     group_count + 1))
-    return push_or_nil(lua, {});
-  if (group_count > 0) groups.erase(groups.begin());
-  luaL_checkstack(lua, group_count + 1, "too many groups");
-  for (const re2::StringPiece group : groups) push(lua, {group.data(), group.size()});
-  return static_cast<int>(groups.size());
+  const auto start = static_cast<std::size_t>(whole.data() - text.data());
+  pattern.Match(text, start, start + whole.size(), RE2::ANCHOR_BOTH, groups.data(), group_count + 1);
+  luaL_checkstack(lua, group_count, "too many groups");
+  for (const re2::StringPiece group : std::span(groups).subspan(1)) push(lua, {group.data(), group.size()});
+  return group_count;
 }
 
 }  // namespace
 
 void add_text_functions(lua_State* lua) {
+  // OpenSSL takes milliseconds to load its algorithms, which would count against the first request.
+  hmac_of("sha256", "key", "");
   add_functions(lua, {{"sha256", bound<sha256>},
                       {"hmac", bound<hmac>},
                       {"hex", bound<hex>},

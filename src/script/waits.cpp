@@ -41,8 +41,7 @@ bool take_body(RequestContext& request, std::string text) {
           : decode(is_response ? exchange.response.headers : exchange.request.headers, text, max_size);
   if (result != DecodeResult::done) return refuse_body(request, result);
   (is_response ? request.response_body : request.request_body) = {std::move(text), true};
-  // The client has had its "100 Continue".
-  if (!is_response) exchange.request.headers.remove_any(http::set_of(http::Field::expect));
+
   return true;
 }
 

@@ -24,6 +24,7 @@ class ScriptBounds : public ScriptTest {
   }
 };
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma)
 TEST_F(ScriptBounds, EndALoopWhateverSurroundsIt) {
   expect_all_end(
       {"spin()", "local function again() return again() end again()", "while true do pcall(spin) end",
@@ -89,6 +90,8 @@ TEST_F(ScriptBounds, EndEndlessRecursion) {
                  AnyOf(HasSubstr("stack overflow"), HasSubstr("ran out of memory")), "cpu: 10s");
 }
 
+// NOLINTEND(bugprone-suspicious-missing-comma)
+
 TEST_F(ScriptBounds, LetGarbageCostNoLaterRequest) {
   serve("function on_request() return {status = 200, body = #('x'):rep(1200000)} end", "cpu: 10s",
         "server: {workers: 1, lua_memory: 4MiB}");
@@ -125,9 +128,40 @@ TEST_F(ScriptBounds, CountCpuOverAllWaits) {
               HasSubstr("used over its cpu of 3ms"));
 }
 
-TEST_F(ScriptBounds, DoNotFreeAModuleThatKeepsFailing) {
-  folder.write("slow.lua", "for _ = 1, 1e5 do end error('no')");
-  expect_all_end({"while true do pcall(require, 'slow') end"}, HasSubstr("used over its cpu"), "cpu: 20ms");
+TEST_F(ScriptBounds, GiveAModuleThatKeepsFailingItsAllowanceOnce) {
+  folder.write("slow.lua", "while tidegate.shared.get('spin') do end");
+
+  serve("function on_request() tidegate.shared.set('spin', true); require 'slow' end", "cpu: 20ms");
+  for (const char* bound : {"cpu of 250ms", "cpu of 20ms"}) {
+    EXPECT_EQ(gateway.get().summary(), "500 script_error");
+    EXPECT_THAT(last_failure(), HasSubstr(bound));
+  }
+}
+
+TEST_F(ScriptBounds, EndCoroutinesThatCloseOneAnother) {
+  EXPECT_THAT(run(R"(local last
+    for _ = 1, 20000 do
+      local before = last
+      last = coroutine.create(function()
+        local _ <close> = setmetatable({}, {__close = function() assert(coroutine.close(before)) end})
+        coroutine.yield()
+      end)
+      coroutine.resume(last)
+    end
+    return coroutine.close(last))"),
+              HasSubstr("close one another"));
+}
+
+TEST_F(ScriptBounds, KeepAModuleThroughAFaultThatIsNotItsOwn) {
+  folder.write("counter.lua",
+               "local n, ballast = 0, ('x'):rep(1200000) return function() n = n + 1 return n, ballast end");
+  serve(
+      "function on_request(r) if r:query('bad') then ('x'):rep(1e9) end return {status = 200, body = "
+      "(require('counter')())} end",
+      "cpu: 10s", "server: {workers: 1, lua_memory: 4MiB}");
+  EXPECT_EQ(gateway.get().summary(), "200 1");
+  EXPECT_EQ(gateway.get("/?bad").summary(), "500 script_error");
+  EXPECT_EQ(gateway.get().summary(), "200 2");
 }
 
 using ScriptSandbox = ScriptTest;
@@ -143,7 +177,8 @@ TEST_F(ScriptSandbox, HasNoWayOut) {
   EXPECT_THAT(run("setmetatable({}, {__gc = print})"), HasSubstr("__gc is not available"));
   EXPECT_THAT(run("collectgarbage('stop')"), HasSubstr("invalid option"));
   EXPECT_EQ(run("coroutine.yield()"), "script.lua:1: attempt to yield from outside a coroutine");
-  EXPECT_EQ(run("error({})"), "script.lua:1: raised a table as an error");
+  EXPECT_THAT(run("error({})"), StartsWith("script.lua:1: raised a table as an error"));
+  EXPECT_THAT(run("os.time()"), HasSubstr("there is tidegate.now()"));
   EXPECT_EQ(run(R"(error("a\nb", 0))"), R"(script.lua:1: a\x0ab)");
 }
 
@@ -171,6 +206,8 @@ TEST_F(ScriptSandbox, RefusesChangesToWhatRequestsShare) {
   EXPECT_EQ(run("return getmetatable(''), getmetatable(_G), getmetatable(string), getmetatable(request), "
                 "getmetatable(tidegate.json.array()), (select(2, pairs(config))) == config"),
             "false false false false false true");
+  folder.write("leaky.lua", "seen = {}");
+  EXPECT_THAT(run("require 'leaky'"), HasSubstr(R"(makes the table "seen" a global)"));
   EXPECT_THAT(run("setmetatable(string, nil)"), HasSubstr("protected metatable"));
 }
 
@@ -198,6 +235,23 @@ TEST_F(ScriptFailures, AreLoggedWithTheirLineAndHiddenFromTheClient) {
   EXPECT_EQ(backend.count(), 0);
 }
 
+TEST_F(ScriptFailures, ShowNoSecret) {
+  const std::string options = "config: {api_key: " + std::string(90, 's') + R"(, tokens: ["two\nlines"]})";
+  EXPECT_EQ(run("error(config.api_key .. ' ' .. config.tokens[1])", {}, options),
+            "script.lua:1: <hidden> <hidden>");
+  EXPECT_THAT(run("request:set_path(config.api_key)", {}, options), HasSubstr(R"("<hidden>...")"));
+  folder.write("script.lua", "error(config.api_key)");
+  EXPECT_THAT(gateway.reload(config(options)).errors, testing::ElementsAre(testing::EndsWith(": <hidden>")));
+}
+
+TEST_F(ScriptFailures, CloseTheirVariablesWithinTheBudget) {
+  const std::string closing =
+      "local _ <close> = setmetatable({}, {__close = function() tidegate.shared.incr('n'); while true do end "
+      "end}) ";
+  EXPECT_EQ(run(closing + "error('boom')", {}, "cpu: 100ms"), "script.lua:1: boom");
+  EXPECT_EQ(run("return tidegate.shared.get('n')"), "1");
+}
+
 TEST_F(ScriptFailures, LeaveNoTraceWhenAllowed) {
   serve(R"(function on_request(r)
     r:set_header("X-A", "new"); r:set_path("/new"); r:set_upstream("other"); r:set_consumer("x"); r:set_body(r:body() .. "!")
@@ -208,6 +262,7 @@ TEST_F(ScriptFailures, LeaveNoTraceWhenAllowed) {
   EXPECT_EQ(backend.last().target + backend.last().headers.get("X-A") + backend.last().headers.get("ETag"),
             "/oldold1");
   EXPECT_TRUE(gateway.access_log().at(0).at("consumer").is_null());
+  EXPECT_THAT(gateway.access_log().at(0).at("script_error").as_string().c_str(), testing::EndsWith("boom"));
 
   serve(
       "function on_response(r) r.status = 204; r:set_header('X-A', 1); r:set_body(r:body() .. '!'); while "

@@ -45,8 +45,7 @@ TEST_F(ScriptCalls, GiveTheReasonOfAFailure) {
 }
 
 TEST_F(ScriptCalls, AreCheckedAndBounded) {
-  EXPECT_THAT(run("tidegate.call('other', {url = '/'})"),
-              HasSubstr(R"(method, path, headers, body, not "url")"));
+  EXPECT_THAT(run("tidegate.call('other', {url = '/'})"), HasSubstr(R"(unknown key "url")"));
   EXPECT_THAT(run("tidegate.call('other', {path = '/a/../b'})"), HasSubstr("dot segment"));
   EXPECT_THAT(run("tidegate.call('other', {method = 'GET /'})"), HasSubstr("not a method"));
   EXPECT_THAT(run("('x'):gsub('.', function() tidegate.call('other') end)"), HasSubstr("cannot wait"));
@@ -83,7 +82,10 @@ TEST_F(ScriptCalls, SuspendTheScriptAndNotTheWorker) {
 
 TEST_F(ScriptCalls, EndWhenTheClientLeaves) {
   other.set_handler(held(gate));
-  serve("function on_request(r) r:body(); tidegate.call('other'); tidegate.count('went_on') end");
+  serve(
+      "function on_request(r) local _ <close> = setmetatable({}, {__close = function() "
+      "tidegate.count('closed') end})\n"
+      "r:body(); tidegate.call('other'); tidegate.count('went_on') end");
   for (const Version version : {Version::http1, Version::http2}) {
     const int before = other.count();
     Call in_call = gateway.client({.version = version}).start();
@@ -97,7 +99,7 @@ TEST_F(ScriptCalls, EndWhenTheClientLeaves) {
     in_body.cancel();
   }
   EXPECT_EQ(gateway.await_metric(R"(requests_total{route="all",code="499"})", 4), 4);
-  EXPECT_TRUE(script_status().at("counts").as_object().empty());
+  EXPECT_EQ(script_status().at("counts"), (boost::json::object{{"closed", 4}}));
   gate.open();
   EXPECT_EQ(gateway.get().status, 200);
   EXPECT_EQ(script_status().at("counts").at("went_on"), 1);

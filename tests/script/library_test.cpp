@@ -117,6 +117,11 @@ TEST_F(ScriptLibraries, HashEncodeAndMatch) {
   EXPECT_EQ(run("return tidegate.match('v12', [[\\d+]]), tidegate.match('a', 'b'), tidegate.match('k=v', "
                 "'(?i)(K)=(.)')"),
             "12 nil k v");
+  EXPECT_EQ(run("return tidegate.match(('x'):rep(9e5) .. ' k=v ', [[\\b(k)=(v)\\b]])", {}, "cpu: 1s"), "k v");
+  EXPECT_THAT(
+      run("tidegate.match(('x='):rep(9e5), '(.*)=(.*)=(.*)=(.*)=(.*)=(.*)=(.*)=(.*)=(.*)=(.*)=(.*)=(.*)')",
+          {}, "cpu: 1s"),
+      HasSubstr("too long for this pattern"));
   EXPECT_THAT(run("tidegate.match('', '(')"), HasSubstr("bad argument #2 to 'match' (missing )"));
   EXPECT_THAT(run("tidegate.hmac('md4', '', '')"), HasSubstr("invalid option 'md4'"));
   EXPECT_NEAR(std::stod(run("return tidegate.now()")), static_cast<double>(time(nullptr)), 600);

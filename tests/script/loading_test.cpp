@@ -41,6 +41,9 @@ TEST_F(ScriptLoading, GivesTheFileAndLineOfAnError) {
   EXPECT_THAT(folder.errors(with_script("on_request = 1")), HasSubstr("on_request is a number"));
   EXPECT_THAT(folder.errors(with_script("\x1bLua")), HasSubstr("binary chunk"));
   EXPECT_THAT(folder.errors(with_script({"\xff\xfex\0", 4})), HasSubstr("save it as UTF-8"));
+  EXPECT_THAT(folder.errors("filters: [{lua: 'function on_request() end'}]"),
+              HasSubstr(R"(goes under "code")"));
+  EXPECT_THAT(folder.errors("filters: [{lua: {code: 'x = ${HOME}'}}]"), HasSubstr("takes no ${...}"));
   EXPECT_THAT(folder.errors(with_script(handler, "code: x")), HasSubstr("code"));
   EXPECT_THAT(folder.errors(R"(
     filters:
@@ -70,6 +73,13 @@ TEST_F(ScriptLoading, CompilesAndWatchesModules) {
 
   folder.write("lib/two.lua", "return require 'lib.one'");
   EXPECT_THAT(folder.errors(with_script("require 'lib.one'" + handler)), HasSubstr("requires itself"));
+  folder.write("lib/two.lua", "while true do end");
+  EXPECT_THAT(folder.errors(with_script("function on_request() require 'lib.two' end")),
+              HasSubstr("lib/two.lua:1: used over its cpu"));
+  folder.write("lib/two.lua", "error('no')");
+  folder.write("lib/main.lua", "function on_request() require 'two' end");
+  EXPECT_THAT(folder.warnings("filters: [{lua: lib/main.lua}]"),
+              HasSubstr("fails to load: lib/two.lua:1: no"));
 }
 
 TEST_F(ScriptLoading, WarnsOfLikelySlips) {
@@ -149,6 +159,17 @@ TEST_F(ScriptReloads, KeepSharedValuesAndTheLastGoodScript) {
   EXPECT_FALSE(gateway.reload(config()).ok());
   EXPECT_EQ(gateway.get().summary(), "200 now 3");
   EXPECT_EQ(script_status().at("requests"), 3);
+}
+
+TEST_F(ScriptReloads, SeeEveryChange) {
+  EXPECT_EQ(run("return config.n", {}, "config: {n: 1}"), "1");
+  EXPECT_EQ(run("return config.n", {}, "config: {n: 1.0}"), "1.0");
+
+  const std::string with_code = respond_behind(R"({lua: {code: 'on_request = require "part"'}})");
+  for (const char* text : {"return type", "return function() end"}) {
+    std::ofstream(gateway.file().parent_path() / "part.lua") << text;
+    EXPECT_THAT(gateway.reload(with_code).changed, testing::Contains(HasSubstr("all")));
+  }
 }
 
 TEST_F(ScriptReloads, LeaveNoOldScriptInMemory) {

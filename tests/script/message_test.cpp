@@ -143,7 +143,7 @@ TEST_F(ScriptMessages, AnswerByThemselves) {
            {"{}", "not nil"},
            {"{status = 101}", "not 101"},
            {"{status = 200.5}", "not 200.5"},
-           {"{status = 200, bdy = ''}", R"(not "bdy")"},
+           {"{status = 200, bdy = ''}", R"(unknown key "bdy")"},
            {"{status = 200, body = {}}", "is text"},
            {R"({status = 200, headers = {A = "\n"}})", "line break"},
            {"{status = 200, headers = {'A'}}", "go by name"}}) {
@@ -184,6 +184,21 @@ TEST_F(ScriptMessages, KeepFramingTrueWhateverTheStatus) {
   serve("function on_response(response) response:set_body(response:body() .. '!') end");
   EXPECT_FALSE(client.fetch({.method = "HEAD"}).headers.has("Content-Length"));
   EXPECT_EQ(client.get().summary(), "200 body!");
+}
+
+TEST_F(ScriptMessages, KeepPartsAndResetsTrue) {
+  backend.set_handler(
+      answer_with({.status = 206, .headers = {{"Content-Range", "bytes 0-3/9"}}, .body = "part"}));
+  serve(
+      "function on_response(r, request) r.status = tonumber(request:query('to')); if request:query('set') "
+      "then r:set_body('new') end end");
+  EXPECT_EQ(gateway.get("/?to=206").headers.get("Content-Range"), "bytes 0-3/9");
+  EXPECT_FALSE(gateway.get("/?to=200").headers.has("Content-Range"));
+  EXPECT_EQ(gateway.get("/?to=205").summary(), "205");
+  EXPECT_EQ(gateway.get("/?to=206&set").summary(), "500 script_error");
+  EXPECT_EQ(gateway.get("/?to=200&set").summary(), "200 new");
+  serve("function on_request() return {status = 205, body = 'x'} end");
+  EXPECT_EQ(gateway.get().summary(), "205");
 }
 
 TEST_F(ScriptMessages, SeeAndReplaceARefusal) {
@@ -270,8 +285,8 @@ TEST_F(ScriptMessages, AddFieldsToTheAccessLog) {
 
 class ScriptedBodies : public PairingTest {
  protected:
-  void serve_script(Handler handler, std::string_view code, std::string_view upstream = "") {
-    serve(std::move(handler), upstream, fmt::format("filters: [{{lua: {{code: '{}', cpu: 10s}}}}]", code));
+  void serve_script(const Handler& handler, std::string_view code, std::string_view upstream = "") {
+    serve(handler, upstream, fmt::format("filters: [{{lua: {{code: '{}', cpu: 10s}}}}]", code));
   }
 };
 INSTANTIATE_TEST_SUITE_P(Over, ScriptedBodies, testing::ValuesIn(all_pairings()),
@@ -286,6 +301,16 @@ TEST_P(ScriptedBodies, AreReplacedBothWays) {
   Client client = connect();
   EXPECT_TRUE(client.post("/", body).body == body + "12");
   EXPECT_EQ(client.get().summary(), "200 12");
+}
+
+TEST_P(ScriptedBodies, AreAskedForByTheGatewayItself) {
+  serve_script(echo(), "function on_request(r) r:body() end");
+  Call call = connect().open({.method = "POST", .headers = {{"Expect", "100-continue"}}});
+  ASSERT_EQ(call.next_status(), 100);
+  call.send("abc");
+  call.finish();
+  EXPECT_EQ(call.reply().summary(), "200 abc");
+  EXPECT_FALSE(backend().last().headers.has("Expect"));
 }
 
 TEST_P(ScriptedBodies, AreReplacedUnread) {

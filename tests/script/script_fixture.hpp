@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include <boost/json.hpp>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "support/files.hpp"
@@ -15,19 +17,20 @@ class ScriptTest : public testing::Test {
  protected:
   /// `options` are further keys of the filter, and `rest` further top-level keys. The default CPU bound is
   /// one that no sanitizer reaches.
-  std::string config(std::string_view options = "cpu: 10s", std::string_view rest = "") const {
+  std::string config(std::string_view options = "", std::string_view rest = "") const {
     return yaml(R"(
       upstreams: {app: {endpoints: ["$1"]}, other: {endpoints: ["$2"], retries: off}}
       routes:
         - {name: plain, match: {prefix: /plain}, respond: {body: plain}}
-        - {name: all, upstream: app, filters: [{lua: {file: "$3", $4}}]}
+        - {name: all, upstream: app, filters: [{lua: {file: "$3", $5$4}}]}
       )",
-                backend, other, folder / "script.lua", options) +
+                backend, other, folder / "script.lua", options,
+                options.starts_with("cpu") ? "" : "cpu: 10s, ") +
            "\n" + std::string(rest.starts_with("server:") ? "" : "server: {workers: 1}\n") +
            std::string(rest);
   }
 
-  void serve(std::string_view script, std::string_view options = "cpu: 10s", std::string_view rest = "") {
+  void serve(std::string_view script, std::string_view options = "", std::string_view rest = "") {
     folder.write("script.lua", script);
     const gateway::ReloadResult result = gateway.reload(config(options, rest));
     ASSERT_THAT(result.errors, testing::IsEmpty());
@@ -44,8 +47,8 @@ class ScriptTest : public testing::Test {
   }
 
   /// Runs the statements on line 1 of an `on_request`. Gives what they return, or else why they failed.
-  std::string run(std::string_view statements, const Request& request = {},
-                  std::string_view options = "cpu: 10s", std::string_view rest = "") {
+  std::string run(std::string_view statements, const Request& request = {}, std::string_view options = "",
+                  std::string_view rest = "") {
     serve(fmt::format("local function run(request) {} end\n"
                       "function on_request(request)\n"
                       "  local results = table.pack(run(request))\n"

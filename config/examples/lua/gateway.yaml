@@ -17,7 +17,8 @@ routes:
   - name: orders
     match: {prefix: /orders}
     filters:
-      - lua: {file: remove_fields.lua, config: {fields: [cost_price, supplier]}}
+      # The default 10ms would not do for a reply of the whole max_body.
+      - lua: {file: remove_fields.lua, cpu: 100ms, config: {fields: [cost_price, supplier]}}
     upstream: orders
 
   - name: tenants

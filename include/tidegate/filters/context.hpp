@@ -55,6 +55,8 @@ struct Context {
 
   // These are about the list that the filter is in.
   config::Place place;
+  /// The entry's own id, or else the set that it comes from, or empty text.
+  std::string_view entry_name;
   /// For an entry of a filter set: who uses it, as the end of a message.
   std::string use_of_set;
   /// Whether the first release could have had the entry, in its form and at its place.

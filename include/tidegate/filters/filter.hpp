@@ -134,7 +134,9 @@ class Filter {
   }
 
   /// The way back of a simulated request.
-  virtual void simulate_response(http::Exchange& exchange) const { on_response(exchange); }
+  virtual void simulate_response(http::Exchange& exchange, Simulation& /*simulation*/) const {
+    on_response(exchange);
+  }
   /// Such a filter may change anything in a request, and send it to any upstream.
   virtual bool runs_script() const { return false; }
   /// Otherwise each of its waits, but for `next` and a whole body, ends at the route's response timeout.

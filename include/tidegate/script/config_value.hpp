@@ -12,7 +12,8 @@ namespace tidegate::script {
 /// Any YAML, as a script's `config` has it.
 struct ConfigValue {
   using List = std::vector<ConfigValue>;
-  using Map = config::Named<ConfigValue>;
+  struct Member;
+  using Map = std::vector<Member>;
 
   /// Takes a map. What comes from ${...} is always text, and a secret.
   struct Format {
@@ -22,7 +23,15 @@ struct ConfigValue {
     static bool absent(const ConfigValue& value);
   };
 
-  std::variant<Map, List, std::string, std::int64_t, double, bool, std::monostate> content;
+  /// Adds each value that is among the secrets.
+  void find_secrets(const TextSet& secrets, std::vector<std::string>& found) const;
+
+  std::variant<std::monostate, Map, List, std::string, std::int64_t, double, bool> content;
+};
+
+struct ConfigValue::Member {
+  std::string key;
+  ConfigValue value;
 };
 
 }  // namespace tidegate::script

@@ -43,7 +43,7 @@ struct Runner {
 
   /// These send no call, and change neither `shared` nor the counts. `notes` say what the script did.
   Progress simulate_request(http::Exchange& exchange, std::vector<std::string>& notes) const;
-  void simulate_response(http::Exchange& exchange) const;
+  void simulate_response(http::Exchange& exchange, std::vector<std::string>& notes) const;
 
   /// What logs and metrics call it.
   std::string name;

@@ -20,6 +20,8 @@ struct Script {
     std::string text;
     /// Where its modules are.
     std::filesystem::path folder;
+    /// What messages call that.
+    std::filesystem::path folder_name;
     /// For code that stands in a config file.
     int first_line = 1;
   };
@@ -34,11 +36,15 @@ struct Script {
   /// Reads each module that a `require` names, and has a reload depend on it. Throws config::Invalid.
   Script(const Source& source, ConfigValue settings, config::Reader& reader);
 
+  /// With the secrets of its `config` hidden, even one that has been escaped or cut short.
+  std::string without_secrets(std::string message) const;
+
   /// It takes the table of its globals as its argument.
   std::string bytecode;
   /// Their bytecode, by the name that `require` takes.
   std::map<std::string, std::string, std::less<>> modules;
   ConfigValue config;
+  std::vector<std::string> secrets;
 
   // What the text of the script and its modules shows.
   std::vector<Mention> missing_modules;

@@ -105,6 +105,37 @@ void repeated_rs256_token(benchmark::State& state) {
 }
 BENCHMARK(repeated_rs256_token);
 
+/// With the argument 0, the same request has no script.
+void lua_copies_a_header(benchmark::State& state) {
+  constexpr std::string_view filter = R"({lua: {code: 'function on_request(request)
+      request:set_header("X-Language", request:header("Accept-Language")) end'}})";
+  serve(state,
+        *load({}, fmt::format("routes: [{{name: all, respond: {{}}, filters: [{}]}}]",
+                              state.range(0) != 0 ? filter : "")),
+        [](http::Request& request) {
+          for (const char* name : {"User-Agent", "Accept", "Accept-Encoding", "Accept-Language", "Referer",
+                                   "Cookie", "Sec-CH-UA", "Sec-CH-UA-Mobile", "Sec-CH-UA-Platform",
+                                   "Sec-Fetch-Dest", "Sec-Fetch-Mode", "Sec-Fetch-Site"})
+            request.headers.add_borrowed(name, "en-GB,en;q=0.9,de;q=0.8");
+        });
+}
+BENCHMARK(lua_copies_a_header)->Arg(0)->Arg(1);
+
+void lua_recodes_100_kib_of_json(benchmark::State& state) {
+  const TempDir dir;
+  std::string json;
+  for (int i = 0; json.size() < 100 * 1024; ++i)
+    json += fmt::format(
+        R"({{"id":{0},"name":"item {0}","price":{0}.5,"tags":["new","sale"],"in_stock":true}},)", i);
+  dir.write("a.lua", "function on_request() tidegate.json.encode(tidegate.json.decode(config.text)) end");
+  serve(state,
+        *load(dir, fmt::format("routes: [{{name: all, respond: {{}}, filters: [lua: {{file: a.lua, cpu: 1s, "
+                               "config: {{text: '[{}0]'}}}}]}}]",
+                               json)),
+        [](http::Request&) {});
+}
+BENCHMARK(lua_recodes_100_kib_of_json);
+
 }  // namespace
 
 }  // namespace tidegate::test
