@@ -16,7 +16,8 @@ enum Slot { function_slot = 1, globals_metatable_slot, modules_slot, tried_modul
 /// For what a state does once for a script: it is not the doing of the request that happens to come first.
 /// Only what succeeds is free, or a loop could fail at it for ever.
 void run_outside_budget(lua_State* lua, const auto& work) {
-  constexpr Duration allowance = 250ms;
+  // What has passed the check of its config must not fail on a busier core.
+  const Duration allowance = RequestContext::of(lua).exchange == nullptr ? 250ms : 1s;
   struct Extension {
     ~Extension() {
       budget.max_cpu = max_cpu;

@@ -33,6 +33,7 @@ Interpreter::Interpreter() : lua_(lua_newstate(ResourceGuard::allocate, &guard_)
   lua_atpanic(lua_.get(), throw_bad_alloc);
   // Each new thread gets a copy.
   *static_cast<Interpreter**>(lua_getextraspace(lua_.get())) = this;
+  ResourceGuard::pace_collector(lua_.get());
   open_sandbox(lua_.get());
   register_message_type(lua_.get());
 }

@@ -45,14 +45,33 @@ bool ResourceGuard::admit(std::size_t growth, std::size_t size) {
   return true;
 }
 
+void ResourceGuard::pace_collector(lua_State* lua) {
+  // At Lua's own 100, a request that allocates 200 KiB can be made to mark 20 MiB of others' data.
+  constexpr int step_multiplier = 4;
+  lua_gc(lua, LUA_GCINC, 0, step_multiplier, 0);
+  lua_newuserdatauv(lua, 0, 0);
+  push_hidden_metatable(lua, {{"__gc", note_collection}});
+  lua_setmetatable(lua, -2);
+  lua_pop(lua, 1);
+}
+
+/// The finalizer of an object that is garbage at the end of every cycle.
+int ResourceGuard::note_collection(lua_State* lua) {
+  ResourceGuard& self = of(lua);
+  self.live_after_collection_ = self.used_;
+  lua_getmetatable(lua, 1);
+  lua_setmetatable(lua, 1);
+  return 0;
+}
+
 void ResourceGuard::begin(lua_State* thread, Budget& budget) {
   budget_ = &budget;
   // Lua collects before it gives up on an object, but not on a buffer, which garbage alone could then deny.
   // And its own pace takes no account of the bound.
   if (is_filled(3)) {
     collect(thread);
-  } else if (is_filled(1) && lua_gc(thread, LUA_GCSTEP, 0) != 0) {
-    live_after_collection_ = used_;
+  } else if (is_filled(1)) {
+    lua_gc(thread, LUA_GCSTEP, 0);
   }
   thread_ = thread;
   refused_size_ = 0;

@@ -46,6 +46,8 @@ class ResourceGuard {
     return *static_cast<ResourceGuard*>(guard);
   }
 
+  /// Once, for a new state.
+  static void pace_collector(lua_State* lua);
   /// A run of the thread lies between these.
   void begin(lua_State* thread, Budget& budget);
   void end(int status);
@@ -74,6 +76,7 @@ class ResourceGuard {
   static constexpr std::size_t steps_between_checks = 4096;
 
   static void hook(lua_State* thread, lua_Debug* event);
+  static int note_collection(lua_State* lua);
   bool admit(std::size_t growth, std::size_t size);
   bool is_exceeded();
   void exceed(FaultKind kind);

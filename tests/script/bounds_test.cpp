@@ -132,7 +132,7 @@ TEST_F(ScriptBounds, GiveAModuleThatKeepsFailingItsAllowanceOnce) {
   folder.write("slow.lua", "while tidegate.shared.get('spin') do end");
 
   serve("function on_request() tidegate.shared.set('spin', true); require 'slow' end", "cpu: 20ms");
-  for (const char* bound : {"cpu of 250ms", "cpu of 20ms"}) {
+  for (const char* bound : {"cpu of 1s", "cpu of 20ms"}) {
     EXPECT_EQ(gateway.get().summary(), "500 script_error");
     EXPECT_THAT(last_failure(), HasSubstr(bound));
   }

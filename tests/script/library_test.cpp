@@ -119,7 +119,7 @@ TEST_F(ScriptLibraries, HashEncodeAndMatch) {
             "12 nil k v");
   EXPECT_EQ(run("return tidegate.match(('x'):rep(9e5) .. ' k=v ', [[\\b(k)=(v)\\b]])", {}, "cpu: 1s"), "k v");
   EXPECT_THAT(
-      run("tidegate.match(('x='):rep(9e5), '(.*)=(.*)=(.*)=(.*)=(.*)=(.*)=(.*)=(.*)=(.*)=(.*)=(.*)=(.*)')",
+      run("tidegate.match(('x='):rep(4e6), '(.*)=(.*)=(.*)=(.*)=(.*)=(.*)=(.*)=(.*)=(.*)=(.*)=(.*)=(.*)')",
           {}, "cpu: 1s"),
       HasSubstr("too long for this pattern"));
   EXPECT_THAT(run("tidegate.match('', '(')"), HasSubstr("bad argument #2 to 'match' (missing )"));
