@@ -191,6 +191,7 @@ class Lua final : public Filter {
 
   std::string fingerprint() const {
     std::string text = runner_.script->bytecode + modules_digest_;
+    for (const std::string& secret : runner_.script->secrets) text += secret;
     config::Dump json(text, nullptr);
     script::ConfigValue::Format::dump(json, config_);
     const Hash128 hash = hash128(text);

@@ -181,10 +181,11 @@ void follow(const Snapshot& snapshot, const proxy::Route& route, http::Exchange&
   } else {
     return;
   }
-  const bool edits_query = route.runs_scripts || (route.options->rewrite && route.options->rewrite->query);
+  const bool edits_query = route.options->rewrite && route.options->rewrite->query;
   explanation.target = exchange.request.path();
   const std::string_view query = exchange.request.target.substr(explanation.target.size());
   explanation.target += edits_query ? snapshot.without_secrets(query) : std::string(query);
+  if (route.runs_scripts) explanation.target = snapshot.without_secrets(explanation.target);
   explanation.host = exchange.request.host;
   if (chosen != nullptr) return;
   for (const auto& [name, weight] : route.options->split.weights)

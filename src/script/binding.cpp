@@ -65,7 +65,9 @@ std::string location_in(lua_State* thread) {
   lua_Debug frame;
   for (int level = 0; lua_getstack(thread, level, &frame) != 0; ++level) {
     lua_getinfo(thread, "Sl", &frame);
-    if (frame.currentline > 0) return fmt::format("{}:{}: ", frame.short_src, frame.currentline);
+    // Text that `load` has compiled is in no file.
+    if (frame.currentline > 0 && frame.source[0] == '@')
+      return fmt::format("{}:{}: ", frame.short_src, frame.currentline);
   }
   return {};
 }

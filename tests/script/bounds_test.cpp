@@ -43,7 +43,7 @@ TEST_F(ScriptBounds, EndALoopWhateverSurroundsIt) {
        "local co = coroutine.create(function() local x <close> = setmetatable({}, {__close = spin}) "
        "coroutine.yield() end) coroutine.resume(co) coroutine.close(co)",
        "tostring(setmetatable({}, {__tostring = spin}))", "while true do load('return 1')() end",
-       "while true do collectgarbage() end"},
+       "load('while true do end')()", "while true do collectgarbage() end"},
       testing::ContainsRegex("used over its cpu of 20ms$"), "cpu: 20ms");
 }
 
@@ -267,7 +267,7 @@ TEST_F(ScriptFailures, LeaveNoTraceWhenAllowed) {
   serve(
       "function on_response(r) r.status = 204; r:set_header('X-A', 1); r:set_body(r:body() .. '!'); while "
       "true do end end",
-      "on_error: allow");
+      "cpu: 200ms, on_error: allow");
   const Reply reply = gateway.post("/", "body");
   EXPECT_EQ(reply.summary(), "200 body");
   EXPECT_FALSE(reply.headers.has("X-A"));
