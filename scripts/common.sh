@@ -29,7 +29,7 @@ test_packages=(
 lint_packages=(git python3 clang-format clang-tidy shellcheck flake8 mypy eslint node-js-yaml node-typescript lua-check)
 bench_packages=(
     python3 curl openssl nginx-light libnginx-mod-http-lua haproxy wrk nghttp2-client redis-server valgrind iproute2
-    python3-yaml
+    python3-yaml varnish brotli zstd
 )
 
 if [[ $(debian_version) == 12 ]]; then

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 import nginx
 import scenario_balance
 import scenario_bulkhead
+import scenario_cache
 import scenario_consumers
 import scenario_discovery
+import scenario_gzip
 import scenario_hedge
 import scenario_instructions
 import scenario_latency
@@ -79,6 +81,9 @@ SCENARIOS = {
     "latency": Experiment("Latency at a fixed rate", scenario_latency.run),
     "discovery": Experiment("Following registries", scenario_discovery.run),
     "lua": Experiment("A Lua script that reads one header and sets another", scenario_lua.run),
+    "cache": Experiment("Cache hits, small and of 100 KiB", scenario_cache.hits),
+    "cache-memory": Experiment("Memory while ten times the cache's size passes through", scenario_cache.memory),
+    "gzip": Experiment("Compressing JSON of 10 and 100 KiB", scenario_gzip.run),
 }
 
 EXPERIMENTS = ROWS | SCENARIOS

@@ -10,7 +10,7 @@ import contenders
 import nginx
 from lab import Lab
 from load import LoadResult, Wrk, http2_load
-from process import wait_until
+from process import BenchError, wait_until
 from proxy import Features, Proxy
 from report import Figure, at_most, print_table, progress
 
@@ -44,6 +44,8 @@ def take_turns(
 ) -> dict[str, list[Result]]:
     """After a warm-up, each round starts with the next proxy, so that drift in the machine favours none."""
     names = list(proxies)
+    if not names:
+        raise BenchError("--only leaves out every proxy that takes part in this")
     for name in names:
         turn(name, proxies[name], 1)
     results: dict[str, list[Result]] = {name: [] for name in names}
@@ -91,13 +93,13 @@ def print_turns(results: Mapping[str, list[Turn]], subject: str) -> None:
     )
 
 
-def against_best_peer(results: Mapping[str, list[Turn]], goal: float) -> Iterator[Figure]:
+def against_best_peer(results: Mapping[str, list[Turn]], goal: float, what: str = "request") -> Iterator[Figure]:
     peers = {name: median_cpu(turns) for name, turns in results.items() if name != "tidegate"}
     if peers and "tidegate" in results:
         best = min(peers, key=peers.__getitem__)
         # Turns of one round are seconds apart, so their ratio is spared the machine's drift.
         ratio = median(own.cpu_us / peer.cpu_us for own, peer in zip(results["tidegate"], results[best]))
-        yield at_most(f"CPU per request, against the best peer ({best})", ratio, goal, "times")
+        yield at_most(f"CPU per {what}, against the best peer ({best})", ratio, goal, "times")
 
 
 def compare(workload: Workload, goal: float) -> Callable[[Lab], Iterator[Figure]]:

@@ -1,7 +1,8 @@
 """Finds and starts the proxies that are compared.
 
 All keep upstream connections alive and set X-Forwarded-For, -Proto and -Host. Tidegate alone also makes a request ID,
-keeps metrics, runs a breaker and a bulkhead, and under a rate limit sends the RateLimit headers.
+keeps metrics, runs a breaker and a bulkhead, and under a rate limit sends the RateLimit headers. Varnish only serves
+cache hits.
 """
 
 import os
@@ -14,6 +15,7 @@ from pathlib import Path
 import haproxy
 import nginx
 import tidegate
+import varnish
 from lab import Lab
 from process import BenchError
 from proxy import Features, Proxy
@@ -24,6 +26,7 @@ STARTERS = {
     "nginx": nginx.start_proxy,
     "nginx-conda": nginx.start_proxy,
     "haproxy": haproxy.start_proxy,
+    "varnish": varnish.start_proxy,
 }
 
 
@@ -58,14 +61,23 @@ def default_names() -> list[str]:
 def find_program(name: str, tidegate_binary: Path | None) -> Path:
     if name == "tidegate":
         return tidegate_binary.resolve() if tidegate_binary else built_tidegate()
-    return conda_nginx() if name == "nginx-conda" else installed(name)
+    return conda_nginx() if name == "nginx-conda" else installed("varnishd" if name == "varnish" else name)
 
 
 def version(name: str, program: Path) -> str:
-    flag = "--version" if name == "tidegate" else "-v"
+    flag = {"tidegate": "--version", "varnish": "-V"}.get(name, "-v")
     banner = subprocess.check_output([program, flag], stderr=subprocess.STDOUT, text=True)
     number = re.search(r"\d+(\.\d+)+", banner)
     return number[0] if number else banner.strip()
+
+
+def names_for(lab: Lab, features: Features) -> list[str]:
+    takes_part = {
+        "nginx-conda": not features.script,  # It has no Lua module.
+        "haproxy": not features.cache and not features.encoding,
+        "varnish": features.cache,
+    }
+    return [name for name in lab.settings.programs if takes_part.get(name, True)]
 
 
 def start(lab: Lab, name: str, features: Features, backend_port: int) -> Proxy:
@@ -73,4 +85,4 @@ def start(lab: Lab, name: str, features: Features, backend_port: int) -> Proxy:
 
 
 def start_all(lab: Lab, features: Features, backend_port: int) -> dict[str, Proxy]:
-    return {name: start(lab, name, features, backend_port) for name in lab.settings.programs}
+    return {name: start(lab, name, features, backend_port) for name in names_for(lab, features)}

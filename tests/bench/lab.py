@@ -1,5 +1,6 @@
 """The cores, ports, files and processes of one experiment. Leaving a Lab cleans them all up."""
 
+import os
 import socket
 import tempfile
 from collections.abc import Sequence
@@ -11,6 +12,8 @@ from pathlib import Path
 from process import Process
 
 LOOPBACK = "127.0.0.1"
+TMPFS = Path("/dev/shm")
+FOLDER_PREFIX = "tidegate-bench-"
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Lab:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._cleanup = ExitStack()
-        self._root = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tidegate-bench-"))
+        self._root = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix=FOLDER_PREFIX))
         self._ports: set[int] = set()
 
     def __enter__(self) -> "Lab":
@@ -45,6 +48,12 @@ class Lab:
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._root))
+
+    def new_folder_in_memory(self) -> Path:
+        """An ordinary folder where there is no tmpfs."""
+        if not os.access(TMPFS, os.W_OK):
+            return self.new_folder()
+        return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix=FOLDER_PREFIX, dir=TMPFS)))
 
     def free_port(self) -> int:
         while True:

@@ -3,10 +3,12 @@
 import math
 import re
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPMessage
 from pathlib import Path
 
-from lab import Lab
+from lab import LOOPBACK, Lab
 from process import BenchError
 
 BROWSER_HEADERS = (
@@ -54,14 +56,27 @@ def raw_request(path: str) -> bytes:
     return "\r\n".join([f"GET {path} HTTP/1.1", "Host: localhost", *BROWSER_HEADERS, "", ""]).encode()
 
 
+def fetch(port: int, path: str) -> tuple[HTTPMessage, bytes]:
+    """The headers and body of the reply to one request like those of the load."""
+    with closing(HTTPConnection(LOOPBACK, port, timeout=30)) as connection:
+        connection.request("GET", path, headers=dict(header.split(": ", 1) for header in BROWSER_HEADERS))
+        response = connection.getresponse()
+        if response.status != 200:
+            raise BenchError(f"a request for {path} failed with status {response.status}")
+        return response.headers, response.read()
+
+
 class Wrk:
     """Runs in the background until its time is up or it is stopped."""
 
-    def __init__(self, lab: Lab, url: str, seconds: int, connections: int, keep_alive: bool = True) -> None:
+    def __init__(
+        self, lab: Lab, url: str, seconds: int, connections: int, keep_alive: bool = True, distinct: bool = False
+    ) -> None:
         self._seconds = seconds
         self._process = lab.start_on_load_core([
             "wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", Path(__file__).with_name("wrk_summary.lua"),
-            *HEADER_OPTIONS, *([] if keep_alive else ["-H", "Connection: close"]), url,
+            *HEADER_OPTIONS, *([] if keep_alive else ["-H", "Connection: close"]),
+            url, *(["distinct"] if distinct else []),
         ])
 
     def result(self) -> LoadResult:

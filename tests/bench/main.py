@@ -1,4 +1,4 @@
-"""Measures Tidegate beside nginx and HAProxy: the proxy on one core, the load and the backend on another.
+"""Measures Tidegate beside nginx, HAProxy and Varnish: the proxy on one core, the load and the backend on another.
 
 Results go to stdout as Markdown. The exit status is 1 if a request failed or a run broke; a missed goal is only marked.
 """

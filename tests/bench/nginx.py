@@ -36,6 +36,13 @@ class Backend:
     port: int
     failure_switch: Path
     failure_log: Path
+    documents: Path
+
+    def serve_json(self, body: bytes) -> str:
+        """Returns the path that is answered with the body, whatever the query."""
+        name = str(len(list(self.documents.iterdir())))
+        (self.documents / name).write_bytes(body)
+        return f"/{self.documents.name}/{name}"
 
     def start_failing(self) -> None:
         self.failure_switch.touch()
@@ -75,7 +82,8 @@ def command(
 def start_backend(lab: Lab, can_fail: bool = False) -> Backend:
     """Answers LARGE_PATH with 1 MiB, LANGUAGE_PATH with the X-Language header, and anything else with SMALL_REPLY."""
     folder, port = lab.new_folder(), lab.free_port()
-    switch, log = folder / "fail", folder / "failures"
+    switch, log, documents = folder / "fail", folder / "failures", folder / "documents"
+    documents.mkdir()
     (folder / "large").write_bytes(os.urandom(1 << 20))
     failure = f"if (-f {switch}) {{ access_log {log} moment; return 503; }}" if can_fail else ""
     process = lab.start_on_load_core(command(lab.settings.backend_nginx, folder, 2048, f"""
@@ -85,11 +93,12 @@ def start_backend(lab: Lab, can_fail: bool = False) -> Backend:
             listen {address(port)} backlog=4096;
             location / {{ {failure} default_type application/json; return 200 '{SMALL_REPLY}'; }}
             location = {LARGE_PATH} {{ root {folder}; sendfile on; tcp_nopush on; }}
+            location /{documents.name}/ {{ root {folder}; sendfile on; tcp_nopush on; default_type application/json; }}
             location = {LANGUAGE_PATH} {{ return 200 $http_x_language; }}
         }}
     """), folder)
     process.wait_until(lambda: is_listening(port), "the backend to listen")
-    return Backend(process, port, switch, log)
+    return Backend(process, port, switch, log, documents)
 
 
 def start_proxy(lab: Lab, program: Path, features: Features, backend_port: int) -> Proxy:
@@ -113,9 +122,19 @@ def start_proxy(lab: Lab, program: Path, features: Features, backend_port: int) 
             f"limit_req_zone $binary_remote_addr zone=clients:10m rate={UNREACHABLE_RATE}r/s",
             f"limit_req zone=clients burst={UNREACHABLE_RATE} nodelay",
         ]
-    if features.large_bodies:
+    if features.large_bodies and not features.cache:
         # Fewer and larger reads, and no detour through a temporary file.
         directives += ["proxy_buffer_size 256k", "proxy_buffers 8 256k", "proxy_max_temp_file_size 0"]
+    if features.cache:
+        directives += [
+            f"proxy_cache_path {lab.new_folder_in_memory()} keys_zone=replies:10m inactive=1h use_temp_path=off",
+            "proxy_cache replies", "proxy_cache_valid 1h", "open_file_cache max=1024",
+        ]
+        # A small reply is cheaper in one write with its head. tcp_nopush would make a large one dearer.
+        if features.large_bodies:
+            directives.append("sendfile on")
+    if features.encoding:
+        directives += ["gzip on", "gzip_proxied any", "gzip_types application/json", "gzip_vary on"]
     buffered_log = f"access_log {access_log} json buffer=64k flush=1s;" if access_log else ""
 
     process = lab.start_on_proxy_core(command(program, folder, features.max_connections, f"""

@@ -15,6 +15,8 @@ class Features:
     rate_limit: bool = False
     access_log: bool = False
     script: bool = False  # In Lua, it copies Accept-Language to X-Language.
+    cache: bool = False  # For an hour.
+    encoding: str | None = None  # What JSON replies are compressed with. nginx has only gzip.
     large_bodies: bool = False
     tls: bool = False
     http2: bool = False

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+KIB = 1 << 10
 MIB = 1 << 20
 
 

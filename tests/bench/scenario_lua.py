@@ -28,9 +28,7 @@ def require_script(name: str, proxy: Proxy) -> None:
 
 
 def cost(lab: Lab, backend_port: int) -> Iterator[Figure]:
-    # conda-forge's nginx has no Lua module.
-    names = [name for name in lab.settings.programs if name != "nginx-conda"]
-    proxies = {name: contenders.start(lab, name, Features(script=True), backend_port) for name in names}
+    proxies = contenders.start_all(lab, Features(script=True), backend_port)
     for name, proxy in proxies.items():
         require_script(name, proxy)
     proxies[PLAIN] = Gateway(lab, one_route_to(upstream(backend_port))).proxy

@@ -83,14 +83,16 @@ def kib_per_idle_connection(proxy: Proxy, count: int) -> float:
 
 def idle(lab: Lab) -> Iterator[Figure]:
     backend = nginx.start_backend(lab)
+    features = Features(max_connections=MANY_CONNECTIONS + 500)
+    names = contenders.names_for(lab, features)
 
     def cost(name: str, count: int) -> float:
-        proxy = contenders.start(lab, name, Features(max_connections=MANY_CONNECTIONS + 500), backend.port)
+        proxy = contenders.start(lab, name, features, backend.port)
         kib = kib_per_idle_connection(proxy, count)
         proxy.process.kill()
         return kib
 
-    costs = {name: (cost(name, FEW_CONNECTIONS), cost(name, MANY_CONNECTIONS)) for name in lab.settings.programs}
+    costs = {name: (cost(name, FEW_CONNECTIONS), cost(name, MANY_CONNECTIONS)) for name in names}
     print_table(
         ["Proxy", f"KiB per connection at {FEW_CONNECTIONS:,}", f"At {MANY_CONNECTIONS:,}"],
         ([name, f"{few:.2f}", f"{many:.2f}"] for name, (few, many) in costs.items()),

@@ -14,6 +14,7 @@ from proxy import UNREACHABLE_RATE, Features, Proxy
 Config = Mapping[str, object]
 
 SCRIPT = 'function on_request(request) request:set_header("X-Language", request:header("Accept-Language")) end'
+CACHE_FILTER: Config = {"cache": {"ttl": "1h"}}
 
 
 def yaml_lines(value: object) -> Iterator[str]:
@@ -78,9 +79,11 @@ class Gateway:
         if status != 200:
             raise BenchError(f"a reload failed with status {status}: {body}")
 
-    def metric(self, name: str) -> float:
-        """The sum over all labels."""
+    def metric(self, name: str, **labels: str) -> float:
+        """The sum over all other labels."""
         lines = self._admin("GET", "/metrics")[1].splitlines()
+        for label, value in labels.items():
+            lines = [line for line in lines if f'{label}="{value}"' in line]
         prefixes = (f"tidegate_{name} ", f"tidegate_{name}{{")
         return sum(float(line.rpartition(" ")[2]) for line in lines if line.startswith(prefixes))
 
@@ -107,5 +110,9 @@ def start_proxy(lab: Lab, _program: Path, features: Features, backend_port: int)
         filters.append({"rate_limit": {"limit": UNREACHABLE_RATE, "per": "1s", "key": "ip"}})
     if features.script:
         filters.append({"lua": {"code": SCRIPT}})
+    if features.cache:
+        filters.append(CACHE_FILTER)
+    if features.encoding:
+        filters.append({"compress": {"encodings": [features.encoding]}})
     config = one_route_to(upstream(backend_port), **({"filters": filters} if filters else {}))
     return Gateway(lab, config, features.tls, features.access_log).proxy
