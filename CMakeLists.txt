@@ -15,7 +15,8 @@ find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)
 find_library(cctz_library cctz REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(library yaml-cpp re2 libxxhash libnghttp2 hiredis libcrypt libcares lua5.4-c++ zlib libbrotlidec libzstd)
+foreach(library yaml-cpp re2 libxxhash libnghttp2 hiredis libcrypt libcares lua5.4-c++ zlib libbrotlidec
+                libbrotlienc libzstd)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 
@@ -38,9 +39,11 @@ tidegate_module(auth USES http_client metrics PRIVATE Boost::json PkgConfig::lib
 tidegate_module(telemetry USES resilience metrics)
 tidegate_module(discovery USES http_client PRIVATE Boost::json PkgConfig::libcares)
 tidegate_module(upstream USES http1 http2 balance telemetry discovery)
-tidegate_module(compression USES base PRIVATE PkgConfig::zlib PkgConfig::libbrotlidec PkgConfig::libzstd)
+tidegate_module(compression USES http metrics
+  PRIVATE PkgConfig::zlib PkgConfig::libbrotlidec PkgConfig::libbrotlienc PkgConfig::libzstd)
+tidegate_module(cache USES compression redis telemetry PRIVATE PkgConfig::libxxhash)
 tidegate_module(script USES upstream auth PRIVATE tidegate_compression PkgConfig::lua5.4-c++ PkgConfig::re2 Boost::json)
-tidegate_module(filters USES upstream routing ratelimit auth telemetry script)
+tidegate_module(filters USES upstream routing ratelimit auth telemetry script cache)
 tidegate_module(proxy USES filters)
 tidegate_module(server USES proxy)
 tidegate_module(gateway USES server)
@@ -54,6 +57,8 @@ foreach(script IN LISTS scripts)
   tidegate_embed(tidegate_ratelimit ${stem}_lua ${script})
 endforeach()
 tidegate_embed(tidegate_redis heartbeat_lua ${PROJECT_SOURCE_DIR}/src/redis/heartbeat.lua)
+tidegate_embed(tidegate_cache add_purge_lua ${PROJECT_SOURCE_DIR}/src/cache/add_purge.lua)
+tidegate_embed(tidegate_cache read_purges_lua ${PROJECT_SOURCE_DIR}/src/cache/read_purges.lua)
 set_source_files_properties(src/base/version.cpp PROPERTIES
   COMPILE_DEFINITIONS TIDEGATE_VERSION="${PROJECT_VERSION}")
 

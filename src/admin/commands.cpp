@@ -3,6 +3,7 @@
 #include <boost/json/parse.hpp>
 #include <boost/json/value.hpp>
 
+#include "json_body.hpp"
 #include "replies.hpp"
 #include "tidegate/gateway/explain.hpp"
 #include "tidegate/http/target.hpp"
@@ -12,19 +13,6 @@ namespace tidegate::admin {
 namespace json = boost::json;
 
 namespace {
-
-/// Throws config::Invalid.
-json::object object_in(std::string_view body) {
-  json::error_code error;
-  json::value parsed = json::parse(body, error);
-  if (!parsed.is_object()) throw config::Invalid("the body is not a JSON object");
-  return std::move(parsed.get_object());
-}
-
-std::string text_of(const json::value& value, std::string_view name) {
-  if (!value.is_string()) throw config::Invalid(fmt::format("\"{}\" must be a string", name));
-  return std::string(value.get_string());
-}
 
 routing::SampleRequest question_in(std::string_view body) {
   routing::SampleRequest question;

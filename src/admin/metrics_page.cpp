@@ -1,6 +1,9 @@
 #include "reports.hpp"
 #include "tidegate/auth/introspector.hpp"
 #include "tidegate/base/version.hpp"
+#include "tidegate/cache/environment.hpp"
+#include "tidegate/cache/store.hpp"
+#include "tidegate/compression/encoding.hpp"
 #include "tidegate/metrics/exposition.hpp"
 #include "tidegate/ratelimit/concurrency_limit.hpp"
 #include "tidegate/script/environment.hpp"
@@ -168,6 +171,35 @@ void expose_scripts(Exposition& out, const script::Environment& scripts) {
           shared.evictions);
 }
 
+void expose_cache(Exposition& out, const cache::Environment& cache) {
+  for (const auto& [route, results] : cache.results) {
+    for (std::size_t i = 0; i < cache::result_names.size(); ++i)
+      out.add({"tidegate_cache_requests_total", "counter", "What caches did with requests."},
+              {{"route", route}, {"result", cache::result_names[i]}}, results->total(i));
+  }
+  const cache::Store::Totals totals = cache.store->totals();
+  out.add({"tidegate_cache_bytes", "gauge", "What counts against cache.max_size."}, {}, totals.bytes);
+  out.add({"tidegate_cache_max_bytes", "gauge", "cache.max_size."}, {}, cache.store->max_size());
+  out.add({"tidegate_cache_entries", "gauge", "Stored replies."}, {}, totals.entries);
+  out.add({"tidegate_cache_evictions_total", "counter", "Replies that were dropped to make room."}, {},
+          totals.evictions);
+  out.add({"tidegate_cache_purged_total", "counter", "Replies that a purge or an unsafe method dropped."}, {},
+          totals.purged);
+}
+
+void expose_compression(Exposition& out, const compression::Stats& stats) {
+  for (std::size_t i = 0; i < compression::encoding_names.size(); ++i) {
+    const metrics::Labels labels = {{"encoding", compression::encoding_names[i]}};
+    const compression::Stats::Totals totals = stats.totals(i);
+    out.add({"tidegate_compressions_total", "counter", "Bodies that were compressed."}, labels,
+            totals.replies);
+    out.add({"tidegate_compression_input_bytes_total", "counter", "What the compressor was given."}, labels,
+            totals.bytes_in);
+    out.add({"tidegate_compression_output_bytes_total", "counter", "What it made of that."}, labels,
+            totals.bytes_out);
+  }
+}
+
 void expose_certificates(Exposition& out, const gateway::Options& options) {
   std::map<std::string_view, std::int64_t> expiries;
   std::map<std::string_view, std::int64_t> list_expiries;
@@ -213,6 +245,8 @@ std::string metrics_text(const GatewayState& gateway) {
     expose_concurrency_limit(out, name, *limit->in_flight);
   expose_introspection(out, snapshot);
   if (snapshot.scripts) expose_scripts(out, *snapshot.scripts);
+  if (snapshot.cache) expose_cache(out, *snapshot.cache);
+  if (snapshot.compression) expose_compression(out, *snapshot.compression);
   expose_certificates(out, snapshot.options);
 
   out.add({"tidegate_config_files", "gauge", "The main file and those that it includes."}, {},

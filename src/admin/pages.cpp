@@ -3,6 +3,7 @@
 #include "commands.hpp"
 #include "dashboard.hpp"
 #include "guard.hpp"
+#include "purge_page.hpp"
 #include "replies.hpp"
 #include "reporter.hpp"
 #include "reports.hpp"
@@ -19,6 +20,7 @@ constexpr std::size_t max_body = 64 * 1024;
 constexpr std::string_view upstreams_path = "/upstreams/";
 constexpr std::string_view routes_path = "/routes/";
 constexpr std::string_view limits_path = "/limits/";
+constexpr std::string_view purge_path = "/cache/purge";
 
 class Pages final : public http::Handler {
  public:
@@ -27,8 +29,8 @@ class Pages final : public http::Handler {
   Task<> handle(http::Exchange& exchange) override {
     if (exchange.response.status != 0) co_return;
     const std::string_view path = exchange.request.path();
-    const bool is_command = path == "/reload" || path == "/explain" || path.starts_with(upstreams_path) ||
-                            path.starts_with(routes_path);
+    const bool is_command = path == "/reload" || path == "/explain" || path == purge_path ||
+                            path.starts_with(upstreams_path) || path.starts_with(routes_path);
     const bool is_usage = path.starts_with(limits_path);
     const std::string_view methods = is_command ? "POST" : is_usage ? "GET, HEAD, DELETE" : "GET, HEAD";
     const std::string_view method = exchange.request.method;
@@ -102,6 +104,7 @@ class Pages final : public http::Handler {
     if (!body) co_return;
     try {
       if (path == "/explain") co_return explain_request(gateway_, *body, exchange);
+      if (path == purge_path) co_return co_await serve_purge(gateway_.share_snapshot(), *body, exchange);
       path.starts_with(routes_path)
           ? command_route(gateway_, path.substr(routes_path.size()), *body, exchange)
           : command_upstream(gateway_, path.substr(upstreams_path.size()), *body, exchange);

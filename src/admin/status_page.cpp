@@ -1,6 +1,9 @@
 #include "reports.hpp"
 #include "tidegate/auth/introspector.hpp"
 #include "tidegate/base/version.hpp"
+#include "tidegate/cache/environment.hpp"
+#include "tidegate/cache/store.hpp"
+#include "tidegate/compression/encoding.hpp"
 #include "tidegate/ratelimit/concurrency_limit.hpp"
 #include "tidegate/script/environment.hpp"
 
@@ -180,6 +183,34 @@ void write_lua(JsonWriter& json, const gateway::Snapshot& snapshot) {
   });
 }
 
+void write_cache(JsonWriter& json, const cache::Environment* cache) {
+  if (cache == nullptr) return json.key("cache").null();
+  const cache::Store::Totals totals = cache->store->totals();
+  json.key("cache").object([&] {
+    json.member("bytes", totals.bytes);
+    json.member("max_size", cache->store->max_size());
+    json.member("entries", totals.entries);
+    json.member("evictions", totals.evictions);
+    json.member("purged", totals.purged);
+    objects(json, "routes", cache->results, [&](const auto& named) {
+      json.member("route", named.first);
+      write_totals(json, "requests", cache::result_names, *named.second);
+    });
+  });
+}
+
+void write_compression(JsonWriter& json, const compression::Stats* stats) {
+  if (stats == nullptr) return json.key("compression").null();
+  std::size_t index = 0;
+  objects(json, "compression", compression::encoding_names, [&](std::string_view name) {
+    const compression::Stats::Totals totals = stats->totals(index++);
+    json.member("encoding", name);
+    json.member("replies", totals.replies);
+    json.member("bytes_in", totals.bytes_in);
+    json.member("bytes_out", totals.bytes_out);
+  });
+}
+
 void write_limit(JsonWriter& json, const ratelimit::Limit& limit) {
   const ratelimit::LimitOptions& options = limit.options;
   write_allowance(json, options);
@@ -292,6 +323,8 @@ std::string status_json(const GatewayState& gateway) {
     objects(json, "introspection", snapshot.introspectors,
             [&](const auto& each) { write_introspector(json, *each); });
     write_lua(json, snapshot);
+    write_cache(json, snapshot.cache.get());
+    write_compression(json, snapshot.compression.get());
     json.key("upstreams").array([&] {
       const auto write = [&](upstream::Upstream& upstream, config::Position at) {
         json.object([&] { write_upstream(json, upstream, at, gateway); });

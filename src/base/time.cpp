@@ -79,11 +79,19 @@ std::string_view http_date() {
 }
 
 std::optional<Micros> parse_http_date(std::string_view text) {
-  std::tm parts{};
-  const std::string terminated(text);
-  const char* end = ::strptime(terminated.c_str(), "%a, %d %b %Y %H:%M:%S GMT", &parts);
-  if (end == nullptr || *end != '\0') return std::nullopt;
-  return Micros{::timegm(&parts)} * 1'000'000;
+  const std::string terminated = uppercase(text);
+  // The second is no form of HTTP's, and is what Java writes.
+  for (const char* format : {"%a, %d %b %Y %H:%M:%S GMT", "%a, %-d %b %Y %H:%M:%S GMT",
+                             "%A, %d-%b-%y %H:%M:%S GMT", "%a %b %e %H:%M:%S %Y"}) {
+    std::tm parts{};
+    if (::strptime(terminated.c_str(), format, &parts) == nullptr) continue;
+    // strptime also takes short numbers and further spaces, which writing the date again shows.
+    std::array<char, 48> again{};
+    const std::size_t size = std::strftime(again.data(), again.size(), format, &parts);
+    if (iequals({again.data(), size}, text) && parts.tm_year >= -900)
+      return Micros{::timegm(&parts)} * 1'000'000;
+  }
+  return std::nullopt;
 }
 
 }  // namespace tidegate

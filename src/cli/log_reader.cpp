@@ -40,7 +40,7 @@ struct Members {
                                max_string_size = max_line;
 
   std::string* place_of(std::string_view key) {
-    static constexpr std::array<std::pair<std::string_view, std::string LogEntry::*>, 12> kept = {
+    static constexpr std::array<std::pair<std::string_view, std::string LogEntry::*>, 13> kept = {
         {{"client", &LogEntry::client_text},
          {"listener", &LogEntry::listener},
          {"method", &LogEntry::method},
@@ -49,6 +49,7 @@ struct Members {
          {"route", &LogEntry::route},
          {"upstream", &LogEntry::upstream},
          {"fallback", &LogEntry::fallback},
+         {"cache", &LogEntry::cache},
          {"consumer", &LogEntry::consumer},
          {"plan", &LogEntry::plan},
          {"credential", &LogEntry::credential},

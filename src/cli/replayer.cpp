@@ -147,10 +147,11 @@ bool Replayer::run_filters(std::size_t route, const LogEntry& entry, http::Excha
   Counts& counts = routes[route];
   bool undecided = false;
   for (const proxy::Layer& layer : snapshot_.routes[route]->listed_layers()) {
+    if (layer.type == "cache" && entry.was_served_from_cache()) break;
     filters::Simulation simulation{
         filters::Simulation::Logged{entry.time, entry.reason,
                                     entry.reason == Reason::none && entry.upstream.empty() &&
-                                        snapshot_.routes[route]->calls_upstreams()}};
+                                        entry.cache.empty() && snapshot_.routes[route]->calls_upstreams()}};
     const filters::Verdict verdict = layer.filter->simulate(exchange, simulation);
     undecided |= simulation.undecided;
     if (verdict == filters::Verdict::pass) continue;
@@ -172,7 +173,7 @@ void Replayer::note_refusal(std::string_view route, const LogEntry& entry, const
 
 void Replayer::compare_upstream(const proxy::Route& route, const LogEntry& entry, http::Exchange& exchange) {
   // A fallback's line names the fallback's upstream, and a script may choose any.
-  if (was_refused(entry) || !entry.fallback.empty() || route.runs_scripts ||
+  if (was_refused(entry) || entry.was_served_from_cache() || !entry.fallback.empty() || route.runs_scripts ||
       (entry.upstream.empty() && entry.reason != Reason::none))
     return;
   const proxy::SplitOptions& split = route.options->split;

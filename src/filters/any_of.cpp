@@ -61,6 +61,7 @@ class AnyOf final : public Filter {
 
   bool sets_own_deadline() const override { return true; }
   bool authenticates() const override { return !is_optional_; }
+  CacheImpact cache_impact() const override { return {.controls_access = true}; }
   std::vector<const Filter*> alternatives() const override { return {members_.begin(), members_.end()}; }
 
   Identity provided_identity() const override {
@@ -124,7 +125,7 @@ class AnyOf final : public Filter {
     for (const AuthFilter* member : members_) {
       if (member != winner) member->remove_credentials(exchange, last.credential);
     }
-    return winner != nullptr ? winner->admit(exchange, last) : Verdict::pass;
+    return winner != nullptr ? winner->accept(exchange, last) : Verdict::pass;
   }
 
   Verdict reject(http::Exchange& exchange, const Checks& checks) const {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tidegate/filters/caller_evidence.hpp"
+
 namespace tidegate::filters {
 
 using http::Reason;
@@ -13,11 +15,18 @@ void AuthFilter::describe_optional(config::Fields& fields) {
 }
 
 Verdict AuthFilter::conclude(http::Exchange& exchange, const Check& check) const {
-  if (check.result == Result::verified) return admit(exchange, check);
+  if (check.result == Result::verified) return accept(exchange, check);
   if (check.result == Result::pending) return Verdict::wait;
   if (check.result != Result::absent || !is_optional) return reject(exchange, check);
   remove_credentials(exchange, {});
   return Verdict::pass;
+}
+
+Verdict AuthFilter::accept(http::Exchange& exchange, const Check& check) const {
+  const CredentialPlace* place = check.credential.place;
+  const bool is_in_query = place != nullptr && place->from == CredentialPlace::From::query;
+  note_credential(exchange, proof_in(exchange, check), is_in_query ? std::string_view(place->name) : "");
+  return admit(exchange, check);
 }
 
 Verdict AuthFilter::reject(http::Exchange& exchange, const Check& check) const {

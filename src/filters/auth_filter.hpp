@@ -42,6 +42,8 @@ class AuthFilter : public Filter {
   }
   /// Takes on a verified caller, who may still be forbidden.
   virtual Verdict admit(http::Exchange& exchange, const Check& check) const = 0;
+  /// Notes the credential, and then admits.
+  Verdict accept(http::Exchange& exchange, const Check& check) const;
   virtual Verdict reject(http::Exchange& exchange, const Check& check) const;
   /// For a request that goes on without this filter's word.
   virtual void remove_credentials(http::Exchange& exchange, const Credential& kept) const {
@@ -57,12 +59,17 @@ class AuthFilter : public Filter {
   Verdict simulate(http::Exchange& exchange, Simulation& simulation) const override;
   bool sets_own_deadline() const final { return true; }
   bool authenticates() const final { return !is_optional; }
+  CacheImpact cache_impact() const final { return {.controls_access = true}; }
   Identity provided_identity() const override { return Identity::consumer; }
 
   bool is_optional = false;
 
  protected:
   void describe_optional(config::Fields& fields);
+  /// What a verified caller has shown, for a cache to keep replies apart by. Empty if that is not known.
+  virtual std::string_view proof_in(const http::Exchange& /*exchange*/, const Check& check) const {
+    return check.credential.whole;
+  }
   /// For a replayed request whose line in the log names a consumer.
   virtual Verdict admit_logged(http::Exchange& exchange, Simulation& simulation) const = 0;
 

@@ -10,9 +10,15 @@ bool share_an_id(const Entry& one, const Entry& other) {
   return std::ranges::find_first_of(one.ids, other.ids) != one.ids.end();
 }
 
-/// A route has one outermost filter of a type.
 bool displaces(const Entry& one, const Entry& other) {
-  return one.filter->is_outermost() && one.type == other.type;
+  return one.filter->is_single() && one.type == other.type;
+}
+
+/// The cache stores plain replies, from which each encoding is then made once.
+void put_compress_before_cache(std::vector<const Entry*>& entries) {
+  const auto cache = std::ranges::find(entries, "cache", &Entry::type);
+  const auto compress = std::ranges::find(cache, entries.end(), "compress", &Entry::type);
+  if (compress != entries.end()) std::rotate(cache, compress, compress + 1);
 }
 
 }  // namespace
@@ -20,9 +26,8 @@ bool displaces(const Entry& one, const Entry& other) {
 Chain::Chain(const SharedFilters& shared, const std::vector<Entry>& own,
              std::span<const std::string> skipped) {
   const auto add = [&](const Entry& entry) {
-    if (!entry.filter->is_outermost()) return entries.push_back(&entry);
     std::erase_if(entries, [&](const Entry* other) { return displaces(entry, *other); });
-    entries.insert(entries.begin(), &entry);
+    entries.insert(entry.filter->is_outermost() ? entries.begin() : entries.end(), &entry);
   };
   std::vector<bool> is_placed(own.size());
   const auto add_own_if = [&](const auto& belongs_here) {
@@ -47,6 +52,7 @@ Chain::Chain(const SharedFilters& shared, const std::vector<Entry>& own,
     return std::ranges::none_of(shared.after, [&](const Entry& other) { return share_an_id(entry, other); });
   });
   std::ranges::for_each(shared.after, add_shared);
+  put_compress_before_cache(entries);
 }
 
 }  // namespace tidegate::filters

@@ -52,6 +52,12 @@ class ClientCert final : public ConsumerFilter {
         exchange.request.headers.text.join({unlisted, certificate->names.front()});
     return {.result = Check::Result::verified, .caller = {consumer, {}, consumer.substr(unlisted.size())}};
   }
+
+ private:
+  std::string_view proof_in(const http::Exchange& exchange, const Check& check) const override {
+    return exchange.request.headers.text.join(
+        {exchange.info.certificate->serial, "\n", check.caller.credential});
+  }
 };
 
 template std::shared_ptr<Filter> make<ClientCert>();

@@ -1,5 +1,6 @@
 #include "tidegate/filters/fallback.hpp"
 
+#include "tidegate/cache/route_cache.hpp"
 #include "tidegate/filters/context.hpp"
 #include "tidegate/telemetry/request_record.hpp"
 
@@ -45,14 +46,11 @@ class Fallback final : public WrappingFilter {
   /// What it would answer in place of, or empty text.
   std::string_view cause_in(const http::Exchange& exchange) const {
     const Reason reason = exchange.failure.reason;
-    if (exchange.stopped()) return {};
+    if (exchange.stopped() || cache::has_stale_reply_for(exchange)) return {};
     if (reason == Reason::none)
       return options_.statuses.contains(upstream::effective_status(exchange.response)) ? "upstream_status"
                                                                                        : "";
-    const bool covered = reason == Reason::breaker_open || reason == Reason::bulkhead_full ||
-                         reason == Reason::no_healthy_endpoint || reason == Reason::overloaded ||
-                         http::info(reason).name.starts_with("upstream_");
-    return covered ? http::info(reason).name : "";
+    return http::is_upstream_failure(reason) ? http::info(reason).name : "";
   }
 
   FallbackOptions options_;

@@ -180,6 +180,11 @@ class ForwardAuth final : public AuthFilter {
 
   bool names_callers() const { return service_headers_.size() > copy_headers_.size(); }
 
+  // The service may go by anything in the request.
+  std::string_view proof_in(const http::Exchange& /*exchange*/, const Check& /*check*/) const override {
+    return {};
+  }
+
   Verdict admit_logged(http::Exchange& exchange, Simulation& simulation) const override {
     if (!groups_header_.empty()) exchange.info.caller.is_unknown = true;
     return simulation.as_logged(exchange,

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <boost/container/small_vector.hpp>
 
 #include "tidegate/filters/context.hpp"
@@ -38,6 +40,18 @@ class HeaderEdits : public Filter {
   }
 
  protected:
+  std::vector<std::string> per_request_headers() const {
+    using Kind = http::ValueTemplate::Part::Kind;
+    const auto is_per_request = [](const http::ValueTemplate::Part& part) {
+      return part.kind == Kind::request_id || part.kind == Kind::attribute;
+    };
+    std::vector<std::string> names;
+    for (const Edit& edit : edits_) {
+      if (std::ranges::any_of(edit.value.parts(), is_per_request)) names.emplace_back(edit.name);
+    }
+    return names;
+  }
+
   void apply(http::Exchange& exchange, http::Headers& headers) const {
     // Values are read first, so that a header can be renamed.
     boost::container::small_vector<std::optional<std::string_view>, 8> values;
@@ -93,11 +107,19 @@ class RequestHeaders final : public HeaderEdits {
     apply(exchange, exchange.request.headers);
     return Verdict::pass;
   }
+
+  CacheImpact cache_impact() const override {
+    return {.edits_request = true, .per_request_headers = per_request_headers()};
+  }
 };
 
 class ResponseHeaders final : public HeaderEdits {
  public:
   void on_response(http::Exchange& exchange) const override { apply(exchange, exchange.response.headers); }
+
+  CacheImpact cache_impact() const override {
+    return {.edits_response = true, .per_request_headers = per_request_headers()};
+  }
 };
 
 template std::shared_ptr<Filter> make<RequestHeaders>();

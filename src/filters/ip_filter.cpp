@@ -21,6 +21,8 @@ class IpFilter final : public Filter {
     return refuse(exchange, http::Reason::forbidden, "the client's address is not allowed");
   }
 
+  CacheImpact cache_impact() const override { return {.controls_access = true}; }
+
  private:
   std::vector<net::Cidr> allow_;
   std::vector<net::Cidr> deny_;

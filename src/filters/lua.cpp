@@ -125,6 +125,12 @@ class Lua final : public Filter {
   // A script that stands in for an auth filter cannot be told from one that does not.
   bool authenticates() const override { return false; }
 
+  CacheImpact cache_impact() const override {
+    return {.controls_access = runner_.script && runner_.script->sets_consumer,
+            .edits_request = true,
+            .edits_response = true};
+  }
+
   Identity provided_identity() const override {
     return !runner_.script || runner_.script->sets_consumer ? Identity::consumer : Identity::none;
   }

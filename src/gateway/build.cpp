@@ -6,6 +6,10 @@
 
 #include "caller_notes.hpp"
 #include "fences.hpp"
+#include "route_filters.hpp"
+#include "tidegate/cache/environment.hpp"
+#include "tidegate/cache/fleet_purges.hpp"
+#include "tidegate/cache/store.hpp"
 #include "tidegate/filters/context.hpp"
 #include "tidegate/filters/filter_sets.hpp"
 #include "tidegate/filters/reserved_headers.hpp"
@@ -51,6 +55,7 @@ class Builder {
         options_.listeners, [](const auto& listener) { return listener->tls && listener->tls->client_ca; });
     context_.upstream_client = [this](const std::string& name) { return upstream_client(name, {}); };
     context_.script_environment = [this] { return script_environment(); };
+    context_.cache_environment = [this] { return cache_environment(); };
     for (const auto& route : options_.routes) context_.parameters.merge(route->parameters());
     prepare_top_level();
     for (const auto& route : options_.routes) snapshot_.routes.push_back(make_route(route));
@@ -62,6 +67,7 @@ class Builder {
     snapshot_.limits = std::move(context_.limits);
     snapshot_.concurrency_limits = std::move(context_.concurrency_limits);
     snapshot_.consumers = context_.consumers;
+    snapshot_.compression = context_.compression_stats;
     snapshot_.limit_places = std::move(context_.limit_places);
     snapshot_.telemetry_settings.secret_parameters = std::move(context_.secret_parameters);
     snapshot_.telemetry_settings.secret_headers = std::move(context_.secret_headers);
@@ -116,6 +122,17 @@ class Builder {
     for (const auto& [name, options] : options_.upstreams)
       snapshot_.scripts->upstreams[name] = {snapshot_.upstreams.at(name), options};
     return snapshot_.scripts;
+  }
+
+  std::shared_ptr<cache::Environment> cache_environment() {
+    if (snapshot_.cache) return snapshot_.cache;
+    const std::uint64_t max_size = options_.cache.value_or(cache::StoreOptions()).max_size;
+    const auto store = snapshot_.state.keep<cache::Store>("cache store", max_size);
+    snapshot_.state.on_commit.emplace_back([store, max_size] { store->resize(max_size); });
+    if (snapshot_.redis)
+      snapshot_.state.keep<cache::FleetPurges>(
+          fmt::format("cache purges {}", fmt::ptr(snapshot_.redis.get())), store, snapshot_.redis);
+    return snapshot_.cache = std::make_shared<cache::Environment>(cache::Environment{store});
   }
 
   upstream::UpstreamClient upstream_client(
@@ -266,8 +283,7 @@ class Builder {
     check_identities(options, chain);
     caller_notes_.add_route(chain);
     fences_.check_route(options, chain);
-    for (const filters::Entry* entry : chain.entries)
-      route.layers.push_back({entry->type, entry->filter, entry->place.at});
+    route_filters_.add_layers(route, chain);
     if (const std::shared_ptr<Filter> reserved = filters::make_reserved_headers(chain))
       route.layers.insert(route.layers.begin() + std::ssize(route.outermost_layers()),
                           {"reserved_headers", reserved, options.place.at});
@@ -352,7 +368,8 @@ class Builder {
                           : ""));
     };
     for (const filters::Entry* entry : chain.entries) {
-      require(entry->filter->required_identity(), entry->place, !entry->filter->name().empty());
+      require(entry->filter->required_identity(), entry->place,
+              !entry->filter->name().empty() || entry->type == "cache");
       known = std::max(known, entry->filter->provided_identity());
     }
     require(Filter::needed_for(route.split.key), {route.place.at, route.place.path + ".split_by"});
@@ -384,6 +401,7 @@ class Builder {
   const filters::FilterSets sets_{options_.filter_sets, reader_};
   Fences fences_{options_, reader_};
   CallerNotes caller_notes_;
+  RouteFilters route_filters_{snapshot_, context_};
   filters::SharedFilters shared_;
   TextMap<const upstream::Options*> upstream_options_;
 };

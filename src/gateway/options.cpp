@@ -85,6 +85,8 @@ void Options::describe(config::Fields& fields) {
   fields.add("log", log, "Diagnostics and the access log.");
   fields.add("redis", redis, Optional{Object<redis::Options>{}},
              "Where limits are shared with other gateways.");
+  fields.add("cache", cache, Optional{Object<cache::StoreOptions>{}},
+             "The store that all cache filters share.");
   fields.add("discovery", discovery, "Registries that upstreams and routes follow.");
   fields.add("defaults", defaults, "Settings for what does not give its own.");
   fields.add("filters", filters, List{filters::Entry::Format{}}, "They run for every route, before its own.");

@@ -9,6 +9,7 @@
 
 #include "tidegate/config/fields.hpp"
 #include "tidegate/config/reader.hpp"
+#include "tidegate/http/header_values.hpp"
 
 namespace tidegate::http {
 
@@ -236,10 +237,7 @@ std::string_view credentials(const Headers& headers, std::string_view scheme) {
 }
 
 void remove_with_lookalikes(Headers& headers, std::string_view name) {
-  const auto folded = [](char c) { return c == '_' ? '-' : to_lower(c); };
-  const auto alike = [&](const Header& header) {
-    return std::ranges::equal(header.name, name, {}, folded, folded);
-  };
+  const auto alike = [&](const Header& header) { return is_lookalike(header.name, name); };
   for (auto found = std::ranges::find_if(headers, alike); found != headers.end();
        found = std::ranges::find_if(headers, alike))
     headers.remove(found->name);

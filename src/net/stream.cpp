@@ -171,6 +171,17 @@ std::size_t Stream::splice_from(Stream& source, std::uint64_t most) {
   return 0;
 }
 
+std::size_t Stream::splice_from(std::string_view pages) {
+  if (tls_ || !flush() || write_failed_) return 0;
+  pipe_ = KernelPipe::borrow();
+  if (!pipe_) return 0;
+  const iovec part{const_cast<char*>(pages.data()), std::min(pages.size(), KernelPipe::capacity)};
+  const ssize_t result = ::vmsplice(pipe_->write_end.get(), &part, 1, SPLICE_F_NONBLOCK);
+  if (result > 0) return pipe_->held = static_cast<std::size_t>(result);
+  pipe_.reset();
+  return 0;
+}
+
 void Stream::transmit_spliced() {
   while (pipe_->held > 0 && writable_ && !write_failed_) {
     const ssize_t result =

@@ -9,6 +9,28 @@ using filters::Verdict;
 using http::Field;
 using WaitLimit = http::Exchange::WaitLimit;
 
+/// Runs a route from one of its layers on, for a copy of a request.
+class Pipeline::DetachedLayers final : public http::Handler {
+ public:
+  DetachedLayers(const Pipeline& original, std::size_t first)
+      : original_(*original.exchange_), route_(original.route_), first_(first) {}
+
+  Task<> handle(http::Exchange& copy) override {
+    route_->route->copy_choices(original_, copy);
+    // A filter may have changed the header, from which the copy takes its id.
+    const http::SavedHead head(copy.request);
+    copy.request.headers.set("X-Request-Id", original_.request_id());
+    copy.request_id();
+    head.restore(copy.request);
+    return copy.attach<Pipeline>().serve(copy, route_, first_);
+  }
+
+ private:
+  http::Exchange& original_;
+  RouteRefPtr route_;
+  std::size_t first_;
+};
+
 class Pipeline::RemainingLayers final : public filters::Next::RemainingLayers {
  public:
   RemainingLayers(Pipeline& pipeline, std::size_t first) : pipeline_(pipeline), first_(first) {}
@@ -27,6 +49,10 @@ class Pipeline::RemainingLayers final : public filters::Next::RemainingLayers {
     return pipeline_.run(first_);
   }
 
+  std::unique_ptr<http::Handler> detach() override {
+    return std::make_unique<DetachedLayers>(pipeline_, first_);
+  }
+
   bool can_repeat() const override {
     return !pipeline_.exchange_->stopped() && upstream::can_resend(*pipeline_.exchange_);
   }
@@ -38,13 +64,13 @@ class Pipeline::RemainingLayers final : public filters::Next::RemainingLayers {
   int calls_ = 0;
 };
 
-Task<> Pipeline::serve(http::Exchange& exchange, const RouteRefPtr& route) {
+Task<> Pipeline::serve(http::Exchange& exchange, const RouteRefPtr& route, std::size_t first) {
   exchange_ = &exchange;
   route_ = route;
   layers_ = route->route->layers;
   has_action_ = true;
   came_with_body_ = exchange.request.body != nullptr;
-  return run(0);
+  return run(first);
 }
 
 Task<> Pipeline::pass_early_reply(http::Exchange& exchange, const RouteRefPtr& route,

@@ -10,7 +10,8 @@ class Pipeline final : public http::Exchange::Attachment {
  public:
   using RouteRefPtr = boost::intrusive_ptr<WorkerState::RouteRef>;
 
-  Task<> serve(http::Exchange& exchange, const RouteRefPtr& route);
+  /// `first` is the layer to start at.
+  Task<> serve(http::Exchange& exchange, const RouteRefPtr& route, std::size_t first = 0);
   /// For a request that has its response already, which stands in for the route's action.
   Task<> pass_early_reply(http::Exchange& exchange, const RouteRefPtr& route, std::span<const Layer> layers);
 
@@ -26,6 +27,7 @@ class Pipeline final : public http::Exchange::Attachment {
 
  private:
   class RemainingLayers;
+  class DetachedLayers;
 
   /// Runs the layers from `first` up to one that answers or wraps the rest, or else the action; and then
   /// those layers in reverse.

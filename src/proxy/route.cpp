@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 
+#include "tidegate/filters/caller_evidence.hpp"
 #include "tidegate/script/environment.hpp"
 #include "tidegate/telemetry/request_record.hpp"
 
@@ -32,9 +33,13 @@ bool Route::enter(http::Exchange& exchange) const {
   if (exchange.request.tunnel != nullptr) choose_upgrade(exchange.request, options->upgrades);
   if (has_parameters) options->match.capture(exchange.info.path, exchange.params);
   if (services) services->strip(exchange);
-  if (!options->rewrite || options->rewrite->apply(options->match, options->name, exchange)) return true;
-  exchange.refuse(Reason::bad_request, "a path parameter would make a dot segment");
-  return false;
+  if (options->rewrite && !options->rewrite->apply(options->match, options->name, exchange)) {
+    exchange.refuse(Reason::bad_request, "a path parameter would make a dot segment");
+    return false;
+  }
+  if (keeps_arrival_headers) [[unlikely]]
+    filters::note_arrival_headers(exchange);
+  return true;
 }
 
 const upstream::UpstreamClient* Route::run_action(http::Exchange& exchange) const {
@@ -43,7 +48,9 @@ const upstream::UpstreamClient* Route::run_action(http::Exchange& exchange) cons
   }
   if (destinations.size() == 1) return &destinations.front().upstream_client;
   if (!destinations.empty()) {
-    const SplitChoice choice = choose_in_split(destinations, options->split, exchange);
+    const auto* settled = exchange.find_state<SplitChoice>(this);
+    const SplitChoice choice =
+        settled != nullptr ? *settled : choose_in_split(destinations, options->split, exchange);
     if (choice.failed_over) stats->failovers.add();
     return &choice.destination->upstream_client;
   }
@@ -51,6 +58,19 @@ const upstream::UpstreamClient* Route::run_action(http::Exchange& exchange) cons
   if (options->respond) options->respond->reply(exchange);
   if (options->redirect) options->redirect->reply(options->match, exchange);
   return nullptr;
+}
+
+const Destination& Route::settle_split(http::Exchange& exchange) const {
+  auto& choice = exchange.state_of<SplitChoice>(this);
+  if (choice.destination == nullptr) choice = choose_in_split(destinations, options->split, exchange);
+  return *choice.destination;
+}
+
+void Route::copy_choices(const http::Exchange& original, http::Exchange& copy) const {
+  telemetry::RequestRecord::of(copy).route = options->name;
+  if (const auto* split = original.find_state<SplitChoice>(this)) copy.state_of<SplitChoice>(this) = *split;
+  if (const auto* choice = original.attached<script::UpstreamChoice>())
+    copy.attach<script::UpstreamChoice>().upstream = choice->upstream;
 }
 
 const upstream::UpstreamClient* Route::script_choice(http::Exchange& exchange) const {

@@ -75,11 +75,19 @@ std::shared_ptr<Node> Client::working_node(std::string_view key) const {
 
 void Client::run(const Script& script, std::string key, const std::vector<std::int64_t>& arguments,
                  OnReply done) {
+  std::vector<std::string> texts;
+  texts.reserve(arguments.size());
+  for (const std::int64_t argument : arguments) texts.push_back(std::to_string(argument));
+  run_with_texts(script, std::move(key), texts, std::move(done));
+}
+
+void Client::run_with_texts(const Script& script, std::string key, const std::vector<std::string>& arguments,
+                            OnReply done) {
   const std::shared_ptr<Node> node = working_node(key);
   if (!node) return done(Reply::failure("Redis is down"));
   const auto call =
       std::make_shared<Call>(Call{&script, {"EVALSHA", script.sha1, "1", std::move(key)}, std::move(done)});
-  for (const std::int64_t argument : arguments) call->command.push_back(std::to_string(argument));
+  call->command.insert(call->command.end(), arguments.begin(), arguments.end());
   send(call, node, false);
 }
 

@@ -91,6 +91,7 @@ std::vector<DumpablePart> parts_of(const gateway::Snapshot& snapshot) {
   add("server", options.server);
   add("log", options.log);
   if (options.redis) add("redis", *options.redis);
+  if (options.cache) add("cache", *options.cache);
   if (!options.discovery.empty()) add("discovery", options.discovery);
   for (std::size_t i = 0; i < options.errors.size(); ++i)
     add(fmt::format("errors[{}]", i), *options.errors[i]);

@@ -4,6 +4,7 @@
 #include "handlers.hpp"
 #include "log_fields.hpp"
 #include "tidegate/base/json_writer.hpp"
+#include "tidegate/telemetry/script_fields.hpp"
 #include "waits.hpp"
 
 namespace tidegate::script {
@@ -111,7 +112,7 @@ Progress Invocation::abort(const Fault& fault) {
   checkpoint_->restore(exchange);
   std::string json;
   append_json_string(json, fault.message);
-  set_log_field(exchange, allowed_failure_field, json);
+  telemetry::set_script_field(exchange, allowed_failure_field, json);
   return Progress::passed;
 }
 

@@ -10,6 +10,7 @@
 #include "tidegate/base/json_writer.hpp"
 #include "tidegate/http/target.hpp"
 #include "tidegate/telemetry/request_record.hpp"
+#include "tidegate/telemetry/script_fields.hpp"
 
 namespace tidegate::script {
 
@@ -160,7 +161,7 @@ int log_field(lua_State* lua) {
     fail_argument(lua, 2, fmt::format("the access log has a field {} of its own", in_quotes(name)));
   const std::string value = log_value_argument(lua);
   context.count_kept(name.size() + value.size());
-  if (set_log_field(*context.exchange, name, value) > max_fields) {
+  if (telemetry::set_script_field(*context.exchange, name, value) > max_fields) {
     telemetry::RequestRecord::of(*context.exchange).script_fields->pop_back();
     fail("a request may have {} log fields", max_fields);
   }

@@ -42,6 +42,7 @@ const std::vector<std::string> filters = {
     "{forward_auth: {upstream: auth, copy_headers: [X-Own-Auth]}}",
     R"({request_headers: {default: {X-Own-$1: "{cookie.who} {path}"}}})",
     "grpc_web",
+    "{compress: {min_size: 0, types: \"*\"}}",
     R"({lua: {code: 'function on_request(r) who = who or r.consumer; r:set_header("X-Own-$1", who) end'}})",
     R"({lua: {code: 'local who; function on_request(r) who = r.consumer; r:set_body(r:body()) end
                      function on_response(r) r:set_body(r:body()); r:set_header("X-Own-$1", who) end'}})",
@@ -142,7 +143,7 @@ class RequestIsolation : public testing::TestWithParam<int> {
     std::string text = R"(log: {level: error, fields: {who: "{cookie.who}", told: "{response.X-Own-Auth}"}}
 filter_sets:
   shared: [{response_headers: {set: {X-Own-Set: "{name}"}}}]
-filters_after: [{request_headers: {set: {X-Own-Last: "{consumer}"}}}]
+filters_after: [{request_headers: {set: {X-Own-Last: "{consumer}"}}}, {cache: {ttl: 1h}}]
 consumers:
 )";
     for (int user = 0; user < users; ++user) {
@@ -189,6 +190,7 @@ consumers:
                                 {"User-Agent", user},
                                 {"Origin", "https://" + user + ".example.com"}}};
     for (auto left = random() % 3 * 500; left > 0; --left) request.body += user;
+    if (request.body.empty() && random() % 2 == 0) request.method = "GET";
     return request;
   }
 

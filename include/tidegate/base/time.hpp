@@ -48,7 +48,7 @@ std::optional<Micros> parse_timestamp(std::string_view text);
 /// The present second as HTTP's Date header spells it. The view lasts until this thread's next call.
 std::string_view http_date();
 
-/// The form that `http_date` writes.
+/// Any of the three forms of RFC 9110, in any letter case.
 std::optional<Micros> parse_http_date(std::string_view text);
 
 }  // namespace tidegate

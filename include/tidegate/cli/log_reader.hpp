@@ -16,10 +16,15 @@ struct LogEntry {
   /// Nothing if the line is cut off or not the access log's.
   static std::optional<LogEntry> parse(std::string_view line);
 
+  /// Whether a cache answered it with no call of its own, so that no later filter ran.
+  bool was_served_from_cache() const {
+    return upstream.empty() && (cache == "hit" || cache == "stale" || cache == "collapsed");
+  }
+
   Micros time = 0;
   net::Ip client;
   http::Reason reason = http::Reason::none;
-  std::string client_text, listener, method, host, target, route, upstream, fallback, consumer, plan,
+  std::string client_text, listener, method, host, target, route, upstream, fallback, cache, consumer, plan,
       credential, user_agent;
 };
 

@@ -11,6 +11,14 @@ namespace tidegate::auth {
 class Introspector;
 }
 
+namespace tidegate::cache {
+struct Environment;
+}
+
+namespace tidegate::compression {
+struct Stats;
+}
+
 namespace tidegate::ratelimit {
 struct ConcurrencyLimit;
 }
@@ -50,6 +58,9 @@ struct Context {
   std::set<std::shared_ptr<const auth::Introspector>> introspectors;
   /// Made on first use.
   std::function<std::shared_ptr<script::Environment>()> script_environment;
+  std::function<std::shared_ptr<cache::Environment>()> cache_environment;
+  /// Null until a filter needs them.
+  std::shared_ptr<compression::Stats> compression_stats;
   /// Whether any listener asks for certificates.
   bool has_client_ca = false;
 

@@ -9,6 +9,7 @@
 namespace tidegate::filters {
 
 struct Context;
+struct RouteContext;
 
 enum class Verdict {
   pass,
@@ -28,6 +29,7 @@ class Next {
   class RemainingLayers {
    public:
     virtual Task<> run() = 0;
+    virtual std::unique_ptr<http::Handler> detach() = 0;
     virtual bool can_repeat() const = 0;
 
    protected:
@@ -38,6 +40,8 @@ class Next {
 
   /// Replaces the exchange's response, if only by a refusal. Await one call at a time, and within `handle`.
   Task<> operator()() const { return rest_->run(); }
+  /// The same for an exchange of the filter's own, which may outlive this one. For this worker alone.
+  std::unique_ptr<http::Handler> detach() const { return rest_->detach(); }
   /// Whether another call is safe, by the rules for a retry.
   bool can_repeat() const { return rest_->can_repeat(); }
 
@@ -98,6 +102,16 @@ struct CallerUse {
   std::string allowance = {};
 };
 
+/// What a cache on the same route must know of a filter.
+struct CacheImpact {
+  /// It decides who may have a reply, so a hit must not skip it.
+  bool controls_access = false;
+  bool edits_request = false;
+  bool edits_response = false;
+  /// The headers that it fills from each request, on the side that it edits.
+  std::vector<std::string> per_request_headers = {};
+};
+
 /// One entry of a `filters` list: its options, and what it does. Once prepared, it is shared by all workers.
 class Filter {
  public:
@@ -116,6 +130,8 @@ class Filter {
   virtual void describe(config::Fields& fields) = 0;
   /// Runs once, after the whole config has been read without error.
   virtual void prepare(Context& /*context*/) {}
+  /// Then once for each route that runs it. Gives the filter that is to run there in its place, or null.
+  virtual std::shared_ptr<Filter> for_route(const RouteContext& /*route*/) const { return nullptr; }
 
   virtual Verdict on_request(http::Exchange& /*exchange*/) const { return Verdict::pass; }
   /// Gives any verdict but `wait`. Once the exchange is stopped, it must end without waiting.
@@ -144,6 +160,9 @@ class Filter {
   /// Such a filter runs first on its route, where it replaces a top-level one of its type. It also sees
   /// requests that were refused before any other filter, or that have no route.
   virtual bool is_outermost() const { return false; }
+  /// Of several such filters of one type, a route runs only the last.
+  virtual bool is_single() const { return is_outermost(); }
+  virtual CacheImpact cache_impact() const { return {.controls_access = authenticates()}; }
   /// For an outermost filter. The router then matches a preflight by the request that it asks about.
   virtual bool answers_preflights() const { return false; }
   /// For a filter that answers preflights: whether a browser would go on to send the request.

@@ -2,6 +2,7 @@
 
 #include "tidegate/auth/consumers.hpp"
 #include "tidegate/base/log.hpp"
+#include "tidegate/cache/options.hpp"
 #include "tidegate/discovery/options.hpp"
 #include "tidegate/gateway/config_test.hpp"
 #include "tidegate/gateway/include_options.hpp"
@@ -69,6 +70,7 @@ struct Options : Definitions {
   server::ServerOptions server;
   LogOptions log;
   std::optional<redis::Options> redis;
+  std::optional<cache::StoreOptions> cache;
   discovery::Options discovery;
   DefaultOptions defaults;
   std::vector<filters::Entry> filters;

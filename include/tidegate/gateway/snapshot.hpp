@@ -10,6 +10,14 @@ class Consumers;
 class Introspector;
 }  // namespace tidegate::auth
 
+namespace tidegate::cache {
+struct Environment;
+}
+
+namespace tidegate::compression {
+struct Stats;
+}
+
 namespace tidegate::ratelimit {
 struct ConcurrencyLimit;
 }
@@ -42,6 +50,10 @@ struct Snapshot : proxy::RouteTable {
   std::set<std::shared_ptr<const auth::Introspector>> introspectors;
   /// Null without a lua filter.
   std::shared_ptr<script::Environment> scripts;
+  /// Null without a cache filter.
+  std::shared_ptr<cache::Environment> cache;
+  /// Null without a compress filter.
+  std::shared_ptr<compression::Stats> compression;
   /// Text that the admin pages hide.
   TextSet secrets;
   /// Only where secrets may be missing.

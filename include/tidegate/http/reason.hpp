@@ -35,6 +35,7 @@ enum class Reason : std::uint8_t {
   overloaded,
   concurrency_limited,
   script_error,
+  not_cached,
 };
 
 struct ReasonInfo {
@@ -72,10 +73,18 @@ inline constexpr auto reasons = std::to_array<ReasonInfo>({
     {"overloaded", 503, "proxy_internal_error", 14},
     {"concurrency_limited", 429, "http_request_denied", 8},
     {"script_error", 500, "proxy_internal_error", 13},
+    {"not_cached", 504, "proxy_internal_response", 14},
 });
 
 constexpr const ReasonInfo& info(Reason reason) {
   return reasons[static_cast<std::size_t>(reason)];
+}
+
+/// Whether an upstream failed, or could not be called.
+constexpr bool is_upstream_failure(Reason reason) {
+  return reason == Reason::breaker_open || reason == Reason::bulkhead_full ||
+         reason == Reason::no_healthy_endpoint || reason == Reason::overloaded ||
+         info(reason).name.starts_with("upstream_");
 }
 
 /// For config values, in any letter case. Throws config::Invalid.

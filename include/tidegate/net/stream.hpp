@@ -65,6 +65,9 @@ class Stream final : Watcher {
   /// Queues up to `most` bytes that wait in the source's socket, without copying them. Returns how many,
   /// which is 0 if they must be read instead.
   std::size_t splice_from(Stream& source, std::uint64_t most);
+  /// The same for bytes in memory. The kernel refers to their pages until the peer has read them, so those
+  /// must be unmapped and never overwritten.
+  std::size_t splice_from(std::string_view pages);
   /// Returns whether all that was queued has left. If not, the owner is woken when more can.
   bool flush();
 

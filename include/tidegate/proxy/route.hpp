@@ -19,6 +19,10 @@ struct Route {
   bool enter(http::Exchange& exchange) const;
   /// The upstream for one request, or null if the route has answered it itself.
   const upstream::UpstreamClient* run_action(http::Exchange& exchange) const;
+  /// Makes the split's choice now, for the action to keep to.
+  const Destination& settle_split(http::Exchange& exchange) const;
+  /// Gives a copy of a request what has been chosen for the original.
+  void copy_choices(const http::Exchange& original, http::Exchange& copy) const;
   /// The upstream that a script has chosen in place of the action, or null.
   const upstream::UpstreamClient* script_choice(http::Exchange& exchange) const;
 
@@ -50,6 +54,7 @@ struct Route {
   ErrorReplies errors;
   bool has_parameters = false;
   bool runs_scripts = false;
+  bool keeps_arrival_headers = false;
   bool is_quiet = false;
 };
 

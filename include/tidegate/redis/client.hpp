@@ -36,6 +36,8 @@ class Client : public std::enable_shared_from_this<Client> {
   /// Runs the script, which outlives the call, over the calling worker's own connection. `done` runs once on
   /// that worker, and at once if the key's server is known to be down.
   void run(const Script& script, std::string key, const std::vector<std::int64_t>& arguments, OnReply done);
+  void run_with_texts(const Script& script, std::string key, const std::vector<std::string>& arguments,
+                      OnReply done);
 
   /// A key's name, under the prefix and the version of the stored format.
   std::string key(std::string_view name) const;

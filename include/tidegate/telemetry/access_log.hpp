@@ -42,6 +42,7 @@ class AccessLog final : public Observer, net::Job {
   /// A field of the config with such a name takes its place.
   bool logs_plan_ = true;
   bool logs_credential_ = true;
+  bool logs_cache_ = true;
   /// These three only grow: clients go on sending a key after its filter has gone.
   std::set<std::string> secret_parameters_;
   TextSet secret_headers_;

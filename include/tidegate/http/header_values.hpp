@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "tidegate/http/headers.hpp"
+
+namespace tidegate::http {
+
+/// Takes the next item off a comma-separated list, trimmed. A comma inside quotes separates nothing.
+std::string_view take_item(std::string_view& rest);
+
+/// Whether a header of that name lists the token, in any case.
+inline bool lists_token(const Headers& headers, std::string_view name, std::string_view token) {
+  return lists_token(headers.joined(name).value_or(""), token);
+}
+
+/// The Content-Type without its parameters.
+std::string_view media_type(const Headers& headers);
+
+/// An entity tag without its W/, as weak comparison sees it.
+constexpr std::string_view opaque_tag(std::string_view tag) {
+  return tag.starts_with("W/") ? tag.substr(2) : tag;
+}
+
+/// Whether a CGI backend would take one name for the other, as X_User for X-User.
+bool is_lookalike(std::string_view name, std::string_view other);
+
+}  // namespace tidegate::http

@@ -1,0 +1,70 @@
+#include "tidegate/cache/entry.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "tidegate/base/text.hpp"
+#include "tidegate/cache/content.hpp"
+
+namespace tidegate::cache {
+
+StoredHead::StoredHead(const http::Response& response, std::span<const std::string> left_out)
+    : text_(response.phrase),
+      phrase_size_(static_cast<std::uint32_t>(response.phrase.size())),
+      status_(response.status) {
+  lines_.reserve(response.headers.size());
+  for (const http::Header& header : response.headers) {
+    const auto is_named = [&](const std::string& name) { return iequals(name, header.name); };
+    if (header.field == http::Field::content_length || iequals(header.name, "Age") ||
+        is_per_request(header) || std::ranges::any_of(left_out, is_named))
+      continue;
+    text_.append(header.name).append(": ").append(header.value).append("\r\n");
+    lines_.push_back({header.field, static_cast<std::uint32_t>(header.name.size()),
+                      static_cast<std::uint32_t>(header.value.size())});
+  }
+  text_.shrink_to_fit();
+}
+
+void StoredHead::copy_to(http::Response& response) const {
+  response.clear();
+  response.status = status_;
+  // The log reads the headers after the body has gone, and the entry with it.
+  std::string_view rest = response.headers.text.keep(text_);
+  response.phrase = rest.substr(0, phrase_size_);
+  rest.remove_prefix(phrase_size_);
+  for (const Line& line : lines_) {
+    response.headers.add_borrowed(line.field, rest.substr(0, line.name_size),
+                                  rest.substr(line.name_size + 2, line.value_size));
+    rest.remove_prefix(line.name_size + line.value_size + 4);
+  }
+}
+
+bool Entry::matches(const Key& wanted, const http::Headers& request) const {
+  std::string variant(wanted.partition);
+  selector.append_variant(variant, request, wanted.caller);
+  return selector.admits(wanted.caller) && url == wanted.url && key == variant;
+}
+
+void Entry::set_tags(const http::Headers& response) {
+  for (const auto& [field, name, value] : response) {
+    const bool has_spaces = iequals(name, "Surrogate-Key");
+    if (!has_spaces && !iequals(name, "Cache-Tag")) continue;
+    for (std::string_view rest = value; !rest.empty();)
+      tags.append("\n").append(trim(take_until(rest, has_spaces ? ' ' : ','))).append("\n");
+  }
+}
+
+bool Entry::has_tag(std::string_view tag) const {
+  return !tags.empty() && contains(tags, fmt::format("\n{}\n", tag));
+}
+
+std::uint64_t Entry::cost() const {
+  // The store's tables and ghosts, and the allocator's headers.
+  constexpr std::size_t overhead = 480;
+  return sizeof(Entry) + (is_marker() ? 0 : sizeof(Content)) + overhead +
+         2 * (url.size() + selector.names.capacity()) + key.capacity() + route.size() + head.memory() +
+         tags.capacity();
+}
+
+}  // namespace tidegate::cache

@@ -1,0 +1,91 @@
+#include "tidegate/cache/fleet_purges.hpp"
+
+#include <fmt/format.h>
+
+#include "tidegate/base/text.hpp"
+#include "tidegate/config/scalars.hpp"
+#include "tidegate/net/lifetime.hpp"
+#include "tidegate/net/timer.hpp"
+
+namespace tidegate::embedded {
+extern const std::string_view add_purge_lua;
+extern const std::string_view read_purges_lua;
+}  // namespace tidegate::embedded
+
+namespace tidegate::cache {
+
+namespace {
+
+/// A gateway that has missed this many drops all that it has.
+constexpr std::size_t log_size = 1000;
+constexpr Duration poll_interval = 100ms;
+
+std::string log_key(const redis::Client& redis) {
+  return redis.key("cache:purges");
+}
+
+class Follower final : net::Job {
+ public:
+  Follower(std::shared_ptr<Store> store, std::shared_ptr<redis::Client> redis)
+      : store_(std::move(store)), redis_(std::move(redis)) {
+    wake();
+  }
+
+ private:
+  void run() override {
+    static const redis::Script script{std::string(embedded::read_purges_lua)};
+    timer_.clear();
+    redis_->run(script, log_key(*redis_), {cursor_, to_micros(net::now() - started_)},
+                lifetime_.guard([this](const redis::Reply& reply) { take(reply); }));
+  }
+
+  void take(const redis::Reply& reply) {
+    timer_.set_after(poll_interval);
+    if (reply.failed || reply.items.size() != 2) return;
+    cursor_ = reply.items[0].number;
+    const std::vector<redis::Reply>& purges = reply.items[1].items;
+    if (purges.size() >= log_size) {
+      store_->purge({});
+      return;
+    }
+    for (const redis::Reply& purge : purges) apply(purge.text);
+  }
+
+  void apply(std::string_view line) const {
+    if (parse_number<std::int64_t>(take_until(line, ' ')) == redis_->gateway) return;
+    try {
+      const auto kind =
+          static_cast<Purge::Kind>(config::Choice{Purge::kind_names}.index_of(take_until(line, ' ')));
+      store_->purge(Purge::parse(kind, line));
+    } catch (const config::Invalid&) {
+      // A later release's kind of purge may cover anything.
+      store_->purge({});
+    }
+  }
+
+  std::shared_ptr<Store> store_;
+  std::shared_ptr<redis::Client> redis_;
+  Time started_ = net::now();
+  /// On Redis's clock. 0 until that has been read.
+  Micros cursor_ = 0;
+  net::Timer timer_{*this};
+  net::Lifetime lifetime_;
+};
+
+}  // namespace
+
+void announce_purge(redis::Client& redis, Purge::Kind kind, std::string_view value,
+                    std::function<void(std::string)> done) {
+  static const redis::Script script{std::string(embedded::add_purge_lua)};
+  const std::string line =
+      fmt::format("{} {} {}", redis.gateway, Purge::kind_names[static_cast<std::size_t>(kind)], value);
+  redis.run_with_texts(
+      script, log_key(redis), {line, std::to_string(log_size)},
+      [done = std::move(done)](const redis::Reply& reply) { done(reply.failed ? reply.text : ""); });
+}
+
+std::shared_ptr<void> FleetPurges::start_background_task(net::Resolver& /*resolver*/) const {
+  return std::make_shared<Follower>(store_, redis_);
+}
+
+}  // namespace tidegate::cache

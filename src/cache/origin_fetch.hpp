@@ -1,0 +1,97 @@
+#pragma once
+
+#include <list>
+#include <memory>
+
+#include "detached_call.hpp"
+#include "reply.hpp"
+#include "tidegate/cache/store.hpp"
+
+namespace tidegate::cache {
+
+/// A call for a reply that may be stored, up to its head. It goes on if its client leaves, since others may
+/// be waiting for it.
+class OriginFetch final : public net::Job {
+ public:
+  struct Plan {
+    std::shared_ptr<const RouteCache> cache;
+    std::shared_ptr<Store::Claim> claim;
+    /// What the store has for the request, or null.
+    EntryPtr stored;
+    /// Whether the call keeps the client's method, conditions and range.
+    bool is_as_sent = false;
+    /// Whether `stored` answers in place of an error.
+    bool has_stale_reply = false;
+    /// Why there is a call, for Cache-Status.
+    std::string_view cause = {};
+  };
+
+  /// The request that waits for a call, for as long as it does.
+  class Client {
+   public:
+    enum class State {
+      waiting,
+      answered,
+      /// The upstream's 304 was about another reply than the stored one, which has been dropped.
+      must_ask_again,
+    };
+
+    Client(const Query& query, Plan plan);
+    Client(const Client&) = delete;
+    Client& operator=(const Client&) = delete;
+    ~Client();
+
+    State state() const { return state_; }
+
+   private:
+    friend OriginFetch;
+
+    const Query& query_;
+    OriginFetch* fetch_ = nullptr;
+    State state_ = State::waiting;
+  };
+
+  /// Whether this worker may have another call that no client waits for.
+  static bool has_room_for_unattended();
+  static void start_unattended(const Query& query, Plan plan);
+
+  OriginFetch(const Query& query, Plan plan);
+  ~OriginFetch() override;
+
+ private:
+  struct Running;
+
+  static OriginFetch& start(const Query& query, Plan plan, Client* client);
+
+  void run() override;
+  void lose_client();
+  void take_answer();
+  /// For a 304 to the cache's own question.
+  void take_confirmation();
+  void take_reply();
+  /// Decides on the response, whose body is `content` if that is not null. Gives an entry, or else a marker.
+  std::shared_ptr<Entry> make_entry(const http::Response& response, std::shared_ptr<Content> content) const;
+  Selector selector_of(const http::Response& response, const Directives& directives,
+                       const Freshness& freshness) const;
+  /// Whether a later filter has made the header, so that the cache cannot tell requests apart by it.
+  bool is_unseen(std::string_view name) const;
+  bool was_sent_elsewhere() const;
+  /// Gives the client the call's own response, which the store has no part in.
+  void pass_through(std::string_view detail);
+  void give_head(const http::Response& head) const;
+
+  Plan plan_;
+  std::unique_ptr<DetachedCall> call_;
+  Client* client_ = nullptr;
+  /// The request as the cache saw it, in the call's own text.
+  http::Request asked_;
+  Caller caller_;
+  std::uint64_t origin_;
+  Time requested_ = net::now();
+  bool has_validators_ = false;
+  /// Whether it began with no client.
+  bool is_in_background_ = false;
+  std::list<OriginFetch>::iterator place_;
+};
+
+}  // namespace tidegate::cache

@@ -1,0 +1,30 @@
+#include "tidegate/http/header_values.hpp"
+
+#include <algorithm>
+
+#include "tidegate/base/text.hpp"
+
+namespace tidegate::http {
+
+std::string_view take_item(std::string_view& rest) {
+  std::size_t end = 0;
+  for (bool is_quoted = false; end < rest.size() && (is_quoted || rest[end] != ','); ++end) {
+    if (rest[end] == '"') is_quoted = !is_quoted;
+    if (rest[end] == '\\' && is_quoted) ++end;
+  }
+  const std::string_view item = rest.substr(0, end);
+  rest.remove_prefix(std::min(end + 1, rest.size()));
+  return trim(item);
+}
+
+std::string_view media_type(const Headers& headers) {
+  std::string_view value = headers.get(Field::content_type);
+  return trim(take_until(value, ';'));
+}
+
+bool is_lookalike(std::string_view name, std::string_view other) {
+  const auto folded = [](char c) { return c == '_' ? '-' : to_lower(c); };
+  return std::ranges::equal(name, other, {}, folded, folded);
+}
+
+}  // namespace tidegate::http
