@@ -121,7 +121,7 @@ upstreams:
   down: {{discover: {{file: missing.json}}}}
 routes:
   - name: app
-    filters: [rate_limit: {{limit: 1, per: 1h, store: redis}}]
+    filters: [rate_limit: {{limit: 1, per: 1h, store: redis}}, cache: {{}}]
     upstream: app
   - name: down
     match: {{prefix: /down}}

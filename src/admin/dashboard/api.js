@@ -67,6 +67,9 @@ export const forceBreaker = (owners, name, force) => call(pathOf(owners, name, "
 export const callUsage = ({limit, key, query}, method) =>
   call(`${pathOf("limits", limit, "keys", key)}?${new URLSearchParams(query)}`, undefined, method);
 
+/** @type {(route: string) => Promise<{purged: number, fleet: boolean}>} */
+export const purgeRoute = (route) => call("cache/purge", {route});
+
 /** @type {(upstream: string, address: string, drain: boolean) => Promise<unknown>} */
 export const drainEndpoint = (upstream, address, drain) =>
   call(pathOf("upstreams", upstream, "endpoints", address), {drain});

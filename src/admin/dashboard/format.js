@@ -27,6 +27,13 @@ export function percent(part, total) {
   return part < total && share > 99.9 ? ">99.9%" : `${tenths.format(share)}%`;
 }
 
+/** @param {number} bytes */
+export function size(bytes) {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
+  const power = Math.min(Math.floor(Math.log2(bytes || 1) / 10), units.length - 1);
+  return `${tenths.format(bytes / 1024 ** power)} ${units[power]}`;
+}
+
 /** @param {number | null} seconds */
 export function latency(seconds) {
   if (seconds === null) return NO_VALUE;

@@ -2,6 +2,8 @@
 
 import {Actions} from "./actions.js";
 import {Unauthorized, getHistory, getStatus, hasToken, setToken} from "./api.js";
+import {cacheView} from "./cache.js";
+import {compressionView} from "./compression.js";
 import {concurrencyView} from "./concurrency.js";
 import {showConfig} from "./config.js";
 import {byId, show} from "./dom.js";
@@ -26,7 +28,7 @@ const span = /** @type {HTMLSelectElement} */ (byId("minutes"));
 const actions = new Actions(refresh);
 const views = [
   showHeader, showConfig, showOverview, upstreamsView(actions), guardsView(actions), routesView(), limitsView(),
-  concurrencyView(), scriptsView(), usageView(actions), explainView(),
+  concurrencyView(), cacheView(actions), compressionView(), scriptsView(), usageView(actions), explainView(),
 ];
 
 /** @param {unknown[]} errors */

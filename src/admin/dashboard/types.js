@@ -21,6 +21,8 @@
  * @property {Limit[]} limits
  * @property {ConcurrencyLimit[]} concurrency_limits
  * @property {{server: string, failing: boolean}[]} introspection
+ * @property {Cache | null} cache
+ * @property {Compression[] | null} compression
  * @property {Lua | null} lua
  * @property {Upstream[]} upstreams
  * @property {{up: boolean} | null} redis
@@ -189,6 +191,27 @@
 /** @typedef {"allowed" | "delayed" | "limited" | "dry_run"} Decision */
 /** @typedef {Record<Decision, number>} DecisionCounts */
 /** @typedef {DecisionCounts & {recent: DecisionCounts, series: Record<Decision, number[]>}} Decisions */
+
+/**
+ * @typedef {object} Cache
+ * @property {number} bytes
+ * @property {number} max_size
+ * @property {number} entries
+ * @property {number} evictions
+ * @property {number} purged
+ * @property {{route: string, requests: CacheCounts}[]} routes
+ */
+
+/** @typedef {Record<"hit" | "miss" | "stale" | "revalidated" | "collapsed" | "bypass", number>} CacheCounts */
+
+/**
+ * The work done in one encoding. A cached reply counts once, however often it is sent.
+ * @typedef {object} Compression
+ * @property {string} encoding
+ * @property {number} replies
+ * @property {number} bytes_in
+ * @property {number} bytes_out
+ */
 
 /**
  * @typedef {object} Lua
