@@ -23,6 +23,25 @@ routes:
     match: {listeners: [green]}
     respond: {body: "Hello from green\n"}
 
+  - name: tides
+    match: {listeners: [blue, green], prefix: /tides}
+    filters:
+      # Slow enough to tell a miss from a hit by eye.
+      - fault: {delay: 500ms}
+    respond:
+      headers: {Content-Type: application/json}
+      body: |
+        [
+          {"day": "Mon", "tide": "high", "time": "04:12", "metres": 4.6},
+          {"day": "Mon", "tide": "low", "time": "10:25", "metres": 0.9},
+          {"day": "Mon", "tide": "high", "time": "16:37", "metres": 4.8},
+          {"day": "Mon", "tide": "low", "time": "22:50", "metres": 0.7},
+          {"day": "Tue", "tide": "high", "time": "05:02", "metres": 4.7},
+          {"day": "Tue", "tide": "low", "time": "11:15", "metres": 0.8},
+          {"day": "Tue", "tide": "high", "time": "17:27", "metres": 4.9},
+          {"day": "Tue", "tide": "low", "time": "23:40", "metres": 0.6}
+        ]
+
   - name: flaky
     match: {listeners: [flaky]}
     filters:

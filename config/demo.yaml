@@ -4,6 +4,7 @@
 #   curl localhost:8080/users/42            a path parameter becomes a header (add -i to see it)
 #   curl 'localhost:8080/limited?[1-8]'     five pass, then 429
 #   curl 'localhost:8080/flaky?[1-20]'      failures open the breaker, and the fallback answers
+#   curl -i 'localhost:8080/tides{,,}'      a slow miss, then hits (--compressed asks for the small copy)
 #   curl localhost:9901/metrics
 #
 # The dashboard is at http://localhost:9901/.
@@ -43,6 +44,14 @@ routes:
     match: {prefix: /limited}
     filters:
       - rate_limit: {limit: 5, per: 10s, key: ip}
+    upstream: hello
+
+  - name: tides
+    match: {prefix: /tides}
+    filters:
+      - cache: {ttl: 30s, stale_if_error: 5m}
+      # The default, 1KiB, is more than this reply has.
+      - compress: {min_size: 256}
     upstream: hello
 
   - name: flaky

@@ -1,6 +1,7 @@
 """scripts/run and the README's tour, in a copy of the project that has free ports and the binary under test."""
 
 import contextlib
+import gzip
 import json
 import re
 import shutil
@@ -50,8 +51,8 @@ class Demo:
     def log(self):
         return (self.root / "stderr").read_text()
 
-    def get(self, target):
-        return request(self.addresses["gateway"], "GET", target)
+    def get(self, target, headers=None):
+        return request(self.addresses["gateway"], "GET", target, headers)
 
     def status(self):
         return request(self.addresses["admin"], "GET", "/status").json()
@@ -81,7 +82,7 @@ def test_each_request_is_counted_and_logged_once(demo):
     assert [demo.get("/limited").status for _ in range(5)] == [200] * 5
     assert demo.get("/").status == 200
 
-    expected = {"hello": 1, "user": 1, "limited": 5, "flaky": 0}
+    expected = {"hello": 1, "user": 1, "limited": 5, "tides": 0, "flaky": 0}
     wait_until(lambda: {route["name"]: route["requests"] for route in demo.status()["routes"]} == expected, "counts")
     demo.process.terminate()
     assert demo.process.wait(PATIENCE) == 0
@@ -111,6 +112,19 @@ def test_the_breaker_opens_and_closes_as_the_readme_says(demo):
     wait_until(lambda: re.search("^backends: .*reload", demo.log, re.M), "the backends' reload")
     wait_until(lambda: demo.get("/flaky").body == b"Hello from the flaky backend\n", "a trial")
     wait_until(lambda: breaker()["state"] == "closed", "the breaker to close")
+
+
+def test_the_tide_table_is_cached_and_compressed(demo):
+    demo.serve()
+    first = demo.get("/tides")
+    assert "fwd=uri-miss" in first.headers["Cache-Status"]
+    assert first.json()[0]["tide"] == "high"
+
+    again = demo.get("/tides", {"Accept-Encoding": "gzip"})
+    assert again.headers["Cache-Status"].startswith("tidegate; hit")
+    assert again.headers["Content-Encoding"] == "gzip"
+    assert gzip.decompress(again.body) == first.body
+    assert len(again.body) < len(first.body) / 2
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda each: each.name)
