@@ -9,7 +9,7 @@ namespace tidegate::cache {
 
 std::shared_ptr<Content> Content::make(Store& store, std::optional<std::uint64_t> length,
                                        std::uint64_t max_size) {
-  auto content = std::make_shared<Content>();
+  auto content = make_stored<Content>();
   content->announced_ = length;
   if (length == 0) {
     content->is_whole_ = true;

@@ -17,7 +17,8 @@ class WholeReader final : public ContentReader {
   Piece peek(net::Job& /*reader*/) override {
     // What a socket refuses of a piece is copied.
     // A connection splices only after a first piece, which leaves with the head.
-    const std::size_t max_piece = content_->has_own_pages() && whole_content() != nullptr ? 4096 : 128 * 1024;
+    const std::size_t max_piece =
+        content_->is_worth_splicing() && whole_content() != nullptr ? 4096 : 128 * 1024;
     return {rest_.substr(0, max_piece), rest_.size() > max_piece ? Piece::State::more : Piece::State::last};
   }
 
@@ -27,7 +28,7 @@ class WholeReader final : public ContentReader {
   }
 
   std::size_t splice_into(net::Stream& sink) override {
-    const std::size_t count = content_->has_own_pages() && !rest_.empty() ? sink.splice_from(rest_) : 0;
+    const std::size_t count = content_->is_worth_splicing() && !rest_.empty() ? sink.splice_from(rest_) : 0;
     consume(count);
     return count;
   }

@@ -10,20 +10,19 @@
 namespace tidegate::cache {
 
 StoredHead::StoredHead(const http::Response& response, std::span<const std::string> left_out)
-    : text_(response.phrase),
-      phrase_size_(static_cast<std::uint32_t>(response.phrase.size())),
-      status_(response.status) {
+    : phrase_size_(static_cast<std::uint32_t>(response.phrase.size())), status_(response.status) {
+  std::string text(response.phrase);
   lines_.reserve(response.headers.size());
   for (const http::Header& header : response.headers) {
     const auto is_named = [&](const std::string& name) { return iequals(name, header.name); };
     if (header.field == http::Field::content_length || iequals(header.name, "Age") ||
         is_per_request(header) || std::ranges::any_of(left_out, is_named))
       continue;
-    text_.append(header.name).append(": ").append(header.value).append("\r\n");
+    text.append(header.name).append(": ").append(header.value).append("\r\n");
     lines_.push_back({header.field, static_cast<std::uint32_t>(header.name.size()),
                       static_cast<std::uint32_t>(header.value.size())});
   }
-  text_.shrink_to_fit();
+  text_ = text;
 }
 
 void StoredHead::copy_to(http::Response& response) const {
@@ -43,7 +42,7 @@ void StoredHead::copy_to(http::Response& response) const {
 bool Entry::matches(const Key& wanted, const http::Headers& request) const {
   std::string variant(wanted.partition);
   selector.append_variant(variant, request, wanted.caller);
-  return selector.admits(wanted.caller) && url == wanted.url && key == variant;
+  return selector.admits(wanted.caller) && url == wanted.url && key == std::string_view(variant);
 }
 
 void Entry::set_tags(const http::Headers& response) {
@@ -60,11 +59,11 @@ bool Entry::has_tag(std::string_view tag) const {
 }
 
 std::uint64_t Entry::cost() const {
-  // The store's tables and ghosts, and the allocator's headers.
-  constexpr std::size_t overhead = 480;
+  // Its nodes in the index, its ghost, and the counts of owners.
+  constexpr std::size_t overhead = 340;
   return sizeof(Entry) + (is_marker() ? 0 : sizeof(Content)) + overhead +
-         2 * (url.size() + selector.names.capacity()) + key.capacity() + route.size() + head.memory() +
-         tags.capacity();
+         2 * (heap::footprint(url.size()) + selector.names.size()) + heap::footprint(key.size()) +
+         route.size() + head.memory() + heap::footprint(tags.capacity());
 }
 
 }  // namespace tidegate::cache

@@ -12,7 +12,7 @@ using State = http::Piece::State;
 namespace {
 
 constexpr std::size_t least_segment = 4 * 1024;
-// Under the size from which a block gets pages of its own, which would cost a fault for each.
+
 constexpr std::size_t largest_segment = 32 * 1024;
 /// How far an overflowing body is read ahead of its slowest reader.
 constexpr std::uint64_t window = 256 * 1024;
@@ -71,7 +71,7 @@ std::shared_ptr<Block> Fill::next_block(Store& store) {
     slowest = cursor.is_left_behind ? slowest : std::min(slowest, cursor.offset);
   while (!segments_.empty() && segments_.front().end() <= slowest) segments_.pop_front();
   // These are a connection's buffers more than the cache's, and are not charged.
-  return size_ - slowest < window ? std::make_shared<Block>(largest_segment, Charge()) : nullptr;
+  return size_ - slowest < window ? make_stored<Block>(largest_segment, Charge()) : nullptr;
 }
 
 std::size_t Fill::append(std::string_view bytes, Store& store) {

@@ -21,7 +21,7 @@ Lookup Index::find(const Key& key, const http::Headers& request) const {
   for (const Selector& selector : resource->selectors) {
     if (!selector.admits(key.caller)) continue;
     selector.append_variant(wanted.assign(key.partition), request, key.caller);
-    const auto found = resource->entries.find(wanted);
+    const auto found = resource->entries.find(std::string_view(wanted));
     if (found != resource->entries.end() &&
         (!lookup.entry || found->second->freshness.received() > lookup.entry->freshness.received()))
       lookup.entry = found->second;

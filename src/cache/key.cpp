@@ -96,8 +96,7 @@ void append_attributes(std::string& out, const http::Exchange& exchange, const h
     append_part(out, value.value_or(""));
     // The first value is not always the one that a backend reads.
     std::string all;
-    if (attribute.kind == Kind::header)
-      Selector{Selector::Audience::everyone, attribute.name}.append_variant(all, headers, {});
+    if (attribute.kind == Kind::header) append_header(all, headers, attribute.name);
     for (std::string_view rest = attribute.kind == Kind::cookie ? headers.joined("Cookie").value_or("") : "";
          !rest.empty();) {
       const std::string_view cookie = trim(take_until(rest, ';'));

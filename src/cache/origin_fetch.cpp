@@ -30,7 +30,7 @@ std::string_view error_in(const http::Exchange& exchange) {
 }
 
 std::shared_ptr<Entry> entry_for(const PendingFetch& fetch, Obstacle obstacle) {
-  auto entry = std::make_shared<Entry>();
+  auto entry = make_stored<Entry>();
   entry->url = fetch.url;
   entry->key = fetch.partition;
   entry->route = fetch.route;
@@ -238,8 +238,9 @@ std::shared_ptr<Entry> OriginFetch::make_entry(const http::Response& response,
   const std::uint64_t max_size = std::min(cache.options.max_object, cache.store->max_size() / 2);
   if (!content && response.length > max_size) return marker(Obstacle::too_large);
   std::shared_ptr<Entry> entry = entry_for(plan_.claim->fetch(), Obstacle::none);
-  selector.append_variant(entry->key, asked_.headers, caller_);
-  entry->key.shrink_to_fit();
+  std::string key(entry->key);
+  selector.append_variant(key, asked_.headers, caller_);
+  entry->key = StoredText(key);
   entry->selector = selector;
   entry->head = StoredHead(response, cache.later_response_headers);
   entry->freshness = freshness;

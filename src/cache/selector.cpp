@@ -35,6 +35,17 @@ void append_part(std::string& key, std::string_view part) {
   key.append(reinterpret_cast<const char*>(&size), sizeof size).append(part);
 }
 
+void append_header(std::string& key, const http::Headers& request, std::string_view name) {
+  append_part(key, name);
+  const std::optional<std::string_view> value = request.joined(name);
+  append_part(key, value ? "=" + normal_value(name, *value) : "");
+  for (const http::Header& header : request) {
+    if (!http::is_lookalike(header.name, name) || iequals(header.name, name)) continue;
+    append_part(key, header.name);
+    append_part(key, header.value);
+  }
+}
+
 Selector Selector::of(const http::Headers& response, Audience audience) {
   Selector selector{audience};
   for (std::string_view rest = response.joined("Vary").value_or(""); !rest.empty();) {
@@ -61,17 +72,7 @@ bool Selector::admits(const Caller& caller) const {
 void Selector::append_variant(std::string& key, const http::Headers& request, const Caller& caller) const {
   key += static_cast<char>(audience);
   append_part(key, audience == Audience::everyone ? "" : caller.digest);
-  for (std::string_view rest = names; !rest.empty();) {
-    const std::string_view name = take_until(rest, ',');
-    append_part(key, name);
-    const std::optional<std::string_view> value = request.joined(name);
-    append_part(key, value ? "=" + normal_value(name, *value) : "");
-    for (const http::Header& header : request) {
-      if (!http::is_lookalike(header.name, name) || iequals(header.name, name)) continue;
-      append_part(key, header.name);
-      append_part(key, header.value);
-    }
-  }
+  for (std::string_view rest = names; !rest.empty();) append_header(key, request, take_until(rest, ','));
 }
 
 }  // namespace tidegate::cache

@@ -1,35 +1,9 @@
 #include "tidegate/cache/store.hpp"
 
-#include <malloc.h>
-
 #include "tidegate/base/hash.hpp"
 #include "tidegate/cache/content.hpp"
 
 namespace tidegate::cache {
-
-/// Each worker allocates from an arena of its own, and what is free in one is of no use to the others.
-class Store::Trimmer final : net::Job {
- public:
-  explicit Trimmer(std::shared_ptr<Store> store) : store_(std::move(store)) {}
-
- private:
-  void run() override {
-    if (!store_->needs_trim()) return;
-    store_->usage_->freed = 0;
-    ::malloc_trim(0);
-  }
-
-  std::shared_ptr<Store> store_;
-  net::Event::Subscription subscription_{store_->much_freed_, *this};
-};
-
-std::shared_ptr<void> Store::start_background_task(net::Resolver& /*resolver*/) {
-  return std::make_shared<Trimmer>(shared_from_this());
-}
-
-bool Store::needs_trim() const {
-  return usage_->freed >= std::max<std::uint64_t>(max_size_ / 16, 1024 * 1024);
-}
 
 Store::Claim::~Claim() {
   {
@@ -103,7 +77,7 @@ std::uint64_t Store::purge(const Purge& purge) {
     }
   }
   purged_ += count;
-  if (needs_trim()) much_freed_.notify();
+
   return count;
 }
 
@@ -117,28 +91,37 @@ bool Store::evict_one() {
   return true;
 }
 
+// Replies that outlive their neighbours keep slabs resident. Past a share, that makes room for itself.
+std::uint64_t Store::capacity() const {
+  const std::uint64_t max_size = max_size_;
+  const std::uint64_t allowed = std::max<std::uint64_t>(max_size / 8, 2 * 1024 * 1024);
+  return max_size - std::min(max_size, std::max(heap::slack(), allowed) - allowed);
+}
+
 std::optional<Charge> Store::reserve(std::uint64_t bytes) {
-  if (needs_trim()) much_freed_.notify();
-  for (std::uint64_t used = usage_->bytes;;) {
-    if (used + bytes <= max_size_) {
-      if (usage_->bytes.compare_exchange_weak(used, used + bytes)) return Charge(usage_, bytes);
+  // Enough unless slack is in the way, and then later calls go on with it.
+  std::uint64_t evictions_left = 256 + bytes / sizeof(Entry);
+  for (;;) {
+    if (std::uint64_t used = *usage_; used + bytes <= capacity()) {
+      if (usage_->compare_exchange_weak(used, used + bytes)) return Charge(usage_, bytes);
       continue;
     }
     const std::lock_guard lock(mutex_);
-    if (!evict_one()) return std::nullopt;
-    used = usage_->bytes;
+    if (evictions_left-- == 0 || !evict_one()) return std::nullopt;
   }
 }
 
 std::shared_ptr<Block> Store::allocate(std::size_t size) {
   std::optional<Charge> charge = reserve(Block::cost_of(size));
-  return charge ? std::make_shared<Block>(size, std::move(*charge)) : nullptr;
+  return charge ? make_stored<Block>(size, std::move(*charge)) : nullptr;
 }
 
 void Store::resize(std::uint64_t max_size) {
   max_size_ = max_size;
-  reserve(0);
-  much_freed_.notify();
+  for (bool has_victim = true; has_victim && *usage_ > max_size;) {
+    const std::lock_guard lock(mutex_);
+    has_victim = evict_one();
+  }
 }
 
 }  // namespace tidegate::cache

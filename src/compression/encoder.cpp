@@ -51,7 +51,12 @@ class GzipEncoder final : public Encoder {
   }
 
  private:
-  void begin(std::optional<std::uint64_t> /*length*/) override { deflateReset(&stream_); }
+  void begin(std::optional<std::uint64_t> /*length*/) override {
+    deflateReset(&stream_);
+    // Three candidates in place of the level's four, and longer matches: a little faster, and a little
+    // smaller.
+    deflateTune(&stream_, 4, 6, 32, 3);
+  }
 
   z_stream stream_{};
 };

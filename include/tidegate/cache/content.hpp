@@ -31,7 +31,7 @@ class Content {
 
   // Once it is whole.
   std::string_view whole() const { return block_ ? block_->view() : std::string_view(); }
-  bool has_own_pages() const { return block_ && block_->has_own_pages(); }
+  bool is_worth_splicing() const { return block_ && block_->is_worth_splicing(); }
 
   /// Null if none has been begun.
   std::shared_ptr<Content> encoded(compression::Encoding encoding) const;

@@ -3,7 +3,6 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "tidegate/cache/freshness.hpp"
 #include "tidegate/cache/key.hpp"
@@ -26,7 +25,7 @@ class StoredHead {
 
   /// Replaces the response.
   void copy_to(http::Response& response) const;
-  std::size_t memory() const { return text_.capacity() + lines_.capacity() * sizeof(Line); }
+  std::size_t memory() const { return heap::footprint(text_.capacity()) + lines_.capacity() * sizeof(Line); }
 
  private:
   struct Line {
@@ -36,8 +35,8 @@ class StoredHead {
   };
 
   /// The phrase, and then the headers as HTTP/1.1 writes them.
-  std::string text_;
-  std::vector<Line> lines_;
+  StoredText text_;
+  StoredVector<Line> lines_;
   std::uint32_t phrase_size_ = 0;
   int status_ = 0;
 };
@@ -54,17 +53,17 @@ struct Entry : S3Fifo::Node {
   /// What it takes in the store, but for its body.
   std::uint64_t cost() const;
 
-  std::string url;
+  StoredText url;
   /// The partition, and for a reply then its variant.
-  std::string key;
-  std::string route;
+  StoredText key;
+  StoredText route;
   Obstacle obstacle = Obstacle::none;
   Selector selector;
   StoredHead head;
   Freshness freshness;
   std::shared_ptr<Content> content;
   /// Each has a line feed before it and after it.
-  std::string tags;
+  StoredText tags;
   Charge charge;
   /// Whether a call in the background is refreshing it.
   mutable std::atomic<bool> is_revalidating = false;

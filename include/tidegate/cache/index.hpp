@@ -43,8 +43,10 @@ class Index {
  private:
   struct Resource {
     /// Those that its replies have had, newest first.
-    std::vector<Selector> selectors;
-    std::map<std::string_view, std::shared_ptr<Entry>> entries;
+    StoredVector<Selector> selectors;
+    std::map<std::string_view, std::shared_ptr<Entry>, std::less<>,
+             HeapAllocator<std::pair<const std::string_view, std::shared_ptr<Entry>>>>
+        entries;
   };
 
   /// Seeded, since clients choose the URLs.
@@ -55,11 +57,14 @@ class Index {
     static inline const std::uint64_t seed = random_seed();
   };
 
+  using Table = std::unordered_map<StoredText, Resource, Hash, std::equal_to<>,
+                                   HeapAllocator<std::pair<const StoredText, Resource>>>;
+
   static std::size_t table_of(std::string_view url) { return scale_to(Hash()(url), table_count); }
   const Resource* resource_of(std::string_view url) const;
   ReadMostlyLock& lock_of(std::size_t table) const { return locks_[table % locks_.size()]; }
 
-  std::array<std::unordered_map<std::string, Resource, Hash, std::equal_to<>>, table_count> tables_;
+  std::array<Table, table_count> tables_;
   mutable std::array<ReadMostlyLock, 32> locks_;
 };
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "tidegate/cache/heap.hpp"
 #include "tidegate/http/headers.hpp"
 
 namespace tidegate::cache {
@@ -45,10 +46,13 @@ struct Selector {
 
   Audience audience = Audience::same_caller;
   /// Of request headers, in lower case, each with a comma after it.
-  std::string names;
+  StoredText names;
 };
 
 /// Appends a part of a key, so that no two lists of parts give one key.
 void append_part(std::string& key, std::string_view part);
+
+/// Appends all that a backend might read as that header. The name is in lower case.
+void append_header(std::string& key, const http::Headers& request, std::string_view name);
 
 }  // namespace tidegate::cache

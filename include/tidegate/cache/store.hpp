@@ -10,8 +10,6 @@
 #include "tidegate/cache/pending_fetches.hpp"
 #include "tidegate/cache/purge.hpp"
 #include "tidegate/cache/s3_fifo.hpp"
-#include "tidegate/net/event.hpp"
-#include "tidegate/net/resolver.hpp"
 
 namespace tidegate::cache {
 
@@ -66,19 +64,15 @@ class Store : public std::enable_shared_from_this<Store> {
   std::shared_ptr<Block> allocate(std::size_t size);
   void resize(std::uint64_t max_size);
   std::uint64_t max_size() const { return max_size_; }
-  Totals totals() const { return {usage_->bytes, replies_, evictions_, purged_}; }
-
-  /// Gives freed memory back to the system.
-  std::shared_ptr<void> start_background_task(net::Resolver& resolver);
+  Totals totals() const { return {*usage_, replies_, evictions_, purged_}; }
 
  private:
-  class Trimmer;
-
   /// These need the lock.
   std::shared_ptr<Entry> unlist(std::string_view url, std::string_view key);
   bool evict_one();
 
-  bool needs_trim() const;
+  /// What is left of `max_size` for charges.
+  std::uint64_t capacity() const;
 
   Index index_;
   /// For all that changes the store.
@@ -86,7 +80,7 @@ class Store : public std::enable_shared_from_this<Store> {
   S3Fifo order_;
   PendingFetches pending_;
   std::shared_ptr<Usage> usage_ = std::make_shared<Usage>();
-  net::Event much_freed_;
+
   std::atomic<std::uint64_t> max_size_;
   std::atomic<std::uint64_t> replies_ = 0;
   std::atomic<std::uint64_t> evictions_ = 0;
