@@ -21,43 +21,50 @@ class CompressedBody final : public http::BodyWrapper {
   }
 
   Piece peek(net::Job& reader) override {
-    while (output_.empty() && state_ == Piece::State::more) {
-      if (taken_this_turn_ >= slice_size) return yield(reader);
-      const Piece piece = inner().peek(reader);
-      if (piece.failed()) return piece;
-      if (!piece.waiting()) {
-        take(piece);
-        continue;
-      }
-      if (backlog_ == Backlog::none) return piece;
-      // More is often in the socket by the next turn, and each flush makes the output larger.
-      if (std::exchange(backlog_, Backlog::overdue) == Backlog::some) return yield(reader);
-      encode({}, Flush::sync);
-      backlog_ = Backlog::none;
-    }
+    if (output_.empty() && state_ == Piece::State::more) produce(reader);
     return {state_ == Piece::State::failed ? std::string_view() : output_.view(), state_};
   }
 
   void consume(std::size_t count) override { output_.consume(count); }
 
   http::Failure failure() const override {
-    return state_ == Piece::State::failed
-               ? http::Failure{http::Reason::internal_error, "the compressor failed"}
-               : inner().failure();
+    return has_fault_ ? http::Failure{http::Reason::internal_error, "the compressor failed"}
+                      : inner().failure();
   }
 
  private:
   /// What the encoder has taken and not flushed.
   enum class Backlog { none, some, overdue };
 
-  Piece yield(net::Job& reader) {
+  /// Takes all that the source has, up to a slice, so that it leaves in one write.
+  void produce(net::Job& reader) {
+    while (state_ == Piece::State::more) {
+      if (taken_this_turn_ >= slice_size) return yield(reader);
+      const Piece piece = inner().peek(reader);
+      if (piece.waiting()) return flush_if_overdue(reader);
+      if (piece.failed()) state_ = piece.state;
+      if (!piece.failed()) take(piece);
+    }
+  }
+
+  // More is often in the socket by the next turn, and each flush makes the output larger.
+  void flush_if_overdue(net::Job& reader) {
+    if (backlog_ == Backlog::none) return;
+    if (backlog_ == Backlog::some) return yield(reader);
+    encode({}, Flush::sync);
+    backlog_ = Backlog::none;
+  }
+
+  /// The reader first gets the output that there is, and then finds none.
+  void yield(net::Job& reader) {
+    if (!output_.empty()) return;
     taken_this_turn_ = 0;
+    if (backlog_ == Backlog::some) backlog_ = Backlog::overdue;
     reader.wake_next_turn();
-    return {};
   }
 
   void take(const Piece& piece) {
-    const std::string_view taken = piece.bytes.substr(0, slice_size);
+    const std::string_view taken = piece.bytes.substr(0, slice_size - taken_this_turn_);
     if (piece.is_last() && taken.size() == piece.bytes.size()) state_ = Piece::State::last;
     encode(taken, state_ == Piece::State::last ? Flush::finish : Flush::none);
     inner().consume(taken.size());
@@ -67,9 +74,11 @@ class CompressedBody final : public http::BodyWrapper {
   }
 
   void encode(std::string_view input, Flush flush) {
-    if (!encoder_->encode(input, flush, output_)) state_ = Piece::State::failed;
+    const std::size_t before = output_.size();
+    has_fault_ = !encoder_->encode(input, flush, output_);
+    if (has_fault_) state_ = Piece::State::failed;
     counts_.bytes_in.add(input.size());
-    counts_.bytes_out.add(output_.size());
+    counts_.bytes_out.add(output_.size() - before);
   }
 
   Encoder::Borrowed encoder_;
@@ -79,6 +88,7 @@ class CompressedBody final : public http::BodyWrapper {
   std::size_t taken_this_turn_ = 0;
   Backlog backlog_ = Backlog::none;
   Piece::State state_ = Piece::State::more;
+  bool has_fault_ = false;
 };
 
 }  // namespace

@@ -9,7 +9,7 @@
 namespace tidegate::compression {
 
 /// The most of a body that is compressed before the worker's other requests have a turn.
-inline constexpr std::size_t slice_size = 64 * 1024;
+inline constexpr std::size_t slice_size = 128 * 1024;
 
 /// Whether this worker may begin another body that takes more than one turn. Each holds a compressor.
 bool can_stream();
