@@ -16,7 +16,7 @@ find_package(CLI11 REQUIRED)
 find_library(cctz_library cctz REQUIRED)
 find_package(PkgConfig REQUIRED)
 foreach(library yaml-cpp re2 libxxhash libnghttp2 hiredis libcrypt libcares lua5.4-c++ zlib libbrotlidec
-                libbrotlienc libzstd)
+                libbrotlienc libzstd libdeflate)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 
@@ -40,7 +40,7 @@ tidegate_module(telemetry USES resilience metrics)
 tidegate_module(discovery USES http_client PRIVATE Boost::json PkgConfig::libcares)
 tidegate_module(upstream USES http1 http2 balance telemetry discovery)
 tidegate_module(compression USES http metrics
-  PRIVATE PkgConfig::zlib PkgConfig::libbrotlidec PkgConfig::libbrotlienc PkgConfig::libzstd)
+  PRIVATE PkgConfig::zlib PkgConfig::libbrotlidec PkgConfig::libbrotlienc PkgConfig::libzstd PkgConfig::libdeflate)
 tidegate_module(cache USES compression redis telemetry PRIVATE PkgConfig::libxxhash)
 tidegate_module(script USES upstream auth PRIVATE tidegate_compression PkgConfig::lua5.4-c++ PkgConfig::re2 Boost::json)
 tidegate_module(filters USES upstream routing ratelimit auth telemetry script cache)

@@ -16,7 +16,7 @@ build_packages=(
     g++ cmake ninja-build ccache mold pkg-config ca-certificates
     libyaml-cpp-dev libspdlog-dev libfmt-dev libcli11-dev libssl-dev libnghttp2-dev
     libhiredis-dev libre2-dev libxxhash-dev libcrypt-dev libcctz-dev libc-ares-dev tzdata
-    liblua5.4-dev zlib1g-dev libbrotli-dev libzstd-dev
+    liblua5.4-dev zlib1g-dev libbrotli-dev libzstd-dev libdeflate-dev
 )
 deb_packages=(dpkg-dev file)
 test_packages=(

@@ -29,7 +29,7 @@ class Encoder {
   /// Takes all of the input. Returns false if the library fails, as for lack of memory.
   virtual bool encode(std::string_view input, Flush flush, Buffer& output) = 0;
 
- private:
+  /// Readies it for a body.
   virtual void begin(std::optional<std::uint64_t> length) = 0;
 };
 

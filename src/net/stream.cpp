@@ -172,10 +172,7 @@ std::size_t Stream::splice_from(Stream& source, std::uint64_t most) {
 }
 
 std::size_t Stream::splice_from(std::string_view pages) {
-  if (tls_) return 0;
-  // The head then shares a packet with the body.
-  transmit(out, {}, true);
-  if (!out.empty() || pipe_ || !writable_ || write_failed_) return 0;
+  if (tls_ || !flush() || write_failed_) return 0;
   pipe_ = KernelPipe::borrow();
   if (!pipe_) return 0;
   const iovec part{const_cast<char*>(pages.data()), std::min(pages.size(), KernelPipe::capacity)};
@@ -204,11 +201,11 @@ void Stream::fail_to_write() {
   write_failed_ = readable_ = peer_closed_ = true;
 }
 
-void Stream::transmit(Buffer& queued, std::string_view more, bool is_followed) {
+void Stream::transmit(Buffer& queued, std::string_view more) {
   if (pipe_) transmit_spliced();
   if (write_failed_) return queued.clear();
   if (!writable_ || queued.size() + more.size() == 0) return queued.append(more);
-  const int flags = MSG_NOSIGNAL | (closing_ || is_followed ? MSG_MORE : 0);
+  const int flags = MSG_NOSIGNAL | (closing_ ? MSG_MORE : 0);
   const std::string_view first = queued.view();
   std::array<iovec, 2> parts{
       {{const_cast<char*>(first.data()), first.size()}, {const_cast<char*>(more.data()), more.size()}}};

@@ -108,7 +108,7 @@ class Stream final : Watcher {
 
   void notify(std::uint32_t events) override;
   Read receive(std::span<char> room, std::size_t& count);
-  void transmit(Buffer& queued, std::string_view more, bool is_followed = false);
+  void transmit(Buffer& queued, std::string_view more);
   void transmit_spliced();
   void fail_to_write();
   void await_room();
