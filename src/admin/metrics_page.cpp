@@ -172,10 +172,12 @@ void expose_scripts(Exposition& out, const script::Environment& scripts) {
 }
 
 void expose_cache(Exposition& out, const cache::Environment& cache) {
-  for (const auto& [route, results] : cache.results) {
+  for (const auto& [route, stats] : cache.routes) {
     for (std::size_t i = 0; i < cache::result_names.size(); ++i)
       out.add({"tidegate_cache_requests_total", "counter", "What caches did with requests."},
-              {{"route", route}, {"result", cache::result_names[i]}}, results->total(i));
+              {{"route", route}, {"result", cache::result_names[i]}}, stats->results.total(i));
+    out.add({"tidegate_cache_hidden_failures_total", "counter", "Failed calls that a stale reply covered."},
+            {{"route", route}}, stats->hidden_failures.total());
   }
   const cache::Store::Totals totals = cache.store->totals();
   out.add({"tidegate_cache_bytes", "gauge", "What counts against cache.max_size."}, {}, totals.bytes);

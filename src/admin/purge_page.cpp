@@ -1,5 +1,7 @@
 #include "purge_page.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "json_body.hpp"
@@ -16,7 +18,8 @@ namespace {
 
 std::pair<Purge::Kind, std::string> purge_in(std::string_view body) {
   const boost::json::object object = object_in(body);
-  if (object.size() != 1)
+  if (object.size() != 1 ||
+      std::ranges::count(Purge::kind_names, std::string_view(object.begin()->key())) == 0)
     throw config::Invalid("the body takes exactly one of url, prefix, route, tag and all");
   const auto& member = *object.begin();
   const auto kind = static_cast<Purge::Kind>(config::Choice{Purge::kind_names}.index_of(member.key()));
@@ -33,10 +36,10 @@ Task<> serve_purge(std::shared_ptr<const gateway::Snapshot> snapshot, std::strin
   const auto [kind, value] = purge_in(body);
   const Purge purge = Purge::parse(kind, value);
   const std::shared_ptr<cache::Environment>& cache = snapshot->cache;
-  // With Redis, other gateways may have what this one lacks.
-  if (!snapshot->redis && (!cache || (kind == Purge::Kind::route && !cache->results.contains(purge.text))))
-    co_return reply_error(exchange, 404,
-                          cache ? "no such route has a cache filter" : "no route has a cache filter");
+  // With Redis, a gateway that has no cache can still tell those that have.
+  if (!cache && !snapshot->redis) co_return reply_error(exchange, 404, "no route has a cache filter");
+  if (cache && kind == Purge::Kind::route && !cache->routes.contains(purge.text))
+    co_return reply_error(exchange, 404, "no route of that name has a cache filter");
   const std::uint64_t count = cache ? cache->store->purge(purge) : 0;
 
   if (snapshot->redis) {

@@ -192,9 +192,10 @@ void write_cache(JsonWriter& json, const cache::Environment* cache) {
     json.member("entries", totals.entries);
     json.member("evictions", totals.evictions);
     json.member("purged", totals.purged);
-    objects(json, "routes", cache->results, [&](const auto& named) {
+    objects(json, "routes", cache->routes, [&](const auto& named) {
       json.member("route", named.first);
-      write_totals(json, "requests", cache::result_names, *named.second);
+      write_totals(json, "requests", cache::result_names, named.second->results);
+      json.member("hidden_failures", named.second->hidden_failures.total());
     });
   });
 }

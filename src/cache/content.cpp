@@ -15,10 +15,8 @@ std::shared_ptr<Content> Content::make(Store& store, std::optional<std::uint64_t
     content->is_whole_ = true;
     return content;
   }
-  std::shared_ptr<Block> whole = length ? store.allocate(*length) : nullptr;
-  if (length && !whole) return nullptr;
-  content->fill_ = std::make_shared<Fill>(std::move(whole), max_size);
-  return content;
+  content->fill_ = std::make_shared<Fill>(max_size);
+  return !length || content->fill_->reserve(*length, store) ? content : nullptr;
 }
 
 std::shared_ptr<Fill> Content::fill() const {
@@ -36,18 +34,19 @@ void Content::settle(std::optional<std::shared_ptr<Block>> block) {
   fill_.swap(ended);
 }
 
-std::shared_ptr<Content> Content::encoded(compression::Encoding encoding) const {
+std::shared_ptr<Content> Content::whole_encoded(compression::Encoding encoding) const {
   const auto index = static_cast<std::size_t>(encoding);
-  return has_encoded_[index].load(std::memory_order_acquire) ? encoded_[index] : nullptr;
+  return is_encoded_[index].load(std::memory_order_acquire) ? encoded_[index] : nullptr;
 }
 
-bool Content::set_encoded(compression::Encoding encoding, std::shared_ptr<Content> content) {
+std::shared_ptr<Content> Content::share_encoded(compression::Encoding encoding,
+                                                std::shared_ptr<Content> candidate) {
   const auto index = static_cast<std::size_t>(encoding);
+  std::shared_ptr<Content>& slot = encoded_[index];
   const std::lock_guard lock(lock_);
-  if (encoded_[index]) return false;
-  encoded_[index] = std::move(content);
-  has_encoded_[index].store(true, std::memory_order_release);
-  return true;
+  if (!slot || (!slot->fill() && !slot->is_whole())) slot.swap(candidate);
+  if (slot && slot->is_whole()) is_encoded_[index].store(true, std::memory_order_release);
+  return slot;
 }
 
 }  // namespace tidegate::cache

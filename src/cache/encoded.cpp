@@ -12,12 +12,11 @@ bool use_encoded(http::Response& response, compression::Encoding encoding,
   Content* plain = reader != nullptr ? reader->whole_content() : nullptr;
   if (plain == nullptr) return false;
   Store& store = reader->store();
-  std::shared_ptr<Content> encoded = plain->encoded(encoding);
-  bool is_new = false;
-  if (!encoded && compression::can_stream()) {
-    is_new = plain->set_encoded(encoding, Content::make(store, std::nullopt, UINT64_MAX));
-    encoded = plain->encoded(encoding);
-  }
+  std::shared_ptr<Content> encoded = plain->whole_encoded(encoding);
+  const std::shared_ptr<Content> own =
+      !encoded && compression::can_stream() ? Content::make(store, std::nullopt, UINT64_MAX) : nullptr;
+  if (!encoded) encoded = plain->share_encoded(encoding, own);
+  const bool is_new = encoded == own;
   http::BodyPtr body = encoded ? ContentReader::open(encoded, store, {}) : nullptr;
   if (!body) return false;
   // The plain body's own filler times the upstream.

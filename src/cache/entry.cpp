@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
-
 #include "tidegate/base/text.hpp"
 #include "tidegate/cache/content.hpp"
 
@@ -50,12 +48,15 @@ void Entry::set_tags(const http::Headers& response) {
     const bool has_spaces = iequals(name, "Surrogate-Key");
     if (!has_spaces && !iequals(name, "Cache-Tag")) continue;
     for (std::string_view rest = value; !rest.empty();)
-      tags.append("\n").append(trim(take_until(rest, has_spaces ? ' ' : ','))).append("\n");
+      tags.append(trim(take_until(rest, has_spaces ? ' ' : ','))).append("\n");
   }
 }
 
 bool Entry::has_tag(std::string_view tag) const {
-  return !tags.empty() && contains(tags, fmt::format("\n{}\n", tag));
+  for (std::string_view rest = tags; !rest.empty();) {
+    if (take_until(rest, '\n') == tag) return true;
+  }
+  return false;
 }
 
 std::uint64_t Entry::cost() const {

@@ -30,8 +30,8 @@ class Miss {
       may_wait_ &= round < max_rounds;
       Store::Turn turn = begin_fetch(shared_key());
       if (turn.claim) {
-        const OriginFetch::Client client(
-            query_, {cache_, std::move(turn.claim), found_.entry, is_as_sent(), has_stale_reply_, cause()});
+        const OriginFetch::Client client(query_, {cache_, std::move(turn.claim), found_.entry, is_as_sent(),
+                                                  has_stale_reply_, cause(), expects_too_large()});
         while (client.state() == OriginFetch::Client::State::waiting) co_await exchange.wait();
         if (client.state() == OriginFetch::Client::State::answered) co_return;
         ignores_store_ = true;
@@ -53,6 +53,9 @@ class Miss {
   /// Looks in the store. Returns whether that has answered the request.
   bool serve_stored() {
     found_ = ignores_store_ ? Lookup() : cache_->store->find(query_.key, query_.exchange.request.headers);
+    // A part cannot be revalidated as a whole reply is.
+    if (found_.entry && found_.entry->head.status() == 206 && query_.use_of(*found_.entry) != Use::fresh)
+      found_ = {};
     const Entry* entry = found_.entry.get();
     const Use use = entry != nullptr ? query_.use_of(*entry) : Use::must_validate;
     if (entry != nullptr && use != Use::must_validate) {
@@ -80,7 +83,13 @@ class Miss {
 
   /// Fetching the whole reply would be a waste, or might be of something far too large.
   bool is_as_sent() const {
-    return !found_.entry && (query_.is_head() || query_.terms.has_range || found_.obstacle != Obstacle::none);
+    return !found_.entry && (query_.is_head() || query_.terms.has_range || found_.marker);
+  }
+
+  /// Each try costs up to `max_object` of evictions.
+  bool expects_too_large() const {
+    return found_.marker && found_.marker->obstacle == Obstacle::too_large &&
+           net::now() - found_.marker->made < 60s;
   }
 
   /// What it has in common with the requests whose call would serve it. Empty if it is to make its own.
@@ -112,9 +121,7 @@ class Miss {
   /// Returns whether another request's call has answered this one.
   bool serve_shared(const PendingFetch::Answer& answer, bool has_waited) {
     if (!answer.error.empty() && has_stale_reply_) {
-      reply_with(query_, *found_.entry);
-      report(query_, Result::stale, fmt::format("fwd={}; collapsed; detail={}", cause(), answer.error),
-             *found_.entry);
+      reply_in_place_of(answer.error, query_, *found_.entry, fmt::format("fwd={}; collapsed", cause()));
       return true;
     }
     const Entry* entry = answer.entry.get();

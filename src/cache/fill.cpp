@@ -19,10 +19,6 @@ constexpr std::uint64_t window = 256 * 1024;
 
 }  // namespace
 
-Fill::Fill(std::shared_ptr<Block> whole, std::uint64_t max_size) : max_size_(max_size) {
-  if (whole) segments_.push_back({std::move(whole), 0});
-}
-
 std::optional<Fill::CursorRef> Fill::open(Cursor cursor) {
   const std::lock_guard lock(mutex_);
   if (is_overflowing_ || state_ == State::failed) return std::nullopt;
@@ -58,30 +54,36 @@ http::Failure Fill::failure(CursorRef cursor) const {
   return cursor->is_left_behind ? http::Failure{http::Reason::client_timeout} : failure_;
 }
 
-std::shared_ptr<Block> Fill::next_block(Store& store) {
-  if (!is_overflowing_ && size_ < max_size_) {
-    const std::size_t size =
-        std::min(std::clamp<std::uint64_t>(size_, least_segment, largest_segment), max_size_ - size_);
-    if (std::shared_ptr<Block> block = store.allocate(size)) return block;
-  }
+bool Fill::reserve(std::size_t size, Store& store) {
+  std::optional<Charge> held = store.hold(size);
+  std::shared_ptr<Block> block = held ? store.allocate(size) : nullptr;
+  if (!block) return false;
+  const std::lock_guard lock(mutex_);
+  segments_.push_back({std::move(block), size_, std::move(held).value()});
+  return true;
+}
+
+bool Fill::add_segment(Store& store) {
+  if (!is_overflowing_ && size_ < max_size_ &&
+      reserve(std::min(std::clamp<std::uint64_t>(size_, least_segment, largest_segment), max_size_ - size_),
+              store))
+    return true;
   const std::lock_guard lock(mutex_);
   is_overflowing_ = true;
   std::uint64_t slowest = size_;
   for (const Cursor& cursor : cursors_)
     slowest = cursor.is_left_behind ? slowest : std::min(slowest, cursor.offset);
   while (!segments_.empty() && segments_.front().end() <= slowest) segments_.pop_front();
+  if (size_ - slowest >= window) return false;
   // These are a connection's buffers more than the cache's, and are not charged.
-  return size_ - slowest < window ? make_stored<Block>(largest_segment, Charge()) : nullptr;
+  segments_.push_back({make_stored<Block>(largest_segment, Charge()), size_});
+  return true;
 }
 
 std::size_t Fill::append(std::string_view bytes, Store& store) {
   // Only this thread changes the segments, so it reads them without the lock.
-  if (segments_.empty() || segments_.back().size == segments_.back().block->size()) {
-    std::shared_ptr<Block> block = next_block(store);
-    if (!block) return 0;
-    const std::lock_guard lock(mutex_);
-    segments_.push_back({std::move(block), size_});
-  }
+  const bool is_full = segments_.empty() || segments_.back().size == segments_.back().block->size();
+  if (is_full && !add_segment(store)) return 0;
   Segment& last = segments_.back();
   const std::size_t count = bytes.copy(last.block->data() + last.size, last.block->size() - last.size);
   const std::lock_guard lock(mutex_);

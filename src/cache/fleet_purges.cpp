@@ -28,12 +28,19 @@ class Follower final : net::Job {
  public:
   Follower(std::shared_ptr<Store> store, std::shared_ptr<redis::Client> redis)
       : store_(std::move(store)), redis_(std::move(redis)) {
-    wake();
+    timer_.set(net::now());
   }
 
  private:
   void run() override {
     static const redis::Script script{std::string(embedded::read_purges_lua)};
+    // Each may look at every entry, so other work comes between them.
+    if (!unapplied_.empty()) {
+      apply(unapplied_.back().text);
+      unapplied_.pop_back();
+      return wake_next_turn();
+    }
+    if (!timer_.expired()) return;
     timer_.clear();
     redis_->run(script, log_key(*redis_), {cursor_, to_micros(net::now() - started_)},
                 lifetime_.guard([this](const redis::Reply& reply) { take(reply); }));
@@ -43,12 +50,12 @@ class Follower final : net::Job {
     timer_.set_after(poll_interval);
     if (reply.failed || reply.items.size() != 2) return;
     cursor_ = reply.items[0].number;
-    const std::vector<redis::Reply>& purges = reply.items[1].items;
-    if (purges.size() >= log_size) {
+    unapplied_ = reply.items[1].items;
+    if (unapplied_.size() >= log_size) {
+      unapplied_.clear();
       store_->purge({});
-      return;
     }
-    for (const redis::Reply& purge : purges) apply(purge.text);
+    wake();
   }
 
   void apply(std::string_view line) const {
@@ -68,6 +75,7 @@ class Follower final : net::Job {
   Time started_ = net::now();
   /// On Redis's clock. 0 until that has been read.
   Micros cursor_ = 0;
+  std::vector<redis::Reply> unapplied_;
   net::Timer timer_{*this};
   net::Lifetime lifetime_;
 };

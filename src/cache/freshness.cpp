@@ -71,12 +71,14 @@ Freshness::Use Freshness::use_for(const Directives& request, const Defaults& def
   if (request.min_fresh) return Use::must_validate;
   if (-left < stale_window(stale_while_revalidate_, defaults.stale_while_revalidate))
     return Use::stale_while_revalidating;
-  return -left < stale_window(std::nullopt, request.max_stale.value_or(0s)) ? Use::stale : Use::must_validate;
+  // Nobody has allowed the reuse of a reply that was never fresh, and it may be one caller's.
+  const Duration asked = is_ever_fresh(defaults) ? request.max_stale.value_or(0s) : 0s;
+  return -left < stale_window(std::nullopt, asked) ? Use::stale : Use::must_validate;
 }
 
 bool Freshness::can_replace_error(const Directives& request, const Defaults& defaults, Time now) const {
-  const Duration window =
-      stale_window(stale_if_error_, request.stale_if_error.value_or(defaults.stale_if_error));
+  const std::optional<Duration> asked = is_ever_fresh(defaults) ? request.stale_if_error : std::nullopt;
+  const Duration window = stale_window(stale_if_error_, asked.value_or(defaults.stale_if_error));
   return window > 0s && -remaining(defaults, now) < window;
 }
 

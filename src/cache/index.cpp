@@ -22,16 +22,14 @@ Lookup Index::find(const Key& key, const http::Headers& request) const {
     if (!selector.admits(key.caller)) continue;
     selector.append_variant(wanted.assign(key.partition), request, key.caller);
     const auto found = resource->entries.find(std::string_view(wanted));
-    if (found != resource->entries.end() &&
-        (!lookup.entry || found->second->freshness.received() > lookup.entry->freshness.received()))
+    if (found != resource->entries.end() && (!lookup.entry || found->second->made > lookup.entry->made))
       lookup.entry = found->second;
   }
   if (lookup.entry) return lookup;
   // A marker sorts before the replies of its partition.
   const auto first = resource->entries.lower_bound(key.partition);
   if (first == resource->entries.end() || !first->first.starts_with(key.partition)) return lookup;
-  lookup.obstacle = first->second->obstacle;
-  if (!first->second->is_marker()) lookup.sibling = first->second;
+  (first->second->is_marker() ? lookup.marker : lookup.sibling) = first->second;
   return lookup;
 }
 

@@ -135,6 +135,7 @@ Key Key::of(const http::Exchange& exchange, const RouteOptions& options, std::ui
   text.clear();
   append_url(text, request.path(), request.query(), options.ignored_parameters, caller.credential_parameter);
   if (request.target.ends_with('?')) text += '?';
+  const bool omits_parameter = !options.ignored_parameters.empty() && text.size() < request.target.size();
   const std::string_view sent = text == url ? "" : exchange.keep(text);
 
   text.clear();
@@ -148,7 +149,7 @@ Key Key::of(const http::Exchange& exchange, const RouteOptions& options, std::ui
   append_attributes(text, exchange, options.key);
   // So that no partition starts with another.
   text += '.';
-  return {url, exchange.keep(text), caller};
+  return {url, exchange.keep(text), caller, omits_parameter};
 }
 
 }  // namespace tidegate::cache

@@ -44,9 +44,13 @@ bool charge(Entry& entry, Store& store) {
   return charge.has_value();
 }
 
+bool has_name(const std::vector<std::string>& names, std::string_view name) {
+  return std::ranges::any_of(names, [&](const std::string& each) { return iequals(each, name); });
+}
+
 /// Puts a marker in the place of what was stored, so that requests do not wait for each other.
 void mark_unstorable(Store& store, const Store::Claim& claim, Obstacle obstacle, const Entry* outdated) {
-  if (outdated != nullptr) store.remove(*outdated);
+  if (outdated != nullptr && obstacle != Obstacle::no_room) store.remove(*outdated);
   const std::shared_ptr<Entry> marker = entry_for(claim.fetch(), obstacle);
   if (charge(*marker, store)) claim.fulfil(marker, nullptr);
 }
@@ -95,7 +99,8 @@ OriginFetch::OriginFetch(const Query& query, Plan plan)
     : plan_(std::move(plan)),
       call_(std::make_unique<DetachedCall>(query.exchange, query.rest)),
       caller_(query.key.caller),
-      origin_(query.origin) {
+      origin_(query.origin),
+      omits_parameter_(query.key.omits_parameter) {
   http::Exchange& copy = call_->exchange();
   http::Request& request = copy.request;
   caller_.digest = copy.keep(caller_.digest);
@@ -117,6 +122,8 @@ OriginFetch::~OriginFetch() {
 }
 
 void OriginFetch::lose_client() {
+  call_->report_to(client_->query_.exchange);
+  count(*plan_.cache, client_->query_.exchange, Result::miss);
   client_ = nullptr;
   call_->client = nullptr;
   Running& running = Running::local();
@@ -145,11 +152,11 @@ void OriginFetch::take_answer() {
   const std::string_view error = error_in(copy);
   if (plan_.has_stale_reply && !error.empty()) {
     plan_.claim->fetch().set_answer({.error = error});
-    if (client_ == nullptr) return;
-    reply_with(client_->query_, *plan_.stored);
+    plan_.cache->stats->hidden_failures.add();
     const std::string status = copy.failure ? "" : fmt::format("; fwd-status={}", copy.response.status);
-    return report(client_->query_, Result::stale,
-                  fmt::format("fwd={}{}; detail={}", plan_.cause, status, error), *plan_.stored);
+    if (client_ != nullptr)
+      reply_in_place_of(error, client_->query_, *plan_.stored, fmt::format("fwd={}{}", plan_.cause, status));
+    return;
   }
   const bool is_upstreams =
       copy.response.origin == http::Response::Origin::upstream && RequestRecord::of(copy).fallback.empty();
@@ -189,9 +196,14 @@ void OriginFetch::take_reply() {
   http::Exchange& copy = call_->exchange();
   const std::shared_ptr<Entry> entry = make_entry(copy.response, nullptr);
   if (entry->is_marker()) {
-    // These say nothing of what the next request will get.
-    if (entry->obstacle != Obstacle::status && copy.response.status < 500)
-      mark_unstorable(*store, *plan_.claim, entry->obstacle, plan_.stored.get());
+    const int status = copy.response.status;
+    // These say nothing new of what the next request will get.
+    if (entry->obstacle != Obstacle::status && status < 500 &&
+        !(plan_.expects_too_large && entry->obstacle == Obstacle::too_large)) {
+      // One client's 401 must not cost the others their reply.
+      const bool outdates = status < 400 || status == 404 || status == 410;
+      mark_unstorable(*store, *plan_.claim, entry->obstacle, outdates ? plan_.stored.get() : nullptr);
+    }
     plan_.claim->fetch().set_answer({.error = error_in(copy)});
     return pass_through(info(entry->obstacle).token);
   }
@@ -222,6 +234,7 @@ std::shared_ptr<Entry> OriginFetch::make_entry(const http::Response& response,
   const Directives directives = Directives::of_response(response.headers);
   const Freshness freshness(response, directives, {requested_, net::now(), wall_clock()});
   const auto marker = [&](Obstacle obstacle) { return entry_for(plan_.claim->fetch(), obstacle); };
+  if (is_about_request(response)) return marker(Obstacle::status);
   if (const Obstacle obstacle = obstacle_in(response, directives, freshness, cache.options.defaults);
       obstacle != Obstacle::none)
     return marker(obstacle);
@@ -233,10 +246,12 @@ std::shared_ptr<Entry> OriginFetch::make_entry(const http::Response& response,
   for (std::string_view names = selector.names; !names.empty();) {
     if (is_unseen(take_until(names, ','))) return marker(Obstacle::changed_request);
   }
-  if (was_sent_elsewhere()) return marker(Obstacle::changed_request);
+  if (was_sent_elsewhere() || (!is_for_everyone && has_header_from_script()))
+    return marker(Obstacle::changed_request);
 
   const std::uint64_t max_size = std::min(cache.options.max_object, cache.store->max_size() / 2);
-  if (!content && response.length > max_size) return marker(Obstacle::too_large);
+  if (!content && (response.length ? *response.length > max_size : plan_.expects_too_large))
+    return marker(Obstacle::too_large);
   std::shared_ptr<Entry> entry = entry_for(plan_.claim->fetch(), Obstacle::none);
   std::string key(entry->key);
   selector.append_variant(key, asked_.headers, caller_);
@@ -261,17 +276,34 @@ Selector OriginFetch::selector_of(const http::Response& response, const Directiv
     selector.audience = Audience::everyone;
   } else if (freshness.is_stated()) {
     if (directives.must_revalidate) selector.audience = Audience::same_caller_or_unverified;
-  } else if (!plan_.cache->options.key.uses(http::Attribute::Kind::cookie)) {
-    // An upstream that has not asked for its reply to be reused has had no reason to say Vary: Cookie.
-    selector.add("Cookie");
+  } else {
+    // An upstream that has not asked for its reply to be reused has had no reason to name these in Vary.
+    selector.has_credentials = true;
+    if (!plan_.cache->options.key.uses(http::Attribute::Kind::cookie)) selector.add("Cookie");
+  }
+  if (response.status == 206) {
+    selector.add("Range");
+    selector.add("If-Range");
   }
   return selector;
 }
 
+bool OriginFetch::is_about_request(const http::Response& response) const {
+  return response.status == 206 ? !asked_.headers.find("Range") : omits_parameter_ && response.status >= 300;
+}
+
+bool OriginFetch::has_header_from_script() const {
+  const RouteCache& cache = *plan_.cache;
+  return cache.has_later_script &&
+         std::ranges::any_of(call_->exchange().request.headers, [&](const http::Header& header) {
+           return !istarts_with(header.name, "If-") && !has_name(cache.later_set_headers, header.name) &&
+                  is_unseen(header.name);
+         });
+}
+
 bool OriginFetch::is_unseen(std::string_view name) const {
   const RouteCache& cache = *plan_.cache;
-  return std::ranges::any_of(cache.later_request_headers,
-                             [&](const std::string& each) { return iequals(each, name); }) ||
+  return has_name(cache.later_request_headers, name) ||
          (cache.has_later_script &&
           asked_.headers.joined(name) != call_->exchange().request.headers.joined(name));
 }

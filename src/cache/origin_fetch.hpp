@@ -24,6 +24,8 @@ class OriginFetch final : public net::Job {
     bool has_stale_reply = false;
     /// Why there is a call, for Cache-Status.
     std::string_view cause = {};
+    /// Whether the last reply outgrew `max_object` a short while ago.
+    bool expects_too_large = false;
   };
 
   /// The request that waits for a call, for as long as it does.
@@ -76,6 +78,9 @@ class OriginFetch final : public net::Job {
   /// Whether a later filter has made the header, so that the cache cannot tell requests apart by it.
   bool is_unseen(std::string_view name) const;
   bool was_sent_elsewhere() const;
+  bool has_header_from_script() const;
+  /// Whether the response may be a verdict on this request, and not the state of its URL.
+  bool is_about_request(const http::Response& response) const;
   /// Gives the client the call's own response, which the store has no part in.
   void pass_through(std::string_view detail);
   void give_head(const http::Response& head) const;
@@ -89,6 +94,7 @@ class OriginFetch final : public net::Job {
   std::uint64_t origin_;
   Time requested_ = net::now();
   bool has_validators_ = false;
+  bool omits_parameter_;
   /// Whether it began with no client.
   bool is_in_background_ = false;
   std::list<OriginFetch>::iterator place_;

@@ -19,6 +19,10 @@ Purge Purge::parse(Kind kind, std::string_view value) {
                                       kind_names[static_cast<std::size_t>(kind)], max_size));
   if (kind == Kind::route || kind == Kind::tag) return {kind, std::string(value)};
 
+  if (!value.starts_with('/') && !contains(value, "://"))
+    throw config::Invalid("takes a URL, or a path that starts with /");
+  if (kind == Kind::prefix && value.ends_with('*'))
+    throw config::Invalid("a prefix is plain text, and needs no *");
   const http::Url url =
       http::Url::parse(value.starts_with('/') ? fmt::format("http://host{}", value) : std::string(value));
   const http::Request request{.target = url.target};

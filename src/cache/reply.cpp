@@ -16,8 +16,7 @@ std::int64_t whole_seconds(Duration span) {
 }
 
 void add_status(const RouteCache& cache, http::Exchange& exchange, Result result, std::string_view value) {
-  cache.results->add(result);
-  telemetry::RequestRecord::of(exchange).cache = result_names[static_cast<std::size_t>(result)];
+  count(cache, exchange, result);
   exchange.response.headers.add_borrowed(http::Field::other, "Cache-Status", value);
 }
 
@@ -51,6 +50,18 @@ bool reply_with(const Query& query, const Entry& entry) {
   if (add_content(query, entry.content)) return true;
   response.clear();
   return false;
+}
+
+void count(const RouteCache& cache, http::Exchange& exchange, Result result) {
+  cache.stats->results.add(result);
+  telemetry::RequestRecord::of(exchange).cache = result_names[static_cast<std::size_t>(result)];
+}
+
+void reply_in_place_of(std::string_view error, const Query& query, const Entry& entry,
+                       std::string_view parameters) {
+  reply_with(query, entry);
+  report(query, Result::stale, fmt::format("{}; detail={}", parameters, error), entry);
+  telemetry::RequestRecord::of(query.exchange).stale_for = error;
 }
 
 void report(const RouteCache& cache, http::Exchange& exchange, Result result, std::string_view parameters) {

@@ -40,7 +40,13 @@ bool add_content(const Query& query, const std::shared_ptr<Content>& content, bo
 /// Answers with a stored reply. Returns false, and leaves no response, if its content can no longer be read.
 bool reply_with(const Query& query, const Entry& entry);
 
-/// Counts the result, and tells the log and the client. `parameters` are those of Cache-Status.
+/// The same for a failure, and it reports that too. `error` lasts for ever.
+void reply_in_place_of(std::string_view error, const Query& query, const Entry& entry,
+                       std::string_view parameters);
+
+/// For the metrics and the log.
+void count(const RouteCache& cache, http::Exchange& exchange, Result result);
+/// Counts the result, and tells the client. `parameters` are those of Cache-Status.
 void report(const RouteCache& cache, http::Exchange& exchange, Result result, std::string_view parameters);
 /// The same for a stored reply, whose time to live it adds.
 void report(const Query& query, Result result, std::string_view parameters, const Entry& entry);

@@ -61,8 +61,9 @@ class ResumingBody final : public http::Body {
 
   http::Failure failure() const override {
     if (source_) return source_->failure();
-    return {http::Reason::upstream_protocol,
-            "the client lagged in a shared reply over max_object, and a second call gave another"};
+    return {http::Reason::client_timeout,
+            "the client fell behind others in a reply over max_object, and the reply differed when it was "
+            "fetched again"};
   }
 
   bool guarantees_length(std::optional<std::uint64_t> length) const override { return !length; }
@@ -78,6 +79,7 @@ class ResumingBody final : public http::Body {
   }
 
   void take_answer() {
+    call_->report_to(exchange_);
     const http::Response& response = call_->exchange().response;
     if (response.status == status_ && response.headers.find("ETag").value_or("") == tag_)
       source_ = DetachedCall::body_of(std::move(call_));

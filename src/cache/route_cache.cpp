@@ -28,25 +28,29 @@ bool may_have_acted(http::Exchange& exchange) {
 void invalidate(const RouteCache& cache, const http::Exchange& exchange, const Caller& caller) {
   const http::RequestInfo& info = exchange.info;
   const std::string host = host_prefix(info.host);
-  cache.store->purge({Purge::Kind::url,
-                      url_of(info.path, http::Request{.target = info.target}.query(),
-                             cache.options.ignored_parameters, caller.credential_parameter),
-                      host});
+  const auto drop = [&](std::string_view path, std::string_view target) {
+    const std::string_view query = http::Request{.target = target}.query();
+    cache.store->purge({Purge::Kind::url,
+                        url_of(path, query, cache.options.ignored_parameters, caller.credential_parameter),
+                        host});
+  };
+  drop(info.path, info.target);
   for (const std::string_view name : {"Location", "Content-Location"}) {
     const std::optional<std::string_view> reference = exchange.response.headers.find(name);
     if (!reference) continue;
     try {
       const http::Url url =
           http::Url::parse(fmt::format("http://{}{}", info.host, info.target)).resolve(*reference);
-      if (const Purge purge = Purge::parse(Purge::Kind::url, url.text()); purge.host == host)
-        cache.store->purge(purge);
+      const auto path =
+          http::normalize_path(http::Request{.target = url.target}.path(), exchange.request.headers.text);
+      if (path && host_prefix(url.authority) == host) drop(path->matched, url.target);
     } catch (const config::Invalid&) {  // NOLINT(bugprone-empty-catch): nothing is stored under such a URL.
     }
   }
 }
 
 std::string rounded(Duration span) {
-  return format_duration(std::chrono::floor<std::chrono::seconds>(span));
+  return format_duration(std::chrono::ceil<std::chrono::seconds>(span));
 }
 
 }  // namespace
@@ -79,26 +83,28 @@ void RouteCache::note_bypass(http::Exchange& exchange, const Bypass& bypass, con
   report(*this, exchange, Result::bypass, bypass.parameters);
 }
 
-std::string RouteCache::explain(http::Exchange& exchange, const RequestTerms& terms,
-                                const Caller& caller) const {
+Forecast RouteCache::explain(http::Exchange& exchange, const RequestTerms& terms,
+                             const Caller& caller) const {
   const Query query(*this, exchange, terms, caller);
   const Lookup found = store->find(query.key, exchange.request.headers);
-  if (found.obstacle != Obstacle::none)
-    return fmt::format("miss: the last reply was not stored, since {}", info(found.obstacle).text);
+  if (found.marker)
+    return {fmt::format("miss: the last reply was not stored, since {}", info(found.marker->obstacle).text)};
   if (found.sibling)
-    return "miss: replies are stored only for other callers, or for other values of what they vary by";
-  if (!found.entry) return "miss: nothing is stored for this URL and key";
+    return {"miss: replies are stored only for other callers, or for other values of what they vary by"};
+  if (!found.entry) return {"miss: nothing is stored for this URL and key"};
+  const int status = found.entry->head.status();
   const Duration left = found.entry->freshness.remaining(options.defaults, net::now());
   const Use use = query.use_of(*found.entry);
-  if (use == Use::fresh) return fmt::format("hit: fresh for another {}", rounded(left));
+  if (use == Use::fresh) return {fmt::format("hit: fresh for another {}", rounded(left)), status};
   if (use != Use::must_validate)
-    return fmt::format("hit: stale for {}, {}", rounded(-left),
-                       use == Use::stale ? "which the request allows" : "and refreshed in the background");
-  if (left > 0s) return "miss: the request's Cache-Control asks for a newer reply than the stored one";
+    return {fmt::format("hit: stale for {}, {}", rounded(-left),
+                        use == Use::stale ? "which the request allows" : "and refreshed in the background"),
+            status};
   const bool covers =
       found.entry->freshness.can_replace_error(terms.directives, options.defaults, net::now());
-  return fmt::format("miss: the stored reply has been stale for {}{}", rounded(-left),
-                     covers ? ", and answers only if the upstream fails" : "");
+  const std::string why = left > 0s ? "the request's Cache-Control asks for a newer reply than the stored one"
+                                    : "the stored reply has been stale for " + rounded(-left);
+  return {fmt::format("miss: {}{}", why, covers ? "; it answers only if the upstream fails" : ""), 0, covers};
 }
 
 }  // namespace tidegate::cache

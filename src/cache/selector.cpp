@@ -13,16 +13,14 @@ namespace {
 /// With the meaning that it had, in one spelling of many.
 std::string normal_value(std::string_view name, std::string_view value) {
   if (name == "cookie" || name == "authorization") return std::string(value);
-  const bool is_set_of_tokens =
-      name == "accept-encoding" || name == "accept-language" || name == "accept-charset";
+  // Backends may go by the order of any other, as of two languages with one weight.
+  const bool is_unordered = name == "accept-encoding";
+  const bool ignores_case = is_unordered || name == "accept-language" || name == "accept-charset";
   std::vector<std::string> items;
-  while (!value.empty()) {
-    std::string& item = items.emplace_back(http::take_item(value));
-    if (!is_set_of_tokens) continue;
-    item = lowercase(item);
-    std::erase(item, ' ');
-  }
-  if (is_set_of_tokens) std::ranges::sort(items);
+  for (std::string_view rest = value; !rest.empty();) items.emplace_back(http::take_item(rest));
+  if (value.ends_with(',')) items.emplace_back();
+  for (std::string& item : items) item = ignores_case ? lowercase(item) : item;
+  if (is_unordered) std::ranges::sort(items);
   std::string normal;
   for (const std::string& item : items) normal.append(item).append(",");
   return normal;
@@ -73,6 +71,16 @@ void Selector::append_variant(std::string& key, const http::Headers& request, co
   key += static_cast<char>(audience);
   append_part(key, audience == Audience::everyone ? "" : caller.digest);
   for (std::string_view rest = names; !rest.empty();) append_header(key, request, take_until(rest, ','));
+  if (!has_credentials) return;
+  append_part(key, "");
+  for (const http::Header& header : request) {
+    // A browser sends many of the first two kinds, and looking for the words takes longer.
+    if (header.field != http::Field::other || istarts_with(header.name, "Accept") ||
+        istarts_with(header.name, "Sec-") || !http::names_credential(header.name))
+      continue;
+    append_part(key, lowercase(header.name));
+    append_part(key, header.value);
+  }
 }
 
 }  // namespace tidegate::cache

@@ -18,18 +18,18 @@ constexpr auto obstacles = std::to_array<ObstacleInfo>({
     {"set-cookie", "it has Set-Cookie"},
     {"vary", "its Vary is *, or is over 1,024 bytes"},
     {"event-stream", "it is an event stream"},
-    {"no-freshness", "it states no freshness, and no ttl applies"},
+    {"no-freshness", "it is never fresh, by what it says or for want of a ttl"},
     {"credential",
      "it says neither public nor s-maxage, and the gateway has not verified the credential itself"},
     {"changed-request", "a filter after the cache changed the request in a way that it depends on"},
     {"too-large", "it is over max_object, or over half of max_size"},
-    {"no-room", "replies under way fill max_size"},
+    {"no-room", "replies under way take half of max_size"},
     {"trailers", "it has trailers"},
 });
 
-/// These answer a request's own conditions or range, or are ruled out by RFC 6585.
+/// These answer a request's own conditions, or are ruled out by RFC 6585.
 bool is_never_stored(int status) {
-  constexpr std::array statuses{206, 304, 412, 416, 428, 429, 431, 511};
+  constexpr std::array statuses{304, 412, 416, 428, 429, 431, 511};
   return status < 200 || std::ranges::find(statuses, status) != statuses.end();
 }
 
@@ -50,6 +50,9 @@ Obstacle obstacle_in(const http::Response& response, const Directives& directive
   const http::Headers& headers = response.headers;
   if (is_never_stored(response.status)) return Obstacle::status;
   if (directives.must_understand ? !is_registered(response.status) : directives.no_store)
+    return Obstacle::no_store;
+  // Backends that stood behind Varnish or nginx say it so.
+  if (http::lists_token(headers, "Surrogate-Control", "no-store") || headers.find("X-Accel-Expires") == "0")
     return Obstacle::no_store;
   if (directives.is_private) return Obstacle::is_private;
   if (headers.find("Set-Cookie")) return Obstacle::set_cookie;

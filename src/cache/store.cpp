@@ -20,12 +20,15 @@ void Store::Claim::fulfil(std::shared_ptr<Entry> entry, const Entry* outdated) c
   const std::lock_guard lock(store.mutex_);
   if (outdated != nullptr && outdated->key != entry->key &&
       store.index_.at(outdated->url, outdated->key) == outdated)
-    dropped[0] = store.unlist(outdated->url, outdated->key);
+    dropped[0] = store.unlist(outdated->url, outdated->key, entry.get());
   if (!PendingFetches::may_store(*fetch_, *entry)) return;
   if (!entry->is_marker()) dropped[1] = store.unlist(entry->url, fetch_->partition);
   Entry& added = *entry;
   dropped[2] = store.index_.put(std::move(entry));
-  if (dropped[2]) return store.order_.replace(*dropped[2], added);
+  if (dropped[2]) {
+    store.hold_if_in_use(*dropped[2], &added);
+    return store.order_.replace(*dropped[2], added);
+  }
   store.order_.insert(added, hash64(added.key, hash64(added.url)));
   if (!added.is_marker()) ++store.replies_;
 }
@@ -49,12 +52,27 @@ Store::Turn Store::begin_fetch(const Key& key, const http::Headers& request, con
   return {std::make_shared<Claim>(shared_from_this(), fetch), nullptr};
 }
 
-std::shared_ptr<Entry> Store::unlist(std::string_view url, std::string_view key) {
+std::shared_ptr<Entry> Store::unlist(std::string_view url, std::string_view key, const Entry* successor) {
   std::shared_ptr<Entry> entry = index_.take(url, key);
   if (!entry) return nullptr;
   order_.erase(*entry);
   if (!entry->is_marker()) --replies_;
+  hold_if_in_use(*entry, successor);
   return entry;
+}
+
+void Store::hold_if_in_use(const Entry& dropped, const Entry* successor) {
+  if (dropped.content.use_count() <= 1 || (successor != nullptr && successor->content == dropped.content))
+    return;
+  const std::uint64_t bytes = dropped.content->whole().size();
+  *held_ += bytes;
+  dropped.content->held = Charge(held_, bytes);
+}
+
+std::optional<Charge> Store::hold(std::uint64_t bytes) {
+  const bool fits = held_->fetch_add(bytes) + bytes <= max_size_ / 2;
+  Charge charge(held_, bytes);
+  return fits ? std::optional(std::move(charge)) : std::nullopt;
 }
 
 void Store::remove(const Entry& entry) {

@@ -22,6 +22,11 @@ std::optional<cache::Bypass> bypass_for(const http::Exchange& exchange, const ca
   return {{"fwd=bypass; detail=connection-auth", "the connection signs in by NTLM or Negotiate"}};
 }
 
+template <class T>
+void append(std::vector<T>& list, const std::vector<T>& more) {
+  list.insert(list.end(), more.begin(), more.end());
+}
+
 std::uint64_t hash_with(std::uint64_t identity, const Entry& entry) {
   return hash64(config::to_json(*entry.filter), hash64(entry.type, identity));
 }
@@ -37,27 +42,37 @@ class Cache final : public Filter {
   std::shared_ptr<Filter> for_route(const RouteContext& route) const override {
     const std::shared_ptr<cache::Environment> environment = route.context.cache_environment();
     const std::string name(route.name);
-    const auto results = route.context.state.keep<cache::Results>("cache results " + name);
-    environment->results[name] = results;
+    const auto stats = environment->routes[name] =
+        route.context.state.keep<cache::RouteStats>("cache stats " + name);
     const auto cache =
-        std::make_shared<cache::RouteCache>(cache::RouteCache{name, options_, environment->store, results});
+        std::make_shared<cache::RouteCache>(cache::RouteCache{name, options_, environment->store, stats});
+    const auto bound = std::make_shared<Cache>();
+    bound->options_ = options_;
+    bound->cache_ = cache;
 
     std::uint64_t identity = route.identity();
+    for (const std::string& parameter : options_.ignored_parameters) identity = hash64(parameter, identity);
     for (const Entry* entry : route.earlier) {
       if (!entry->filter->cache_impact().edits_request) continue;
       route.keep_arrival_headers();
       identity = hash_with(identity, *entry);
     }
     for (const Entry* entry : route.later) {
-      if (take_later(*entry, route, *cache)) identity = hash_with(mix(identity), *entry);
+      const CacheImpact impact = entry->filter->cache_impact();
+      check_later(*entry, impact, route);
+      if (!impact.edits_request && !impact.edits_response) continue;
+      identity = hash_with(mix(identity), *entry);
+      cache->has_later_script |= entry->filter->runs_script();
+      append(impact.edits_response ? cache->later_response_headers : cache->later_request_headers,
+             impact.per_request_headers);
+      if (impact.edits_response) continue;
+      append(cache->later_set_headers, impact.headers);
+      append(bound->later_sources_, impact.sources);
     }
     cache->origin_of = [identity, upstream = route.upstream_identity()](http::Exchange& exchange) {
       return identity ^ upstream(exchange);
     };
 
-    const auto bound = std::make_shared<Cache>();
-    bound->options_ = options_;
-    bound->cache_ = cache;
     return bound;
   }
 
@@ -67,26 +82,36 @@ class Cache final : public Filter {
       state<Bypassed>(exchange).bypass = *bypass;
       return Verdict::pass;
     }
-    return cache_->serve_fresh(exchange, terms, caller_for_cache(exchange)) ? Verdict::replied
-                                                                            : Verdict::wrap;
+    return cache_->serve_fresh(exchange, terms, caller_of(exchange)) ? Verdict::replied : Verdict::wrap;
   }
 
   Task<> handle(http::Exchange& exchange, Next next) const override {
-    return cache::fetch(cache_, exchange, caller_for_cache(exchange), next.detach());
+    return cache::fetch(cache_, exchange, caller_of(exchange), next.detach());
   }
 
   void on_response(http::Exchange& exchange) const override {
     if (const auto* bypassed = exchange.find_state<Bypassed>(this))
-      cache_->note_bypass(exchange, bypassed->bypass, caller_for_cache(exchange));
+      cache_->note_bypass(exchange, bypassed->bypass, caller_of(exchange));
   }
 
   Verdict simulate(http::Exchange& exchange, Simulation& simulation) const override {
-    if (simulation.logged || simulation.is_test) return Verdict::pass;
+    if (simulation.logged) return Verdict::pass;
     const auto terms = cache::RequestTerms::of(exchange.request);
-    const std::optional<cache::Bypass> bypass = bypass_for(exchange, terms);
-    simulation.detail = bypass ? fmt::format("bypass: {}", bypass->text)
-                               : cache_->explain(exchange, terms, caller_for_cache(exchange));
-    return Verdict::pass;
+    if (const std::optional<cache::Bypass> bypass = bypass_for(exchange, terms)) {
+      simulation.detail = fmt::format("bypass: {}", bypass->text);
+      return Verdict::pass;
+    }
+    const cache::Forecast forecast =
+        simulation.is_test ? cache::Forecast() : cache_->explain(exchange, terms, caller_of(exchange));
+    simulation.detail = forecast.text;
+    simulation.covers_failure = forecast.covers_failure;
+    if (forecast.status != 0) {
+      exchange.reply(forecast.status);
+      return Verdict::replied;
+    }
+    return terms.directives.only_if_cached
+               ? refuse(exchange, http::Reason::not_cached, "the request says only-if-cached")
+               : Verdict::pass;
   }
 
   bool is_single() const override { return true; }
@@ -95,31 +120,28 @@ class Cache final : public Filter {
   Identity required_identity() const override { return needed_for(options_.key); }
 
  private:
-  /// Notes what a filter that hits skip means for the cache. Returns whether it shapes the stored reply.
-  bool take_later(const Entry& entry, const RouteContext& route, cache::RouteCache& cache) const {
+  cache::Caller caller_of(http::Exchange& exchange) const {
+    return caller_for_cache(exchange, later_sources_);
+  }
+
+  void check_later(const Entry& entry, const CacheImpact& impact, const RouteContext& route) const {
     config::Reader& reader = route.context.reader;
-    const CacheImpact impact = entry.filter->cache_impact();
     const std::string filter = fmt::format("the {} {} on route \"{}\"", entry.type,
                                            reader.locate(entry.place.at, place_.at), route.name);
     if (impact.controls_access)
-      reader.error(
-          place_,
-          fmt::format("comes before {}, which a hit would skip; put the cache after it, as in filters_after",
-                      filter));
+      reader.error(place_, fmt::format("comes before {}, which a hit would skip; move the cache behind it, "
+                                       "which for all routes is the end of filters_after",
+                                       filter));
     if (impact.edits_response && !impact.per_request_headers.empty())
       reader.warn(place_, fmt::format("comes before {}, so a hit lacks {}; put that filter first", filter,
                                       impact.per_request_headers.front()));
-    std::vector<std::string>& names =
-        impact.edits_response ? cache.later_response_headers : cache.later_request_headers;
-    names.insert(names.end(), impact.per_request_headers.begin(), impact.per_request_headers.end());
-    cache.has_later_script |= entry.filter->runs_script();
-    return impact.edits_request || impact.edits_response;
   }
 
   cache::RouteOptions options_;
   config::Place place_;
   /// Null but in the copy that a route runs.
   std::shared_ptr<const cache::RouteCache> cache_;
+  std::vector<http::Attribute> later_sources_;
 };
 
 template std::shared_ptr<Filter> make<Cache>();

@@ -66,7 +66,7 @@ void note_arrival_headers(http::Exchange& exchange) {
                                              exchange.request.headers.end());
 }
 
-cache::Caller caller_for_cache(http::Exchange& exchange) {
+cache::Caller caller_for_cache(http::Exchange& exchange, std::span<const http::Attribute> later_sources) {
   using Proof = cache::Caller::Proof;
   const Evidence& evidence = exchange.attach<Evidence>();
   const http::Headers& headers = exchange.request.headers;
@@ -77,6 +77,11 @@ cache::Caller caller_for_cache(http::Exchange& exchange) {
     return {{}, Proof::unknown, evidence.query_parameter};
 
   std::string text;
+  for (const http::Attribute& source : later_sources) {
+    const std::optional<std::string_view> value = source.read(exchange);
+    text += value ? '=' : '-';
+    append_value(text, value.value_or(""), exchange);
+  }
   const bool is_authorization_added =
       !evidence.arrival.empty() && append_added_headers(text, evidence, exchange);
   const bool is_vouched_for = !evidence.credentials.empty() ||

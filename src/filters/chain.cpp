@@ -26,7 +26,9 @@ void put_compress_before_cache(std::vector<const Entry*>& entries) {
 Chain::Chain(const SharedFilters& shared, const std::vector<Entry>& own,
              std::span<const std::string> skipped) {
   const auto add = [&](const Entry& entry) {
-    std::erase_if(entries, [&](const Entry* other) { return displaces(entry, *other); });
+    const bool is_second =
+        std::erase_if(entries, [&](const Entry* other) { return displaces(entry, *other); }) > 0;
+    if (is_second && !entry.filter->is_outermost()) repeated.push_back(&entry);
     entries.insert(entry.filter->is_outermost() ? entries.begin() : entries.end(), &entry);
   };
   std::vector<bool> is_placed(own.size());

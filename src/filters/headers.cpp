@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include <boost/container/small_vector.hpp>
 
@@ -40,16 +39,18 @@ class HeaderEdits : public Filter {
   }
 
  protected:
-  std::vector<std::string> per_request_headers() const {
+  CacheImpact with_edits(CacheImpact impact) const {
     using Kind = http::ValueTemplate::Part::Kind;
-    const auto is_per_request = [](const http::ValueTemplate::Part& part) {
-      return part.kind == Kind::request_id || part.kind == Kind::attribute;
-    };
-    std::vector<std::string> names;
     for (const Edit& edit : edits_) {
-      if (std::ranges::any_of(edit.value.parts(), is_per_request)) names.emplace_back(edit.name);
+      impact.headers.emplace_back(edit.name);
+      for (const http::ValueTemplate::Part& part : edit.value.parts()) {
+        if (part.kind == Kind::request_id || part.kind == Kind::attribute)
+          impact.per_request_headers.emplace_back(edit.name);
+        if (part.kind == Kind::attribute && part.attribute.kind != http::Attribute::Kind::ip)
+          impact.sources.push_back(part.attribute);
+      }
     }
-    return names;
+    return impact;
   }
 
   void apply(http::Exchange& exchange, http::Headers& headers) const {
@@ -108,18 +109,14 @@ class RequestHeaders final : public HeaderEdits {
     return Verdict::pass;
   }
 
-  CacheImpact cache_impact() const override {
-    return {.edits_request = true, .per_request_headers = per_request_headers()};
-  }
+  CacheImpact cache_impact() const override { return with_edits({.edits_request = true}); }
 };
 
 class ResponseHeaders final : public HeaderEdits {
  public:
   void on_response(http::Exchange& exchange) const override { apply(exchange, exchange.response.headers); }
 
-  CacheImpact cache_impact() const override {
-    return {.edits_response = true, .per_request_headers = per_request_headers()};
-  }
+  CacheImpact cache_impact() const override { return with_edits({.edits_response = true}); }
 };
 
 template std::shared_ptr<Filter> make<RequestHeaders>();

@@ -105,7 +105,9 @@ void note_upstreams(const proxy::Route& route, std::span<const proxy::Destinatio
   }
   if (!any_takes_calls && explanation.refusal.empty() && explanation.outcome.empty())
     explanation.refusal = fmt::format("{}{}", fmt::join(refusals, "; "),
-                                      route.options->fallback ? ", so the fallback answers" : "");
+                                      explanation.has_stale_reply ? ", so the stale reply answers"
+                                      : route.options->fallback   ? ", so the fallback answers"
+                                                                  : "");
 }
 
 const upstream::Options& options_of(const Snapshot& snapshot, std::string_view upstream) {
@@ -164,6 +166,7 @@ void follow(const Snapshot& snapshot, const proxy::Route& route, http::Exchange&
     }
     explanation.filters.push_back({layer.type, simulation.detail, std::string(simulation.limit),
                                    simulation.key, snapshot.options.file_of(layer.at), layer.at.line});
+    explanation.has_stale_reply |= simulation.covers_failure;
     note_answer(exchange, explanation);
   }
   const upstream::UpstreamClient* chosen = route.script_choice(exchange);

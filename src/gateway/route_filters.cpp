@@ -13,6 +13,9 @@ namespace tidegate::gateway {
 
 void RouteFilters::add_layers(proxy::Route& route, const filters::Chain& chain) {
   const proxy::RouteOptions& options = *route.options;
+  for (const filters::Entry* entry : chain.repeated)
+    context_.reader.error(entry->place, fmt::format("is the second {} on route \"{}\", which can run one",
+                                                    entry->type, options.name));
   const std::span<const filters::Entry* const> entries = chain.entries;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const filters::Entry& entry = *entries[i];

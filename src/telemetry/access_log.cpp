@@ -95,6 +95,7 @@ bool AccessLog::configure(const Settings& settings) {
   logs_plan_ = is_free("plan");
   logs_credential_ = is_free("credential");
   logs_cache_ = is_free("cache");
+  logs_stale_for_ = is_free("stale_for");
   fields_.clear();
   for (const auto& [name, value] : settings.log_fields) fields_.emplace_back(label_of(name), value);
   return settings.logs_access;
@@ -180,6 +181,7 @@ void AccessLog::on_finished(const FinishedRequest& request) {
     line.text(R"(,"credential":)", info.caller.credential);
   if (!record.fallback.empty()) line.text(R"(,"fallback":)", record.fallback);
   if (!record.cache.empty() && logs_cache_) line.text(R"(,"cache":)", record.cache);
+  if (!record.stale_for.empty() && logs_stale_for_) line.text(R"(,"stale_for":)", record.stale_for);
   if (!record.dry_run.empty()) line.text(R"(,"dry_run":)", record.dry_run);
   if (!fields_.empty()) write_fields(request);
   if (record.script_fields != nullptr) write_script_fields(*record.script_fields);

@@ -114,7 +114,27 @@ TEST_F(CacheIsolation, KeepsCookiesApartUnlessTheUpstreamAskedForCaching) {
   serve("{cache: {ttl: 1h}}");
   EXPECT_EQ(body_of("/stated", {{"Cookie", "a=1"}}), body_of("/stated", {{"Cookie", "a=2"}}));
   backend.set_handler(numbered({}));
-  expect_apart({{}, with("Cookie", "a=1"), with("Cookie", "a=2")});
+  expect_apart({{}, with("Cookie", "a=1"), with("Cookie", "a=2"), with("X-API-Key", "a")});
+  purge(R"({"all": true})");
+  expect_apart({with("X-Auth-Token", "a"), with("X-Auth-Token", "b"), {}});
+}
+
+TEST_F(CacheIsolation, StoresNoVerdictOnAParameterThatTheKeyLacks) {
+  serve("{cache: {ignore_query: utm_*}}");
+  for (const int status : {301, 414}) {
+    backend.set_handler(numbered({for_an_hour}, status));
+    expect_never_stored({.target = "/?utm_a=1"}, "status");
+  }
+}
+
+TEST_F(CacheIsolation, KeepsApartWhatALaterFilterWillAdd) {
+  serve(R"(cache, {request_headers: {set: {X-User: "{header.X-Org}"}}})");
+  expect_apart({{}, with("X-Org", "a"), with("X-Org", "b")});
+  serve(R"(cache, {lua: {code: 'function on_request(r) r:set_header("X-User", r:header("X-Org")) end'}})");
+  expect_never_stored(with("X-Org", "a"), "changed-request");
+  serve(
+      R"(cache, {request_headers: {set: {X-Fixed: 1}}}, {lua: {code: 'function on_response(r) r:set_header("X-Done", "1") end'}})");
+  expect_apart({{}});
 }
 
 TEST_F(CacheIsolation, KeepsHostsPortsSpellingsAndOverridesApart) {
@@ -156,7 +176,7 @@ TEST_F(CacheIsolation, BypassesAGetWithABody) {
 TEST_F(CacheIsolation, KeepsApartWhatEarlierFiltersAdded) {
   for (
       const std::string filter :
-      {R"({request_headers: {set: {X-User: "{header.X-Token}", X-Trace: "t-{request_id}", X-From: "{ip}"}, remove: [X-Token]}})",
+      {R"({request_headers: {set: {X-User: "{header.X-Token}", X-Trace: "t-{request_id}", X-From: "{client_ip}"}, remove: [X-Token]}})",
        R"({lua: {code: 'function on_request(r) r:set_header("X-User", r:header("X-Token")) end'}})",
        R"({request_headers: {set: {Authorization: "Bearer {header.X-Token}"}}})"}) {
     serve(filter + ", cache");

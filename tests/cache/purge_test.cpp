@@ -57,7 +57,7 @@ TEST_F(CachePurge, DropsJustWhatItNames) {
 }
 
 TEST_F(CachePurge, FollowsAnUnsafeMethodThatSucceeds) {
-  serve();
+  serve("{cache: {ignore_query: utm}}");
   const auto after = [&](const std::string& method, const std::string& status,
                          const std::string& location = "") {
     return dropped_by([&] {
@@ -67,7 +67,7 @@ TEST_F(CachePurge, FollowsAnUnsafeMethodThatSucceeds) {
   };
   for (const char* method : {"POST", "PUT", "DELETE", "NOVEL"})
     EXPECT_EQ(after(method, "200"), "01") << method;
-  EXPECT_EQ(after("POST", "303", "/b"), "015");
+  EXPECT_EQ(after("POST", "303", "/b?utm=1"), "015");
   EXPECT_EQ(after("POST", "201", "http://other.test/a"), "01");
   EXPECT_EQ(after("POST", "403"), "");
   EXPECT_EQ(after("OPTIONS", "200"), "");

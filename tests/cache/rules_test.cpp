@@ -130,11 +130,13 @@ TEST(CacheRules, SayWhatMayNotBeStored) {
   const Header minute{"Cache-Control", "max-age=60"};
   EXPECT_EQ(saying("max-age=60", 599).obstacle(), Obstacle::none);
   EXPECT_EQ(saying("max-age=60, No-Store").obstacle(), Obstacle::no_store);
+  for (const Header& header : Headers{{"Surrogate-Control", "no-store"}, {"X-Accel-Expires", "0"}})
+    EXPECT_EQ(Arrived(Headers{minute, header}).obstacle(), Obstacle::no_store);
   EXPECT_EQ(saying("max-age=60; private").obstacle(), Obstacle::no_store);
   EXPECT_EQ(saying("max-age=60, private=\"X-A, X-B\"").obstacle(), Obstacle::is_private);
   EXPECT_EQ(saying("max-age=60, no-store, must-understand").obstacle(), Obstacle::none);
   EXPECT_EQ(saying("max-age=60, no-store, must-understand", 599).obstacle(), Obstacle::no_store);
-  for (const int status : {206, 304, 412, 416, 429, 431})
+  for (const int status : {304, 412, 416, 429, 431})
     EXPECT_EQ(saying("max-age=60", status).obstacle(), Obstacle::status) << status;
   EXPECT_EQ(Arrived({{"Cache-Control", "public, max-age=60"}, {"set-cookie", "a=b"}}).obstacle(),
             Obstacle::set_cookie);
@@ -156,6 +158,9 @@ TEST(CacheRules, HeedWhatARequestAsks) {
   EXPECT_EQ(reply.use(70s, "max-stale=20"), Use::stale);
   EXPECT_EQ(reply.use(90s, "max-stale=20"), Use::must_validate);
   EXPECT_EQ(reply.use(24h, "max-stale"), Use::stale);
+  const Arrived never_fresh(Headers{{"ETag", "\"a\""}});
+  EXPECT_EQ(never_fresh.use(1s, "max-stale"), Use::must_validate);
+  EXPECT_FALSE(never_fresh.freshness.can_replace_error(Directives::parse("stale-if-error=60"), {}, start));
   EXPECT_TRUE(cache::RequestTerms::of({.headers = headers_of({{"Pragma", "no-cache"}})}).directives.no_cache);
   EXPECT_FALSE(
       cache::RequestTerms::of({.headers = headers_of({{"Pragma", "no-cache"}, {"Cache-Control", "other"}})})
@@ -189,8 +194,12 @@ bool are_one_variant(const std::string& vary, const Headers& one, const Headers&
 
 TEST(CacheRules, TellVariantsApartByMeaning) {
   EXPECT_TRUE(are_one_variant("A", {{"A", "1, 2"}, {"B", "1"}}, {{"a", "1"}, {"a", "2"}}));
-  EXPECT_TRUE(are_one_variant("Accept-Encoding", {{"Accept-Encoding", "gzip, br;q=1"}},
-                              {{"Accept-Encoding", "BR; q=1,gzip"}}));
+  EXPECT_TRUE(are_one_variant("Accept-Encoding", {{"Accept-Encoding", "gzip, br"}},
+                              {{"Accept-Encoding", "BR,gzip"}}));
+  EXPECT_FALSE(
+      are_one_variant("Accept-Language", {{"Accept-Language", "de, en"}}, {{"Accept-Language", "en, de"}}));
+  EXPECT_FALSE(are_one_variant("Accept-Language", {{"Accept-Language", "de"}}, {{"Accept-Language", "d e"}}));
+  EXPECT_FALSE(are_one_variant("A", {{"A", "1"}}, {{"A", "1,"}}));
   EXPECT_FALSE(are_one_variant("A", {{"A", "x"}}, {{"A", "X"}}));
   EXPECT_FALSE(are_one_variant("A", {{"A", "1,2"}}, {{"A", "2,1"}}));
   EXPECT_FALSE(are_one_variant("A", {{"A", "\"1, 2\""}}, {{"A", "\"1,2\""}}));

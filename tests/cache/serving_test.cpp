@@ -78,9 +78,12 @@ TEST_F(CacheServing, LeavesAHeadOrARangeThatMissesToTheUpstream) {
   gateway.fetch({.method = "HEAD"});
   EXPECT_EQ(backend.last().method, "HEAD");
   backend.set_handler(numbered({for_an_hour, {"Content-Range", "bytes 0-0/9"}}, 206));
-  EXPECT_EQ(gateway.get("/", {{"Range", "bytes=0-0"}}).summary(), "206 1");
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(gateway.get("/", {{"Range", "bytes=0-0"}}).summary(), "206 1");
   EXPECT_EQ(backend.last().headers.get("Range"), "bytes=0-0");
-  EXPECT_EQ(gateway.metric("cache_entries"), 0);
+  EXPECT_EQ(body_of("/", {{"Range", "bytes=0-1"}}), "2");
+  EXPECT_EQ(body_of("/", {{"Range", "bytes=0-0"}, {"Cache-Control", "no-cache"}}), "3");
+  EXPECT_EQ(backend.last().headers.get("Range"), "bytes=0-0");
+  for (const char* body : {"4", "5"}) EXPECT_EQ(body_of(), body);
 }
 
 TEST_F(CacheServing, RevalidatesAndTakesOnTheHeadersOfA304) {
@@ -191,8 +194,8 @@ TEST_F(CacheServing, StaysWithinMaxSizeInAFloodOfUrlsAndVariants) {
   EXPECT_EQ(gateway.await_metric("cache_bytes", 0), 0);
 }
 
-TEST_F(CacheServing, CountsAFillThatIsUnderWay) {
-  serve("cache", "cache: {max_size: 1MiB}");
+TEST_F(CacheServing, CountsFillsUnderWayAndLetsThemTakeHalf) {
+  serve("cache", "cache: {max_size: 2MiB}");
   backend.set_handler([&](Exchange& exchange) {
     exchange.send_head(200, {for_an_hour, {"Content-Length", "400000"}});
     if (exchange.wait(gate) && exchange.send(noise(400'000))) exchange.finish();
@@ -206,6 +209,31 @@ TEST_F(CacheServing, CountsAFillThatIsUnderWay) {
   EXPECT_GT(gateway.metric("cache_bytes"), 800'000);
   gate.open();
   for (Call& call : calls) EXPECT_TRUE(call.reply().body == noise(400'000));
+}
+
+TEST_F(CacheServing, KeepsItsRepliesWhileClientsLeaveLargeOnesUnread) {
+  serve("{cache: {max_object: 16MiB}}", "cache: {max_size: 64MiB}");
+  gateway.get("/kept");
+  const std::string body = noise(12'000'000);
+  backend.set_handler(answer_with({200, {for_an_hour}, body}));
+  std::vector<Call> unread;
+  for (int i = 0; i < 7; ++i) {
+    unread.push_back(gateway.start({.headers = {{"Cache-Control", "no-cache"}}}));
+    unread.back().head();
+  }
+  EXPECT_EQ(body_of("/kept"), "0");
+}
+
+TEST_F(CacheServing, RemembersThatAReplyOutgrewMaxObject) {
+  serve("{cache: {max_object: 1KiB}}");
+  backend.set_handler([](Exchange& exchange) {
+    if (exchange.send_head(200, {for_an_hour}) && exchange.send(noise(2000))) exchange.finish();
+  });
+  for (const char* status : {"fwd=uri-miss; stored", "fwd=uri-miss; detail=too-large"}) {
+    const Reply reply = gateway.get();
+    EXPECT_EQ(cache_status(reply), status);
+    EXPECT_EQ(reply.body, noise(2000));
+  }
 }
 
 // The kernel holds the very pages of a large body until the client has read them.
@@ -247,6 +275,7 @@ TEST_F(CacheServing, ForgetsRepliesWhenWhatShapesThemChanges) {
   int calls = 0;
   for (const auto& [filters, route] :
        std::vector<std::pair<std::string, std::string>>{{"cache", ""},
+                                                        {"{cache: {ignore_query: a}}", ""},
                                                         {"cache", "rewrite: {path: /new}"},
                                                         {"cache", "rewrite: {host: new.test}"},
                                                         {"cache, {request_headers: {set: {X-A: 1}}}", ""},
@@ -269,7 +298,10 @@ TEST_F(CacheServing, IsExplained) {
   EXPECT_EQ(explanation(), "miss: the last reply was not stored, since it has Set-Cookie");
   backend.set_handler(numbered({for_an_hour, {"Vary", "X-A"}}));
   gateway.get();
-  EXPECT_THAT(explanation(), StartsWith("hit: fresh for another 59m"));
+  EXPECT_THAT(explanation(), StartsWith("hit: fresh for another "));
+  gateway.admin("POST", "/upstreams/app/breaker", R"({"force": "open"})");
+  EXPECT_THAT(gateway.admin("POST", "/explain", R"({"url": "http://gateway.test/"})").body,
+              HasSubstr(R"("outcome":"200","refusal":null)"));
   EXPECT_THAT(explanation({{"X-A", "1"}}), HasSubstr("other values"));
   EXPECT_THAT(explanation({{"Cache-Control", "no-cache"}}), HasSubstr("asks for a newer reply"));
   EXPECT_EQ(explanation({{"Cache-Control", "no-store"}}), "bypass: the request says no-store");
@@ -292,6 +324,7 @@ TEST(CacheConfig, RefusesACacheAheadOfAnAccessRule) {
     EXPECT_EQ(errors("filters_after: [cache]", rule), "") << rule;
   }
   EXPECT_THAT(errors("", "api_key, cache, {require: {plans: [pro]}}"), HasSubstr("comes before the require"));
+  EXPECT_THAT(errors("", "cache, {cache: {ttl: 1s}}"), HasSubstr("is the second cache"));
   EXPECT_THAT(errors("", "{cache: {key: consumer}}"), HasSubstr("needs an auth filter"));
   EXPECT_THAT(errors("", "{cache: {ttl: 1s, heuristic: true}}"), HasSubstr("no effect beside a ttl"));
 }

@@ -54,10 +54,24 @@ TEST_F(CacheStale, AnswersInPlaceOfAFailureAndAheadOfTheFallback) {
   gateway.admin("POST", "/upstreams/app/breaker", R"({"force": "open"})");
   expect_stale("fwd=stale; detail=breaker_open");
   EXPECT_EQ(spare.count(), 0);
+  EXPECT_EQ(gateway.metric(R"(cache_hidden_failures_total{route="all"})"), 3);
+  EXPECT_THAT(boost::json::serialize(boost::json::value_from(gateway.access_log(4))),
+              testing::HasSubstr(R"("stale_for":"breaker_open")"));
+  EXPECT_THAT(gateway.admin("POST", "/explain", R"({"url": "http://gateway.test/"})").body,
+              testing::HasSubstr("so the stale reply answers"));
 
   for (int i = 0; i < 2; ++i) EXPECT_EQ(body_of("/never-stored"), "spare");
   EXPECT_EQ(spare.count(), 2);
   EXPECT_EQ(gateway.await_metric(R"(fallbacks_total{route="all"})", 2), 2);
+}
+
+TEST_F(CacheStale, OutlastsOneClientsRefusal) {
+  serve("{cache: {stale_if_error: 1h}}");
+  store_stale_reply("public, max-age=3600");
+  backend.set_handler(answer("who?", 401));
+  EXPECT_EQ(gateway.get("/", {{"Authorization", "junk"}}).status, 401);
+  backend.set_handler(answer("down", 500));
+  expect_stale("fwd=stale; fwd-status=500; detail=upstream_status");
 }
 
 TEST_F(CacheStale, AnswersInPlaceOfAFullBulkhead) {

@@ -33,10 +33,13 @@ class Content {
   std::string_view whole() const { return block_ ? block_->view() : std::string_view(); }
   bool is_worth_splicing() const { return block_ && block_->is_worth_splicing(); }
 
-  /// Null if none has been begun.
-  std::shared_ptr<Content> encoded(compression::Encoding encoding) const;
-  /// Returns false if there is one already.
-  bool set_encoded(compression::Encoding encoding, std::shared_ptr<Content> content);
+  /// Null unless that form is known to be whole. It takes no lock.
+  std::shared_ptr<Content> whole_encoded(compression::Encoding encoding) const;
+  /// The form that is whole or under way. Without one, the candidate becomes it, even if that is null.
+  std::shared_ptr<Content> share_encoded(compression::Encoding encoding, std::shared_ptr<Content> candidate);
+
+  /// The store's, once it has dropped a body that is still in use.
+  Charge held;
 
  private:
   static constexpr std::size_t encodings = compression::encoding_names.size();
@@ -45,9 +48,9 @@ class Content {
   std::optional<std::uint64_t> announced_;
   std::shared_ptr<Fill> fill_;
   std::array<std::shared_ptr<Content>, encodings> encoded_;
-  std::array<std::atomic<bool>, encodings> has_encoded_{};
+  std::array<std::atomic<bool>, encodings> is_encoded_{};
   std::atomic<bool> is_whole_ = false;
-  /// For `fill_`, and for setting `encoded_`.
+  /// For `fill_`, and for each of `encoded_` until it is whole.
   mutable SpinLock lock_;
 };
 

@@ -25,6 +25,7 @@ class StoredHead {
 
   /// Replaces the response.
   void copy_to(http::Response& response) const;
+  int status() const { return status_; }
   std::size_t memory() const { return heap::footprint(text_.capacity()) + lines_.capacity() * sizeof(Line); }
 
  private:
@@ -58,11 +59,12 @@ struct Entry : S3Fifo::Node {
   StoredText key;
   StoredText route;
   Obstacle obstacle = Obstacle::none;
+  Time made = net::now();
   Selector selector;
   StoredHead head;
   Freshness freshness;
   std::shared_ptr<Content> content;
-  /// Each has a line feed before it and after it.
+  /// Each has a line feed after it.
   StoredText tags;
   Charge charge;
   /// Whether a call in the background is refreshing it.

@@ -17,13 +17,17 @@ inline constexpr auto result_names =
     std::to_array<std::string_view>({"hit", "miss", "stale", "revalidated", "collapsed", "bypass"});
 
 /// Of one route. They last across reloads, by its name.
-using Results = metrics::Counters<result_names.size()>;
+struct RouteStats {
+  metrics::Counters<result_names.size()> results;
+  /// Calls that failed where no client saw it, since there was a stale reply.
+  metrics::Counter hidden_failures;
+};
 
 /// What the cache filters of one config share.
 struct Environment {
   std::shared_ptr<Store> store;
   /// By route.
-  std::map<std::string, std::shared_ptr<Results>> results;
+  std::map<std::string, std::shared_ptr<RouteStats>> routes;
 };
 
 }  // namespace tidegate::cache

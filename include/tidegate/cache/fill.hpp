@@ -29,8 +29,7 @@ class Fill {
   };
   using CursorRef = std::list<Cursor>::iterator;
 
-  /// `whole` has room for a body of known length, or is null.
-  Fill(std::shared_ptr<Block> whole, std::uint64_t max_size);
+  explicit Fill(std::uint64_t max_size) : max_size_(max_size) {}
 
   // For readers.
   /// Nothing if the start has been dropped, or the body has failed.
@@ -44,6 +43,8 @@ class Fill {
   net::Event grown;
 
   // For the writer.
+  /// Adds room, as for a whole body of known length. Returns false if the store has none.
+  bool reserve(std::size_t size, Store& store);
   /// Returns how many it took. That is none only while it is overflowing.
   std::size_t append(std::string_view bytes, Store& store);
   void finish(const http::Headers* trailers);
@@ -68,11 +69,12 @@ class Fill {
 
     std::shared_ptr<Block> block;
     std::uint64_t offset;
+    Charge held = {};
     std::size_t size = 0;
   };
 
-  /// Null while the slowest reader is too far behind.
-  std::shared_ptr<Block> next_block(Store& store);
+  /// Returns false while the slowest reader is too far behind.
+  bool add_segment(Store& store);
 
   const std::uint64_t max_size_;
   mutable std::mutex mutex_;

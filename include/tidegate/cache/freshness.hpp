@@ -30,7 +30,6 @@ class Freshness {
   Freshness() = default;
   Freshness(const http::Response& response, const Directives& directives, const Timing& timing);
 
-  Time received() const { return received_; }
   Duration age(Time now) const { return initial_age_ + std::max<Duration>(now - received_, 0s); }
   /// Negative once it is stale.
   Duration remaining(const Defaults& defaults, Time now) const { return lifetime(defaults) - age(now); }

@@ -19,8 +19,8 @@ struct Lookup {
   EntryPtr entry;
   /// Without one: a reply in the same partition, whose selector the wanted one is likely to have.
   EntryPtr sibling;
-  /// Without one: why the partition's last reply was not stored.
-  Obstacle obstacle = Obstacle::none;
+  /// Without one: set if the partition's last reply was not stored.
+  EntryPtr marker;
 };
 
 /// Finds entries by URL, and then by key. Any thread may call `find`, and one at a time the rest.

@@ -21,6 +21,8 @@ struct Key {
   /// All else but the variant. It starts with `host_prefix`.
   std::string_view partition;
   Caller caller;
+  /// Whether the request has a parameter that `ignore_query` leaves out.
+  bool omits_parameter = false;
 };
 
 /// How a host's partitions start, with or without a default port.

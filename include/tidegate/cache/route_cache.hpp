@@ -24,19 +24,26 @@ struct Bypass {
 
 std::optional<Bypass> bypass_of(const http::Request& request, const RequestTerms& terms);
 
+/// What a cache would do with a request.
+struct Forecast {
+  std::string text;
+  /// Of the reply that it would answer with, or 0.
+  int status = 0;
+  bool covers_failure = false;
+};
+
 /// One route's use of the store. For any thread.
 struct RouteCache {
   /// Answers from the store if it can, with no wait. Returns false if `fetch` must.
   bool serve_fresh(http::Exchange& exchange, const RequestTerms& terms, const Caller& caller) const;
   /// For the response. That to an unsafe method drops what is stored for its URL.
   void note_bypass(http::Exchange& exchange, const Bypass& bypass, const Caller& caller) const;
-  /// What it would do, for people.
-  std::string explain(http::Exchange& exchange, const RequestTerms& terms, const Caller& caller) const;
+  Forecast explain(http::Exchange& exchange, const RequestTerms& terms, const Caller& caller) const;
 
   std::string route;
   RouteOptions options;
   std::shared_ptr<Store> store;
-  std::shared_ptr<Results> results;
+  std::shared_ptr<RouteStats> stats;
   /// Stands for the route's settings that shape a reply, and for the upstream that the request goes to.
   std::function<std::uint64_t(http::Exchange&)> origin_of;
 
@@ -44,6 +51,8 @@ struct RouteCache {
   /// The headers that they fill from each request.
   std::vector<std::string> later_request_headers;
   std::vector<std::string> later_response_headers;
+  /// All request headers that they set by name.
+  std::vector<std::string> later_set_headers;
   bool has_later_script = false;
 };
 

@@ -47,6 +47,8 @@ struct Selector {
   Audience audience = Audience::same_caller;
   /// Of request headers, in lower case, each with a comma after it.
   StoredText names;
+  /// Whether it also goes by each header that is named like a credential.
+  bool has_credentials = false;
 };
 
 /// Appends a part of a key, so that no two lists of parts give one key.

@@ -62,14 +62,18 @@ class Store : public std::enable_shared_from_this<Store> {
   std::optional<Charge> reserve(std::uint64_t bytes);
   /// Null if there is no room.
   std::shared_ptr<Block> allocate(std::size_t size);
+  /// For bytes that no eviction can free, as those of a fill. Nothing past half of `max_size`, so that slow
+  /// clients cannot push out all that is stored.
+  std::optional<Charge> hold(std::uint64_t bytes);
   void resize(std::uint64_t max_size);
   std::uint64_t max_size() const { return max_size_; }
   Totals totals() const { return {*usage_, replies_, evictions_, purged_}; }
 
  private:
   /// These need the lock.
-  std::shared_ptr<Entry> unlist(std::string_view url, std::string_view key);
+  std::shared_ptr<Entry> unlist(std::string_view url, std::string_view key, const Entry* successor = nullptr);
   bool evict_one();
+  void hold_if_in_use(const Entry& dropped, const Entry* successor);
 
   /// What is left of `max_size` for charges.
   std::uint64_t capacity() const;
@@ -80,6 +84,7 @@ class Store : public std::enable_shared_from_this<Store> {
   S3Fifo order_;
   PendingFetches pending_;
   std::shared_ptr<Usage> usage_ = std::make_shared<Usage>();
+  std::shared_ptr<Usage> held_ = std::make_shared<Usage>();
 
   std::atomic<std::uint64_t> max_size_;
   std::atomic<std::uint64_t> replies_ = 0;

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 
 #include "tidegate/cache/selector.hpp"
 #include "tidegate/http/exchange.hpp"
+#include "tidegate/http/key.hpp"
 
 namespace tidegate::filters {
 
@@ -15,6 +17,7 @@ void note_credential(http::Exchange& exchange, std::string_view credential, std:
 /// Before any filter, so that what they add can be told from what the client sent.
 void note_arrival_headers(http::Exchange& exchange);
 
-cache::Caller caller_for_cache(http::Exchange& exchange);
+/// `later_sources` are what later filters will tell the upstream.
+cache::Caller caller_for_cache(http::Exchange& exchange, std::span<const http::Attribute> later_sources);
 
 }  // namespace tidegate::filters

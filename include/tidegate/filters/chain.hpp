@@ -18,6 +18,8 @@ struct Chain {
   std::vector<const Entry*> entries;
   /// The shared ones that the route skips or replaces.
   std::vector<const Entry*> left_out;
+  /// Those that a route may run only once, and that would have dropped an earlier one unnoticed.
+  std::vector<const Entry*> repeated;
 };
 
 }  // namespace tidegate::filters

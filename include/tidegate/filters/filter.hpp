@@ -77,6 +77,8 @@ struct Simulation {
   std::string key;
   /// The verdict needs something that the log lacks.
   bool undecided = false;
+  /// It has a reply that would answer if the upstream failed.
+  bool covers_failure = false;
 };
 
 /// Where an auth filter's callers get their names, plans and groups.
@@ -110,6 +112,10 @@ struct CacheImpact {
   bool edits_response = false;
   /// The headers that it fills from each request, on the side that it edits.
   std::vector<std::string> per_request_headers = {};
+  /// What it fills them from, but for the request's id and the client's address.
+  std::vector<http::Attribute> sources = {};
+  /// All that it sets by name.
+  std::vector<std::string> headers = {};
 };
 
 /// One entry of a `filters` list: its options, and what it does. Once prepared, it is shared by all workers.

@@ -55,6 +55,8 @@ struct Explanation {
   std::vector<Breaker> breakers;
   /// The first reason to refuse the request, and its cause.
   std::string refusal;
+  /// Whether a cache would answer in place of a failure.
+  bool has_stale_reply = false;
 };
 
 /// Takes the request through the router and the filters that serve traffic, consuming no rate-limit quota. It

@@ -43,6 +43,7 @@ class AccessLog final : public Observer, net::Job {
   bool logs_plan_ = true;
   bool logs_credential_ = true;
   bool logs_cache_ = true;
+  bool logs_stale_for_ = true;
   /// These three only grow: clients go on sending a key after its filter has gone.
   std::set<std::string> secret_parameters_;
   TextSet secret_headers_;

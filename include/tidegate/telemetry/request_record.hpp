@@ -18,6 +18,8 @@ struct RequestRecord {
   std::string_view fallback;
   /// What the route's cache did.
   std::string_view cache;
+  /// What a stale reply answered in place of.
+  std::string_view stale_for;
   /// What scripts add to the access log: names, and values as JSON.
   http::Pairs* script_fields = nullptr;
   // Of the last call, but for the sums.
