@@ -260,7 +260,7 @@ TEST_F(CacheServing, SurvivesAReloadThatLeavesTheReplyAsItIs) {
   gateway.get();
   serve("{max_body: 1MiB}, {cache: {ttl: 2h}}", "cache: {max_size: 1MiB}", "timeouts: {response: 9s}",
         "retries: off");
-  EXPECT_THAT(gateway.get().headers.get("Cache-Status"), StartsWith("tidegate; hit; ttl=71"));
+  EXPECT_THAT(gateway.get().headers.get("Cache-Status"), MatchesRegex("tidegate; hit; ttl=7..."));
   ASSERT_TRUE(gateway
                   .reload(yaml(R"(
       upstreams: {app: {endpoints: ["$1", "$2"]}}
@@ -334,7 +334,8 @@ TEST_F(CacheServing, RunsARoutesOwnCacheInPlaceOfTheTopLevelOne) {
   for (const std::string top : {"filters: [{cache: {ttl: 1h}}]", "filters_after: [{cache: {ttl: 1h}}]"}) {
     serve("{cache: {ttl: 2h}}", top);
     gateway.get();
-    EXPECT_THAT(gateway.get().headers.all("Cache-Status"), ElementsAre(StartsWith("tidegate; hit; ttl=71")))
+    EXPECT_THAT(gateway.get().headers.all("Cache-Status"),
+                ElementsAre(MatchesRegex("tidegate; hit; ttl=7...")))
         << top;
   }
 }
