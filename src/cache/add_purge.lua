@@ -1,5 +1,5 @@
 -- Appends a purge to the log. ARGV: the purge, and how many the log keeps.
--- The hash has "last", and for each number up to that "MICROSECONDS PURGE". Times rise strictly, since readers go by them.
+-- The hash has "last", and for each number up to that "MICROSECONDS PURGE". Readers go by these rising times.
 local time = redis.call('TIME')
 local now = time[1] * 1000000 + time[2]
 local last = tonumber(redis.call('HGET', KEYS[1], 'last') or 0)
