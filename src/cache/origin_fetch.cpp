@@ -1,7 +1,5 @@
 #include "origin_fetch.hpp"
 
-#include <algorithm>
-
 #include <fmt/format.h>
 
 #include "filler.hpp"
@@ -29,30 +27,15 @@ std::string_view error_in(const http::Exchange& exchange) {
   return is_error && exchange.response.origin == http::Response::Origin::upstream ? "upstream_status" : "";
 }
 
-std::shared_ptr<Entry> entry_for(const PendingFetch& fetch, Obstacle obstacle) {
-  auto entry = make_stored<Entry>();
-  entry->url = fetch.url;
-  entry->key = fetch.partition;
-  entry->route = fetch.route;
-  entry->obstacle = obstacle;
-  return entry;
-}
-
-bool charge(Entry& entry, Store& store) {
-  std::optional<Charge> charge = store.reserve(entry.cost());
-  if (charge) entry.charge = std::move(*charge);
-  return charge.has_value();
-}
-
-bool has_name(const std::vector<std::string>& names, std::string_view name) {
-  return std::ranges::any_of(names, [&](const std::string& each) { return iequals(each, name); });
-}
-
-/// Puts a marker in the place of what was stored, so that requests do not wait for each other.
-void mark_unstorable(Store& store, const Store::Claim& claim, Obstacle obstacle, const Entry* outdated) {
-  if (outdated != nullptr && obstacle != Obstacle::no_room) store.remove(*outdated);
-  const std::shared_ptr<Entry> marker = entry_for(claim.fetch(), obstacle);
-  if (charge(*marker, store)) claim.fulfil(marker, nullptr);
+std::unique_ptr<DetachedCall> make_call(const Query& query, const OriginFetch::Plan& plan) {
+  auto call = std::make_unique<DetachedCall>(query.exchange, query.rest);
+  http::Exchange& copy = call->exchange();
+  if (plan.has_stale_reply) copy.attach<HasStaleReply>();
+  if (!plan.is_as_sent) {
+    copy.request.method = "GET";
+    remove_conditions(copy.request.headers);
+  }
+  return call;
 }
 
 }  // namespace
@@ -97,23 +80,13 @@ OriginFetch& OriginFetch::start(const Query& query, Plan plan, Client* client) {
 
 OriginFetch::OriginFetch(const Query& query, Plan plan)
     : plan_(std::move(plan)),
-      call_(std::make_unique<DetachedCall>(query.exchange, query.rest)),
-      caller_(query.key.caller),
-      origin_(query.origin),
-      omits_parameter_(query.key.omits_parameter) {
-  http::Exchange& copy = call_->exchange();
-  http::Request& request = copy.request;
-  caller_.digest = copy.keep(caller_.digest);
-  if (plan_.has_stale_reply) copy.attach<HasStaleReply>();
-  if (!plan_.is_as_sent) {
-    request.method = "GET";
-    remove_conditions(request.headers);
-  }
-  http::SavedHead(request).restore(asked_);
+      call_(make_call(query, plan_)),
+      maker_(query, call_->exchange(), plan_.claim->fetch(), plan_.expects_too_large) {
   if (!plan_.stored) return;
   http::Response stored;
   plan_.stored->head.copy_to(stored);
-  has_validators_ = stored.status / 100 == 2 && add_validators(stored.headers, request.headers);
+  has_validators_ =
+      stored.status / 100 == 2 && add_validators(stored.headers, call_->exchange().request.headers);
 }
 
 OriginFetch::~OriginFetch() {
@@ -164,7 +137,8 @@ void OriginFetch::take_answer() {
     plan_.claim->fetch().set_answer({.error = error});
     return pass_through({});
   }
-  has_validators_&& copy.response.status == 304 ? take_confirmation() : take_reply();
+  if (has_validators_ && copy.response.status == 304) return take_confirmation();
+  take_reply();
 }
 
 void OriginFetch::take_confirmation() {
@@ -177,7 +151,7 @@ void OriginFetch::take_confirmation() {
     if (client_ != nullptr) client_->state_ = Client::State::must_ask_again;
     return;
   }
-  const std::shared_ptr<Entry> entry = make_entry(updated, old.content);
+  const std::shared_ptr<Entry> entry = maker_.make(updated, old.content);
   if (entry->is_marker()) {
     mark_unstorable(store, *plan_.claim, entry->obstacle, &old);
   } else {
@@ -194,7 +168,7 @@ void OriginFetch::take_confirmation() {
 void OriginFetch::take_reply() {
   const std::shared_ptr<Store>& store = plan_.cache->store;
   http::Exchange& copy = call_->exchange();
-  const std::shared_ptr<Entry> entry = make_entry(copy.response, nullptr);
+  const std::shared_ptr<Entry> entry = maker_.make(copy.response, nullptr);
   if (entry->is_marker()) {
     const int status = copy.response.status;
     // These say nothing new of what the next request will get.
@@ -226,94 +200,6 @@ void OriginFetch::take_reply() {
   if (client_ != nullptr && entry->content->is_whole() && client_->query_.exchange.response.body &&
       !client_->query_.exchange.response.length)
     add_content(client_->query_, entry->content);
-}
-
-std::shared_ptr<Entry> OriginFetch::make_entry(const http::Response& response,
-                                               std::shared_ptr<Content> content) const {
-  const RouteCache& cache = *plan_.cache;
-  const Directives directives = Directives::of_response(response.headers);
-  const Freshness freshness(response, directives, {requested_, net::now(), wall_clock()});
-  const auto marker = [&](Obstacle obstacle) { return entry_for(plan_.claim->fetch(), obstacle); };
-  if (is_about_request(response)) return marker(Obstacle::status);
-  if (const Obstacle obstacle = obstacle_in(response, directives, freshness, cache.options.defaults);
-      obstacle != Obstacle::none)
-    return marker(obstacle);
-
-  const Selector selector = selector_of(response, directives, freshness);
-  const bool is_for_everyone = selector.audience == Selector::Audience::everyone;
-  if (!selector.admits(caller_) || (!is_for_everyone && is_unseen("Authorization")))
-    return marker(Obstacle::credential);
-  for (std::string_view names = selector.names; !names.empty();) {
-    if (is_unseen(take_until(names, ','))) return marker(Obstacle::changed_request);
-  }
-  if (was_sent_elsewhere() || (!is_for_everyone && has_header_from_script()))
-    return marker(Obstacle::changed_request);
-
-  const std::uint64_t max_size = std::min(cache.options.max_object, cache.store->max_size() / 2);
-  if (!content && (response.length ? *response.length > max_size : plan_.expects_too_large))
-    return marker(Obstacle::too_large);
-  std::shared_ptr<Entry> entry = entry_for(plan_.claim->fetch(), Obstacle::none);
-  std::string key(entry->key);
-  selector.append_variant(key, asked_.headers, caller_);
-  entry->key = StoredText(key);
-  entry->selector = selector;
-  entry->head = StoredHead(response, cache.later_response_headers);
-  entry->freshness = freshness;
-  entry->set_tags(response.headers);
-  entry->content = content ? std::move(content)
-                           : Content::make(*cache.store, response.body ? response.length : 0, max_size);
-  return entry->content && charge(*entry, *cache.store) ? entry : marker(Obstacle::no_room);
-}
-
-Selector OriginFetch::selector_of(const http::Response& response, const Directives& directives,
-                                  const Freshness& freshness) const {
-  using Audience = Selector::Audience;
-  Selector selector = Selector::of(response.headers, Audience::same_caller);
-  // A reply that varies by a credential which a filter removed is not meant for everyone.
-  const auto is_named = [&](const auto& credential) { return selector.has(credential.first); };
-  if ((directives.is_public || directives.s_maxage) &&
-      std::ranges::none_of(call_->exchange().stripped_credentials, is_named)) {
-    selector.audience = Audience::everyone;
-  } else if (freshness.is_stated()) {
-    if (directives.must_revalidate) selector.audience = Audience::same_caller_or_unverified;
-  } else {
-    // An upstream that has not asked for its reply to be reused has had no reason to name these in Vary.
-    selector.has_credentials = true;
-    if (!plan_.cache->options.key.uses(http::Attribute::Kind::cookie)) selector.add("Cookie");
-  }
-  if (response.status == 206) {
-    selector.add("Range");
-    selector.add("If-Range");
-  }
-  return selector;
-}
-
-bool OriginFetch::is_about_request(const http::Response& response) const {
-  return response.status == 206 ? !asked_.headers.find("Range") : omits_parameter_ && response.status >= 300;
-}
-
-bool OriginFetch::has_header_from_script() const {
-  const RouteCache& cache = *plan_.cache;
-  return cache.has_later_script &&
-         std::ranges::any_of(call_->exchange().request.headers, [&](const http::Header& header) {
-           return !istarts_with(header.name, "If-") && !has_name(cache.later_set_headers, header.name) &&
-                  is_unseen(header.name);
-         });
-}
-
-bool OriginFetch::is_unseen(std::string_view name) const {
-  const RouteCache& cache = *plan_.cache;
-  return has_name(cache.later_request_headers, name) ||
-         (cache.has_later_script &&
-          asked_.headers.joined(name) != call_->exchange().request.headers.joined(name));
-}
-
-bool OriginFetch::was_sent_elsewhere() const {
-  http::Exchange& copy = call_->exchange();
-  const http::Request& sent = copy.request;
-  return plan_.cache->has_later_script &&
-         (sent.method != asked_.method || sent.target != asked_.target || sent.host != asked_.host ||
-          plan_.cache->origin_of(copy) != origin_);
 }
 
 void OriginFetch::give_head(const http::Response& head) const {

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "detached_call.hpp"
+#include "entry_maker.hpp"
 #include "reply.hpp"
 #include "tidegate/cache/store.hpp"
 
@@ -71,30 +72,17 @@ class OriginFetch final : public net::Job {
   /// For a 304 to the cache's own question.
   void take_confirmation();
   void take_reply();
-  /// Decides on the response, whose body is `content` if that is not null. Gives an entry, or else a marker.
-  std::shared_ptr<Entry> make_entry(const http::Response& response, std::shared_ptr<Content> content) const;
-  Selector selector_of(const http::Response& response, const Directives& directives,
-                       const Freshness& freshness) const;
-  /// Whether a later filter has made the header, so that the cache cannot tell requests apart by it.
-  bool is_unseen(std::string_view name) const;
-  bool was_sent_elsewhere() const;
-  bool has_header_from_script() const;
-  /// Whether the response may be a verdict on this request, and not the state of its URL.
-  bool is_about_request(const http::Response& response) const;
+
   /// Gives the client the call's own response, which the store has no part in.
   void pass_through(std::string_view detail);
   void give_head(const http::Response& head) const;
 
   Plan plan_;
   std::unique_ptr<DetachedCall> call_;
+  EntryMaker maker_;
   Client* client_ = nullptr;
-  /// The request as the cache saw it, in the call's own text.
-  http::Request asked_;
-  Caller caller_;
-  std::uint64_t origin_;
-  Time requested_ = net::now();
   bool has_validators_ = false;
-  bool omits_parameter_;
+
   /// Whether it began with no client.
   bool is_in_background_ = false;
   std::list<OriginFetch>::iterator place_;
