@@ -56,8 +56,9 @@ bool is_dictionary(std::string_view value) {
 }  // namespace
 
 std::optional<Duration> parse_seconds(std::string_view text) {
-  if (text.empty() || !std::ranges::all_of(text, is_digit)) return std::nullopt;
-  return std::min(std::chrono::seconds(parse_number<std::int64_t>(text).value_or(INT64_MAX)), longest_span);
+  const std::optional<std::uint64_t> seconds = http::parse_digits(text);
+  if (!seconds) return std::nullopt;
+  return std::chrono::seconds(std::min<std::uint64_t>(*seconds, longest_span.count()));
 }
 
 Directives Directives::parse(std::string_view value) {

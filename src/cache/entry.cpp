@@ -1,9 +1,8 @@
 #include "tidegate/cache/entry.hpp"
 
-#include <algorithm>
-
 #include "tidegate/base/text.hpp"
 #include "tidegate/cache/content.hpp"
+#include "tidegate/http/header_values.hpp"
 
 namespace tidegate::cache {
 
@@ -12,9 +11,8 @@ StoredHead::StoredHead(const http::Response& response, std::span<const std::stri
   std::string text(response.phrase);
   lines_.reserve(response.headers.size());
   for (const http::Header& header : response.headers) {
-    const auto is_named = [&](const std::string& name) { return iequals(name, header.name); };
     if (header.field == http::Field::content_length || iequals(header.name, "Age") ||
-        is_per_request(header) || std::ranges::any_of(left_out, is_named))
+        is_per_request(header) || http::has_name(left_out, header.name))
       continue;
     text.append(header.name).append(": ").append(header.value).append("\r\n");
     lines_.push_back({header.field, static_cast<std::uint32_t>(header.name.size()),

@@ -4,6 +4,7 @@
 
 #include "tidegate/base/text.hpp"
 #include "tidegate/cache/content.hpp"
+#include "tidegate/http/header_values.hpp"
 
 namespace tidegate::cache {
 
@@ -22,10 +23,6 @@ bool charge(Entry& entry, Store& store) {
   std::optional<Charge> charge = store.reserve(entry.cost());
   if (charge) entry.charge = std::move(*charge);
   return charge.has_value();
-}
-
-bool has_name(const std::vector<std::string>& names, std::string_view name) {
-  return std::ranges::any_of(names, [&](const std::string& each) { return iequals(each, name); });
 }
 
 }  // namespace
@@ -115,13 +112,13 @@ bool EntryMaker::is_about_request(const http::Response& response) const {
 bool EntryMaker::has_header_from_script() const {
   return cache_.has_later_script &&
          std::ranges::any_of(sent_.request.headers, [&](const http::Header& header) {
-           return !istarts_with(header.name, "If-") && !has_name(cache_.later_set_headers, header.name) &&
-                  is_unseen(header.name);
+           return !istarts_with(header.name, "If-") &&
+                  !http::has_name(cache_.later_set_headers, header.name) && is_unseen(header.name);
          });
 }
 
 bool EntryMaker::is_unseen(std::string_view name) const {
-  return has_name(cache_.later_request_headers, name) ||
+  return http::has_name(cache_.later_request_headers, name) ||
          (cache_.has_later_script && asked_.headers.joined(name) != sent_.request.headers.joined(name));
 }
 

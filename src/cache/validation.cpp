@@ -12,12 +12,6 @@ namespace tidegate::cache {
 
 namespace {
 
-/// A number too large to hold is past the end of any body.
-std::optional<std::uint64_t> position_in(std::string_view text) {
-  if (text.empty() || !std::ranges::all_of(text, is_digit)) return std::nullopt;
-  return parse_number<std::uint64_t>(text).value_or(UINT64_MAX);
-}
-
 /// If-Range takes strong validators only.
 bool meets_if_range(const http::Headers& request, const http::Headers& response) {
   const std::optional<std::string_view> validator = request.joined("If-Range");
@@ -93,8 +87,8 @@ std::optional<ByteRange> range_of(const http::Headers& request, const http::Resp
     return std::nullopt;
   const std::uint64_t length = response.length.value_or(0);
   const std::string_view from = trim(take_until(rest, '-'));
-  const std::optional<std::uint64_t> first = position_in(from);
-  const std::optional<std::uint64_t> last = rest.empty() && first ? UINT64_MAX : position_in(rest);
+  const std::optional<std::uint64_t> first = http::parse_digits(from);
+  const std::optional<std::uint64_t> last = rest.empty() && first ? UINT64_MAX : http::parse_digits(rest);
   if (!last) return std::nullopt;
   if (from.empty()) return ByteRange{length - std::min(*last, length), std::min(*last, length)};
   if (!first || *last < *first) return std::nullopt;

@@ -42,8 +42,11 @@ class CompressedBody final : public http::BodyWrapper {
       if (taken_this_turn_ >= slice_size) return yield(reader);
       const Piece piece = inner().peek(reader);
       if (piece.waiting()) return flush_if_overdue(reader);
-      if (piece.failed()) state_ = piece.state;
-      if (!piece.failed()) take(piece);
+      if (piece.failed()) {
+        state_ = piece.state;
+      } else {
+        take(piece);
+      }
     }
   }
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "tidegate/filters/make.hpp"
+#include "tidegate/http/header_values.hpp"
 #include "tidegate/http/target.hpp"
 #include "tidegate/routing/router.hpp"
 
@@ -104,8 +105,7 @@ class Cors final : public Filter {
 
   bool allows_preflight(const http::Request& preflight) const override {
     const auto lists = [](const std::vector<std::string>& names, std::string_view name) {
-      return names.empty() || has_wildcard(names) ||
-             std::ranges::any_of(names, [&](const std::string& each) { return iequals(each, name); });
+      return names.empty() || has_wildcard(names) || http::has_name(names, name);
     };
     for (std::string_view asked = preflight.headers.joined("Access-Control-Request-Headers").value_or("");
          !asked.empty();) {

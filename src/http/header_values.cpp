@@ -27,4 +27,13 @@ bool is_lookalike(std::string_view name, std::string_view other) {
   return std::ranges::equal(name, other, {}, folded, folded);
 }
 
+std::optional<std::uint64_t> parse_digits(std::string_view text) {
+  if (text.empty() || !std::ranges::all_of(text, is_digit)) return std::nullopt;
+  return parse_number<std::uint64_t>(text).value_or(UINT64_MAX);
+}
+
+bool has_name(std::span<const std::string> names, std::string_view name) {
+  return std::ranges::any_of(names, [&](const std::string& each) { return iequals(each, name); });
+}
+
 }  // namespace tidegate::http

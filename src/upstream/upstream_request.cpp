@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tidegate/http/header_values.hpp"
+
 namespace tidegate::upstream {
 
 using http::Reason;
@@ -16,8 +18,8 @@ const resilience::BreakerOptions default_breaker;
 std::optional<Duration> retry_after_in(const http::Response& head) {
   constexpr Duration longest = 24h;
   const std::string_view value = head.headers.find("Retry-After").value_or("");
-  if (!value.empty() && std::ranges::all_of(value, is_digit))
-    return std::min<Duration>(parse_number<std::uint32_t>(value).value_or(UINT32_MAX) * 1s, longest);
+  if (const std::optional<std::uint64_t> seconds = http::parse_digits(value))
+    return std::chrono::seconds(std::min<std::uint64_t>(*seconds, longest / 1s));
   const std::optional<Micros> date = parse_http_date(value);
   if (!date) return std::nullopt;
   return std::clamp<Micros>(*date - wall_clock(), 0, to_micros(longest)) * 1us;

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 
 #include "tidegate/http/headers.hpp"
@@ -25,5 +28,11 @@ constexpr std::string_view opaque_tag(std::string_view tag) {
 
 /// Whether a CGI backend would take one name for the other, as X_User for X-User.
 bool is_lookalike(std::string_view name, std::string_view other);
+
+/// Nothing unless the text is all digits. A number too large to hold gives the largest.
+std::optional<std::uint64_t> parse_digits(std::string_view text);
+
+/// Whether the name is among them, in any case.
+bool has_name(std::span<const std::string> names, std::string_view name);
 
 }  // namespace tidegate::http
