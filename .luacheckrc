@@ -21,3 +21,5 @@ files["src/ratelimit/lua"] = {
 }
 
 files["tests/bench"] = {std = "luajit", globals = {"done"}}
+
+files["src/importers/lua"] = files["config/examples/lua"]

@@ -23,7 +23,12 @@ Consumers::Consumers(const config::Named<ConsumerOptions>& listed, config::Reade
   for (const auto& [name, options] : listed) {
     const Consumer& consumer = add(name, options);
     for (const ApiKeyOptions& key : options.api_keys) add_api_key(consumer, key);
-    if (!options.password.empty()) logins_.emplace(name, Login{consumer, options.password});
+    if (!options.password.empty())
+      logins_.emplace(options.username.empty() ? name : options.username, Login{consumer, options.password});
+    for (const TokenKeyOptions& key : options.token_keys)
+      token_keys_.emplace(key.id, TokenKey{consumer, key.id, key.keys});
+    if (!options.headers.empty()) headers_.emplace(name, options.headers);
+    for (const auto& header : options.headers) header_names_.insert(header.first);
     for (const std::string& certificate : options.certificates) certificates_.emplace(certificate, &consumer);
     for (const SubjectOptions& subject : options.subjects)
       subjects_[subject.issuer].emplace(subject.sub, &consumer);
@@ -66,6 +71,15 @@ void Consumers::report_shared_credentials(const config::Named<ConsumerOptions>& 
                                     : std::array{by_api_key(key.key), by_digest_of(key.key)};
       if (found[0] != nullptr) expect_own(found[0]->consumer, "api_keys", "a key");
       if (found[1] != nullptr && found[1] != found[0]) expect_own(found[1]->consumer, "api_keys", "a key");
+    }
+    if (const std::string& user = options.username.empty() ? named.first : options.username;
+        !options.password.empty())
+      expect_own(logins_.at(user).consumer, "username", user);
+    for (const TokenKeyOptions& key : options.token_keys) {
+      expect_own(token_keys_.at(key.id).consumer, "token_keys", key.id);
+      if (std::ranges::count(options.token_keys, key.id, &TokenKeyOptions::id) > 1)
+        reader.error({options.at, fmt::format("consumers.{}.token_keys", named.first)},
+                     key.id + " is listed twice");
     }
     for (const std::string& name : options.certificates)
       expect_own(*certificates_.at(name), "certificates", name);

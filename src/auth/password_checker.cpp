@@ -1,6 +1,7 @@
 #include "tidegate/auth/password_checker.hpp"
 
 #include <crypt.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include "tidegate/base/random.hpp"
@@ -21,6 +22,14 @@ bool hashes_to(const std::string& hash, const std::string& password) {
   const auto scratch = std::make_unique<crypt_data>();
   const char* made = crypt_rn(password.c_str(), hash.c_str(), scratch.get(), sizeof *scratch);
   return made != nullptr && same_secret(made, hash);
+}
+
+std::string hash_password(const std::string& password, std::string_view owner) {
+  // SHA-512 crypt, since bcrypt would ignore all but 72 bytes.
+  const std::string setting = fmt::format("$6${:016x}", Digest::of({owner}).words[0]);
+  const auto scratch = std::make_unique<crypt_data>();
+  const char* made = crypt_rn(password.c_str(), setting.c_str(), scratch.get(), sizeof *scratch);
+  return made != nullptr && password.find('\0') == std::string::npos ? made : "";
 }
 
 struct PasswordChecker::MatchCache {

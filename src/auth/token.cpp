@@ -144,6 +144,16 @@ Token::Verified Token::assume_signed(std::string_view compact) {
   return from_payload(net::decode_base64(take_until(compact, '.')).value_or(""));
 }
 
+std::string Token::key_id(std::string_view compact, std::string_view claim) {
+  if (compact.size() > max_size) return {};
+  const std::string_view header = take_until(compact, '.');
+  for (const std::string_view part : {take_until(compact, '.'), header}) {
+    const auto members = parse_object(net::decode_base64(part).value_or(""));
+    if (members && members->contains(claim)) return std::string(text_member(*members, claim));
+  }
+  return {};
+}
+
 Token::Verified Token::from_payload(std::string_view payload_text) {
   auto token = std::make_shared<Token>();
   const auto payload = parse_object(payload_text);

@@ -1,5 +1,7 @@
 #include "tidegate/cli/cli.hpp"
 
+#include <algorithm>
+
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
@@ -9,6 +11,7 @@
 #include "terminal.hpp"
 #include "tidegate/base/version.hpp"
 #include "tidegate/config/reader.hpp"
+#include "tidegate/server/server_options.hpp"
 
 namespace tidegate::cli {
 
@@ -64,6 +67,7 @@ class CommandLine {
     add_tap();
     add_explain();
     add_replay();
+    add_import();
     command("schema", "Print the config's JSON Schema", [this] {
       fmt::print("{}\n", gateway::schema(of_included_file_));
       return exit_ok;
@@ -257,6 +261,43 @@ class CommandLine {
     offer_json(added);
   }
 
+  void add_import() {
+    CLI::App* added = command("import", "Make a config of Kong, Spring Cloud Gateway, Zuul or OpenAPI files",
+                              [this] { return import_files(imported_files_, import_, output_); });
+    added->add_option("file", imported_files_, "The files, in YAML, JSON or properties")
+        ->required()
+        ->type_name("FILE");
+    const auto take_source = [this](const std::string& name) {
+      import_.source = static_cast<importers::Source>(std::ranges::find(importers::source_names, name) -
+                                                      importers::source_names.begin());
+    };
+    added->add_option_function<std::string>("--from", take_source, "Their kind, if they do not show it")
+        ->check(CLI::IsMember(
+            std::vector<std::string>(importers::source_names.begin(), importers::source_names.end())));
+    added->add_option("-o,--output", output_, "Write the config there, and not to standard output")
+        ->type_name("FILE");
+    const auto take_address = [this](const std::string& address) {
+      try {
+        server::ListenAddress::parse(address);
+      } catch (const config::Invalid& invalid) {
+        throw CLI::ValidationError("--listen", printable(invalid.what()));
+      }
+      import_.listen = address;
+    };
+    added
+        ->add_option_function<std::string>("--listen", take_address,
+                                           "The listener's address, in place of the original's")
+        ->type_name("ADDRESS");
+    added->add_option("--profile", import_.profiles, "An active Spring profile")
+        ->type_name("NAME")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    added
+        ->add_option("--upstream", import_.upstream,
+                     "The backend of an OpenAPI file, in place of its servers")
+        ->type_name("URL");
+  }
+
   CLI::App& app_;
   int exit_code_ = exit_ok;
   Flags flags_;
@@ -273,6 +314,9 @@ class CommandLine {
   routing::SampleRequest question_;
   std::vector<std::string> headers_;
   bool of_included_file_ = false;
+  std::vector<std::string> imported_files_;
+  importers::Request import_;
+  std::string output_;
 };
 
 }  // namespace

@@ -4,10 +4,17 @@
 #include <map>
 
 #include "tidegate/gateway/explain.hpp"
+#include "tidegate/importers/import.hpp"
 
 namespace tidegate::cli {
 
-enum ExitCode { exit_ok = 0, exit_failed = 1, exit_bad_usage = 2, exit_found_change = 3 };
+enum ExitCode {
+  exit_ok = 0,
+  exit_failed = 1,
+  exit_bad_usage = 2,
+  exit_found_change = 3,
+  exit_incomplete = 3
+};
 
 /// The changes for which `diff` and `replay` exit with 3.
 struct FailOn {
@@ -51,6 +58,10 @@ int explain(const std::string& config, const routing::SampleRequest& question, c
 /// `old_config` may be empty.
 int replay(const std::string& config, const std::string& access_log, const std::string& old_config,
            const Flags& flags);
+
+/// `output` is empty for standard output.
+int import_files(const std::vector<std::string>& files, importers::Request request,
+                 const std::string& output);
 
 /// Null, after printing the errors, if the config is bad. It also lists the secrets that it assumed.
 std::shared_ptr<const gateway::Snapshot> load_or_print_errors(const std::string& config, const Flags& flags);

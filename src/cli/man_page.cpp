@@ -30,7 +30,7 @@ Reopens the access log, and reloads the config.
 .BR SIGTERM ", " SIGINT
 Drains, and then exits. A second one exits at once.
 .SH EXIT STATUS
-0 on success, 1 on a failure, 2 for bad usage, and 3 for a change that \-\-fail\-on names.
+0 on success, 1 on a failure, 2 for bad usage, and 3 for a change that \-\-fail\-on names or an import that left something out.
 .SH FILES
 .TP
 .I /etc/tidegate/tidegate.yaml

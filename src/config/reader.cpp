@@ -97,11 +97,11 @@ std::string Reader::substitute(std::string_view expression, Position at) {
   }
   const std::size_t separator = expression.find(":-");
   const std::string name(expression.substr(0, separator));
-  const char* value = std::getenv(name.c_str());
+  const char* value = mode_ == Secrets::all_missing ? nullptr : std::getenv(name.c_str());
   const bool is_blank = value == nullptr || *value == '\0';
   if (separator != std::string_view::npos && is_blank) return std::string(expression.substr(separator + 2));
   // CI systems give a secret that they withhold as an empty variable.
-  if (is_blank && mode_ == Secrets::may_be_missing) {
+  if (is_blank && mode_ != Secrets::required) {
     missing_.add("the variable " + name, at, path_, name);
     return missing_.stand_in_for(expression);
   }
@@ -112,7 +112,8 @@ std::string Reader::substitute(std::string_view expression, Position at) {
 std::optional<std::string> Reader::read_named_file(std::string_view path, Position at) {
   const std::filesystem::path file = resolve(path, at);
   depend_on(file);
-  if (mode_ == Secrets::required || ::access(file.c_str(), R_OK) == 0) return read_file(file);
+  if (mode_ == Secrets::required || (mode_ == Secrets::may_be_missing && ::access(file.c_str(), R_OK) == 0))
+    return read_file(file);
   missing_.add("the file " + file.string(), at, path_, fmt::format("file:{}", path));
   return std::nullopt;
 }

@@ -24,12 +24,17 @@ Position position(const YAML::Mark& mark, std::uint32_t document) {
 /// keeps repeated keys and ignores merges.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  TreeBuilder(std::uint32_t document, TreeSize& total, std::vector<Problem>& errors)
-      : document_(document), size_(total), errors_(errors) {}
+  TreeBuilder(std::uint32_t document, TreeSize& total, std::vector<Problem>& errors, bool is_foreign)
+      : document_(document), size_(total), errors_(errors), is_foreign_(is_foreign) {}
 
-  std::shared_ptr<const Node> root() const { return root_; }
+  const std::vector<std::shared_ptr<const Node>>& roots() const { return roots_; }
 
-  void OnDocumentStart(const YAML::Mark& mark) override { document_start_ = mark; }
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    // On some stray tokens the parser gives empty documents for ever.
+    if (mark.pos == document_start_.pos)
+      throw YAML::ParserException(mark, "the file has stray text outside its document");
+    document_start_ = mark;
+  }
   void OnDocumentEnd() override {}
 
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -94,11 +99,11 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   Node& open(Node::Kind kind, const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor) {
-    if (root_ && kind != Node::Kind::null)
+    if (!is_foreign_ && !roots_.empty() && kind != Node::Kind::null)
       throw YAML::ParserException(document_start_, "a second document starts here; a config is one document");
     if (open_.size() == max_depth)
       throw YAML::ParserException(mark, fmt::format("values are nested more than {} deep", max_depth));
-    if (tag.size() > 1 && tag.starts_with('!'))
+    if (tag.size() > 1 && tag.starts_with('!') && !(is_foreign_ && kind != Node::Kind::scalar))
       throw YAML::ParserException(mark, "YAML reads a leading ! as a tag; put the value in quotes");
     open_.push_back({std::make_shared<Node>(Node{kind, position(mark, document_)}), anchor, size_});
     grow({1, 0}, mark);
@@ -118,14 +123,15 @@ class TreeBuilder final : public YAML::EventHandler {
   void attach(std::shared_ptr<const Node> node) {
     if (!open_.empty()) {
       open_.back().node->items.push_back(std::move(node));
-    } else if (!root_ && node->kind != Node::Kind::null) {
-      root_ = std::move(node);
+    } else if (node->kind != Node::Kind::null) {
+      roots_.push_back(std::move(node));
     }
   }
 
   /// Turns a map's alternating keys and values into entries.
   void pair_up(Node& map) {
-    const auto items = std::move(map.items);
+    auto items = std::move(map.items);
+    for (std::size_t i = 0; is_foreign_ && i < items.size(); i += 2) items[i] = as_text_key(items[i]);
     std::unordered_set<std::string_view> seen;
     std::vector<std::shared_ptr<const Node>> merged;
     for (std::size_t i = 0; i + 1 < items.size(); i += 2) {
@@ -152,6 +158,13 @@ class TreeBuilder final : public YAML::EventHandler {
     }
   }
 
+  /// Java's YAML reader takes `[/**]:` and `null:` for the text that they spell.
+  static std::shared_ptr<const Node> as_text_key(const std::shared_ptr<const Node>& key) {
+    if (key->kind != Node::Kind::null && key->items.size() != 1) return key;
+    return std::make_shared<Node>(Node{Node::Kind::scalar, key->at,
+                                       key->items.empty() ? "null" : "[" + key->items.front()->text + "]"});
+  }
+
   static YAML::Mark mark_of(Position at) {
     YAML::Mark mark;
     mark.line = at.line - 1;
@@ -162,37 +175,48 @@ class TreeBuilder final : public YAML::EventHandler {
   std::uint32_t document_;
   TreeSize& size_;
   std::vector<Problem>& errors_;
+  bool is_foreign_;
   std::vector<Open> open_;
   std::unordered_map<YAML::anchor_t, Anchored> anchors_;
-  std::shared_ptr<const Node> root_;
-  YAML::Mark document_start_;
+  std::vector<std::shared_ptr<const Node>> roots_;
+  YAML::Mark document_start_ = YAML::Mark::null_mark();
 };
+
+/// Returns false if the syntax is broken.
+bool feed(TreeBuilder& builder, std::string_view text, std::uint32_t document, std::vector<Problem>& errors) {
+  text = without_bom(text);
+  if (auto problem = find_bad_character(text)) {
+    errors.push_back(std::move(*problem));
+    return false;
+  }
+  // yaml-cpp notices an unclosed quote only when the input does not end in a newline.
+  std::istringstream input(std::string(text) + (text.ends_with('\n') ? "#" : "\n#"));
+  try {
+    YAML::Parser parser(input);
+    while (parser.HandleNextDocument(builder)) {
+    }
+  } catch (const YAML::Exception& error) {
+    errors.push_back(explain_syntax_error(text, {position(error.mark, document), error.msg}));
+    return false;
+  }
+  return true;
+}
 
 }  // namespace
 
 std::shared_ptr<const Node> parse_yaml(std::string_view text, std::uint32_t document, TreeSize& total,
                                        std::vector<Problem>& errors) {
-  text = without_bom(text);
-  if (auto problem = find_bad_character(text)) {
-    errors.push_back(std::move(*problem));
-    return nullptr;
-  }
-  // yaml-cpp notices an unclosed quote only when the input does not end in a newline.
-  std::istringstream input(std::string(text) + (text.ends_with('\n') ? "#" : "\n#"));
-  TreeBuilder builder(document, total, errors);
-  try {
-    YAML::Parser parser(input);
-    // Two more are enough to find a second document behind an empty one; on some stray tokens the parser
-    // never ends.
-    for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
-      if (documents == 3)
-        throw YAML::ParserException(YAML::Mark(), "the file has stray text outside its document");
-    }
-  } catch (const YAML::Exception& error) {
-    errors.push_back(explain_syntax_error(text, {position(error.mark, document), error.msg}));
-    return nullptr;
-  }
-  return builder.root() ? builder.root() : std::make_shared<Node>(Node{Node::Kind::null, {document}});
+  TreeBuilder builder(document, total, errors, false);
+  if (!feed(builder, text, document, errors)) return nullptr;
+  return builder.roots().empty() ? std::make_shared<Node>(Node{Node::Kind::null, {document}})
+                                 : builder.roots().front();
+}
+
+std::vector<std::shared_ptr<const Node>> parse_foreign_yaml(std::string_view text, std::uint32_t document,
+                                                            TreeSize& total, std::vector<Problem>& errors) {
+  TreeBuilder builder(document, total, errors, true);
+  if (!feed(builder, text, document, errors)) return {};
+  return builder.roots();
 }
 
 }  // namespace tidegate::config

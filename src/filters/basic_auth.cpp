@@ -23,6 +23,7 @@ class BasicAuth final : public ConsumerFilter {
     fields.add("realm", realm_, config::Checked(checked_realm),
                "What a browser shows when it asks for the password.");
     describe_allow(fields);
+    fields.add("forward", forward_, config::Boolean{}, "Whether the upstream gets the Authorization header.");
     describe_optional(fields);
   }
 
@@ -65,7 +66,9 @@ class BasicAuth final : public ConsumerFilter {
   }
 
   Verdict admit(http::Exchange& exchange, const Check& check) const override {
-    if (!check.credential.was_removed) {
+    if (forward_) {
+      places_.forward(exchange, check.credential);
+    } else if (!check.credential.was_removed) {
       exchange.stripped_credentials.emplace_back("authorization", check.credential.whole);
       places_.remove(exchange);
     }
@@ -106,6 +109,7 @@ class BasicAuth final : public ConsumerFilter {
   }
 
   std::string realm_ = "tidegate";
+  bool forward_ = false;
   std::string challenge_;
   std::shared_ptr<auth::PasswordChecker> checker_;
 };

@@ -23,7 +23,11 @@ std::string checked_origin(std::string_view text) {
   const std::size_t scheme_end = origin.find("://");
   std::string_view host =
       scheme_end == std::string::npos ? "" : std::string_view(origin).substr(scheme_end + 3);
-  if (host.starts_with("*.")) host.remove_prefix(2);
+  if (host.starts_with("*.")) {
+    host.remove_prefix(2);
+  } else if (host.ends_with(":*")) {
+    host.remove_suffix(2);
+  }
   if (host.empty() || contains(host, "*") || !http::is_authority(host))
     throw config::Invalid(fmt::format(
         R"("{}" is not an origin such as https://example.com, https://*.example.com or "*")", text));
@@ -36,6 +40,8 @@ std::string checked_origin(std::string_view text) {
 bool fits(std::string_view pattern, std::string_view origin) {
   const std::size_t star = pattern.find('*');
   if (star == std::string_view::npos) return iequals(pattern, origin);
+  // A browser leaves the default port out.
+  if (pattern.ends_with(":*") && iequals(pattern.substr(0, star - 1), origin)) return true;
   const std::string_view end = pattern.substr(star + 1);
   return origin.size() >= pattern.size() && istarts_with(origin, pattern.substr(0, star)) &&
          iequals(origin.substr(origin.size() - end.size()), end);
@@ -43,6 +49,10 @@ bool fits(std::string_view pattern, std::string_view origin) {
 
 bool has_wildcard(const std::vector<std::string>& names) {
   return std::ranges::find(names, "*") != names.end();
+}
+
+bool lists(const std::vector<std::string>& names, std::string_view name) {
+  return names.empty() || has_wildcard(names) || http::has_name(names, name);
 }
 
 /// The request's origin, if it is allowed. A later filter may remove the header.
@@ -66,6 +76,8 @@ class Cors final : public Filter {
                "Reply headers that a page may read, beside the gateway's own.");
     fields.add("credentials", credentials_, Boolean{}, "Whether a page may send cookies.");
     fields.add("max_age", max_age_, Optional{Span{0s}}, "How long a browser may keep a preflight's answer.");
+    fields.add("strict", is_strict_, Boolean{},
+               "Also refuses a request that needs no preflight, if its origin or method is not allowed.");
     if (!fields.checking()) return;
     any_origin_ = has_wildcard(origins_);
     if (any_origin_ && credentials_)
@@ -79,7 +91,8 @@ class Cors final : public Filter {
     const std::string_view origin = exchange.request.headers.get(http::Field::origin);
     const bool allowed = allows(origin);
     if (allowed) state<AllowedOrigin>(exchange).origin = any_origin_ ? "*" : origin;
-    if (!routing::is_preflight(exchange.request)) return Verdict::pass;
+    if (!routing::is_preflight(exchange.request))
+      return is_strict_ ? enforce(exchange, origin, allowed) : Verdict::pass;
     if (!allowed) return refuse(exchange, http::Reason::forbidden, "the origin is not allowed");
     answer_preflight(exchange);
     return Verdict::replied;
@@ -104,9 +117,6 @@ class Cors final : public Filter {
   bool answers_preflights() const override { return true; }
 
   bool allows_preflight(const http::Request& preflight) const override {
-    const auto lists = [](const std::vector<std::string>& names, std::string_view name) {
-      return names.empty() || has_wildcard(names) || http::has_name(names, name);
-    };
     for (std::string_view asked = preflight.headers.joined("Access-Control-Request-Headers").value_or("");
          !asked.empty();) {
       if (!lists(headers_, trim(take_until(asked, ',')))) return false;
@@ -116,6 +126,16 @@ class Cors final : public Filter {
   }
 
  private:
+  Verdict enforce(http::Exchange& exchange, std::string_view origin, bool is_allowed) const {
+    // A page sends its own origin with a POST too.
+    if (origin.empty() ||
+        iequals(origin.substr(std::min(origin.find("://") + 3, origin.size())), exchange.info.host))
+      return Verdict::pass;
+    if (!is_allowed) return refuse(exchange, http::Reason::forbidden, "the origin is not allowed");
+    if (lists(methods_, exchange.request.method)) return Verdict::pass;
+    return refuse(exchange, http::Reason::forbidden, "the method is not allowed from another origin");
+  }
+
   bool allows(std::string_view origin) const {
     return any_origin_ ||
            std::ranges::any_of(origins_, [&](const std::string& pattern) { return fits(pattern, origin); });
@@ -155,6 +175,7 @@ class Cors final : public Filter {
   std::vector<std::string> headers_;
   std::vector<std::string> expose_;
   bool credentials_ = false;
+  bool is_strict_ = false;
   std::optional<Duration> max_age_;
   bool any_origin_ = false;
   std::string method_list_;

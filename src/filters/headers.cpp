@@ -1,6 +1,7 @@
 
 #include <boost/container/small_vector.hpp>
 
+#include "header_changes.hpp"
 #include "tidegate/filters/context.hpp"
 #include "tidegate/filters/make.hpp"
 #include "tidegate/http/value_template.hpp"
@@ -17,24 +18,31 @@ class HeaderEdits : public Filter {
     fields.add("set", set_, values, "Headers that replace any of their name.");
     fields.add("add", add_, values, "Headers that join any of their name.");
     fields.add("default", defaults_, values, "Headers that are set only where they are absent.");
+    fields.add("replace", replace_, values, "Headers that are set only where they are present.");
     fields.add("remove", remove_, List{Checked(http::checked_settable_header)}, "Names of headers to drop.");
+    changes_.describe(fields);
     if (!fields.checking()) return;
-    if (set_.empty() && add_.empty() && defaults_.empty() && remove_.empty())
-      fields.error({}, "needs set, add or remove, or default");
-    for (const auto* edits : {&set_, &add_, &defaults_}) {
+    if (set_.empty() && add_.empty() && defaults_.empty() && replace_.empty() && remove_.empty() &&
+        changes_.empty())
+      fields.error({}, "needs set, add or remove, or default, replace, rename, copy, dedupe or substitute");
+    for (const auto* edits : {&set_, &add_, &defaults_, &replace_}) {
       for (const auto& [name, value] : *edits) http::hide_if_credential(fields, name, value);
     }
   }
 
   void prepare(Context& context) override {
-    for (const auto& [listed, action] :
-         {std::pair(&set_, Action::set), {&add_, Action::add}, {&defaults_, Action::set_if_absent}}) {
+    has_changes_ = !changes_.empty();
+    for (const auto& [listed, action] : {std::pair(&set_, Action::set),
+                                         {&replace_, Action::set_if_present},
+                                         {&add_, Action::add},
+                                         {&defaults_, Action::set_if_absent}}) {
       for (const auto& [name, value] : *listed)
         edits_.push_back({name, {trim(value), context.parameters}, action});
     }
     for (const Edit& edit : edits_) {
       edit.value.note_unknown_names(context.reader, context.place, edit.name, context.parameters);
-      if (context.may_be_from_first_release && defaults_.empty()) note_later_placeholders(edit, context);
+      if (context.may_be_from_first_release && defaults_.empty() && replace_.empty() && changes_.empty())
+        note_later_placeholders(edit, context);
     }
   }
 
@@ -50,6 +58,12 @@ class HeaderEdits : public Filter {
           impact.sources.push_back(part.attribute);
       }
     }
+    for (const auto& [from, to] : changes_.transfers()) {
+      impact.headers.push_back(to);
+      if (!impact.edits_request) continue;
+      impact.per_request_headers.push_back(to);
+      impact.sources.push_back({http::Attribute::Kind::header, lowercase(from)});
+    }
     return impact;
   }
 
@@ -63,15 +77,18 @@ class HeaderEdits : public Filter {
       const Edit& edit = edits_[i];
       if (edit.action == Action::set_if_absent) {
         if (headers.find(edit.name)) continue;
-      } else if (edit.action == Action::set || !values[i]) {
+      } else if (edit.action != Action::add || !values[i]) {
+        const bool stays_absent = edit.action == Action::set_if_present && !headers.find(edit.name);
         http::remove_with_lookalikes(headers, edit.name);
+        if (stays_absent) continue;
       }
       if (values[i]) headers.add_borrowed(edit.name, *values[i]);
     }
+    if (has_changes_) changes_.apply(headers);
   }
 
  private:
-  enum class Action { set, add, set_if_absent };
+  enum class Action { set, add, set_if_absent, set_if_present };
 
   struct Edit {
     std::string_view name;
@@ -98,8 +115,11 @@ class HeaderEdits : public Filter {
   config::Named<std::string> set_;
   config::Named<std::string> add_;
   config::Named<std::string> defaults_;
+  config::Named<std::string> replace_;
   std::vector<std::string> remove_;
   std::vector<Edit> edits_;
+  HeaderChanges changes_;
+  bool has_changes_ = false;
 };
 
 class RequestHeaders final : public HeaderEdits {

@@ -1,5 +1,6 @@
 
 
+#include "tidegate/auth/consumers.hpp"
 #include "tidegate/auth/key_source.hpp"
 #include "tidegate/auth/token.hpp"
 #include "tidegate/filters/make.hpp"
@@ -19,6 +20,8 @@ struct TokenCache {
     /// Of the keys that passed it, so that a removed key's tokens are not found.
     std::uint64_t version = 0;
     std::shared_ptr<const auth::Token> token;
+    /// With `key_claim`, the key that passed it.
+    const auth::Consumers::TokenKey* key = nullptr;
   };
 
   Entry& place_of(std::string_view compact, std::uint64_t version) {
@@ -30,15 +33,6 @@ struct TokenCache {
 };
 constexpr std::size_t max_cached_size = 12 * 1024;
 constexpr Duration max_fetch_wait = 6s;
-
-/// The key's text, or the name of its file.
-struct PublicKeyFormat : config::FileFormat {
-  void read(const config::Node& node, config::Reader& reader, config::File& value) const {
-    const std::string text = reader.text(node);
-    if (!contains(text, "-----BEGIN")) return FileFormat::read(node, reader, value);
-    value = {"<inline>", text};
-  }
-};
 
 }  // namespace
 
@@ -56,15 +50,19 @@ class Jwt final : public TokenFilter {
     fields.add("tls", tls_, Optional{Object<net::TlsClientOptions>{}},
                "Whom to trust for an https:// jwks_url or discover.");
     fields.add("jwks_file", jwks_file_, Optional{FileFormat{}}, "A file with a JWKS.");
-    fields.add("public_key", public_key_, Optional{PublicKeyFormat{}},
+    fields.add("public_key", public_key_, Optional{auth::PublicKeyFormat{}},
                "A public key or certificate in PEM, or its file.");
     fields.add("secret", secret_, Secret{}, "The shared secret of HS256, HS384 and HS512.");
+    fields.add("key_claim", key_claim_, Text{},
+               "The claim, or member of the header, that names one of the consumers' token_keys.");
     describe_token(fields);
     if (fields.checking()) check(fields);
   }
 
   void prepare(Context& context) override {
     TokenFilter::prepare(context);
+    if (!key_claim_.empty() && consumers_->token_keys().empty())
+      context.reader.warn(context.place, "no consumer has token_keys, so every request is refused");
     if (!url()) return;
     using Target = auth::KeySource::Target;
     const Target target = jwks_url_ ? Target::jwks : issuers_.empty() ? Target::issuer : Target::provider;
@@ -82,13 +80,18 @@ class Jwt final : public TokenFilter {
   bool is_as_strict_as(const Filter& other) const override {
     // A new key from the same source is a rotation.
     const auto source_of = [](const Jwt& jwt) {
-      return jwt.url()         ? jwt.url()->text()
-             : jwt.jwks_file_  ? "jwks_file"
-             : jwt.public_key_ ? "public_key"
-                               : "secret";
+      return jwt.url()                ? jwt.url()->text()
+             : jwt.jwks_file_         ? "jwks_file"
+             : jwt.public_key_        ? "public_key"
+             : jwt.key_claim_.empty() ? "secret"
+                                      : "key_claim";
     };
     return source_of(*this) == source_of(dynamic_cast<const Jwt&>(other)) &&
            TokenFilter::is_as_strict_as(other);
+  }
+
+  CallerOrigins origins() const override {
+    return key_claim_.empty() ? TokenFilter::origins() : CallerOrigins{.consumers = true};
   }
 
   Check verify(http::Exchange& exchange) const override { return check_token(exchange, true); }
@@ -119,10 +122,16 @@ class Jwt final : public TokenFilter {
 
  private:
   const std::optional<http::Url>& url() const { return jwks_url_ ? jwks_url_ : discover_; }
-  bool verifies_issuer() const override { return discover_ || TokenFilter::verifies_issuer(); }
+  bool verifies_issuer() const override {
+    return discover_ || !key_claim_.empty() || TokenFilter::verifies_issuer();
+  }
 
   void check(config::Fields& fields) {
-    fields.exactly_one_of({"jwks_url", "discover", "jwks_file", "public_key", "secret"});
+    fields.exactly_one_of({"jwks_url", "discover", "jwks_file", "public_key", "secret", "key_claim"});
+    for (const std::string_view key : {"plan_claim", "groups_claim", "consumer_prefix"}) {
+      if (!key_claim_.empty() && fields.has(key))
+        fields.error(key, "has no effect with key_claim, since the key's consumer is the caller");
+    }
     if (fields.has("jwks_refresh") && !url()) fields.error("jwks_refresh", "needs jwks_url or discover");
     if (tls_ && !(url() && url()->tls)) fields.error("tls", "needs an https:// jwks_url or discover");
     if (!secret_.empty() && secret_.size() < 32)
@@ -137,7 +146,7 @@ class Jwt final : public TokenFilter {
     if (!fields.checking() || url()) return;
     lacks_key_ =
         fields.is_assumed("jwks_file") || fields.is_assumed("public_key") || fields.is_assumed("secret");
-    if (lacks_key_) {
+    if (lacks_key_ || !key_claim_.empty()) {
       source_ = std::make_shared<auth::KeySource>(auth::KeySet{});
       return;
     }
@@ -158,6 +167,7 @@ class Jwt final : public TokenFilter {
   Check check_token(http::Exchange& exchange, bool refetch_on_bad_signature) const {
     const Credential credential = places_.find(exchange);
     if (credential.value.empty()) return without_token(credential);
+    if (!key_claim_.empty()) return check_own_token(exchange, credential);
     auth::Token::Verified verified = check_signature(credential.value);
     const bool asks_again =
         verified.key_unknown || (refetch_on_bad_signature && verified.key_may_be_new && !source_->failing());
@@ -173,13 +183,40 @@ class Jwt final : public TokenFilter {
     return keys.issuer.empty() || keys.issuer == token.issuer;
   }
 
-  auth::Token::Verified check_signature(std::string_view compact) const {
+  /// For a token that a consumer has signed.
+  Check check_own_token(http::Exchange& exchange, const Credential& credential) const {
+    const TokenCache::Entry* cached = find_cached(credential.value);
+    const auth::Consumers::TokenKey* key = cached != nullptr ? cached->key : nullptr;
+    if (key == nullptr) {
+      const auto found = consumers_->token_keys().find(auth::Token::key_id(credential.value, key_claim_));
+      if (found == consumers_->token_keys().end()) return bad_token("the token names no consumer's key");
+      key = &found->second;
+    }
+    // A key is missing only in a config that is never served.
+    Check check = result_of(exchange, credential,
+                            key->keys.keys.empty() ? auth::Token::assume_signed(credential.value)
+                                                   : check_signature(credential.value, key));
+    const http::Claims* claims = check.caller.claims;
+    check.caller = key->consumer.caller(key->id);
+    check.caller.claims = claims;
+    return check;
+  }
+
+  const TokenCache::Entry* find_cached(std::string_view compact) const {
     const std::uint64_t version = source_->version();
-    TokenCache::Entry& cached = net::Worker::local<TokenCache>().place_of(compact, version);
-    if (cached.version == version && auth::same_secret(cached.compact, compact)) return {cached.token};
-    auth::Token::Verified verified = auth::Token::verify(compact, *source_->keys());
+    const TokenCache::Entry& cached = net::Worker::local<TokenCache>().place_of(compact, version);
+    return cached.version == version && auth::same_secret(cached.compact, compact) ? &cached : nullptr;
+  }
+
+  auth::Token::Verified check_signature(std::string_view compact,
+                                        const auth::Consumers::TokenKey* key = nullptr) const {
+    if (const TokenCache::Entry* cached = find_cached(compact)) return {cached->token};
+    const std::uint64_t version = source_->version();
+    auth::Token::Verified verified = key != nullptr ? auth::Token::verify(compact, key->keys)
+                                                    : auth::Token::verify(compact, *source_->keys());
     if (verified.token && compact.size() + verified.token->footprint() <= max_cached_size)
-      cached = {std::string(compact), version, verified.token};
+      net::Worker::local<TokenCache>().place_of(compact, version) = {std::string(compact), version,
+                                                                     verified.token, key};
     return verified;
   }
 
@@ -196,6 +233,7 @@ class Jwt final : public TokenFilter {
   std::optional<config::File> jwks_file_;
   std::optional<config::File> public_key_;
   std::string secret_;
+  std::string key_claim_;
 
   /// Only where secrets may be missing. Such a config is never served.
   bool lacks_key_ = false;

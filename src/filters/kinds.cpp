@@ -13,8 +13,10 @@ constexpr auto built_in = std::to_array<Kind>({
     {"basic_auth", make<class BasicAuth>},
     {"cache", make<class Cache>},
     {"client_cert", make<class ClientCert>},
+    {"closed", make<class Closed>, "why"},
     {"compress", make<class Compress>},
     {"concurrency_limit", make<class ConcurrencyLimit>},
+    {"consumer_headers", make<class ConsumerHeaders>},
     {"cors", make<class Cors>},
     {"fault", make<class Fault>},
     {"forward_auth", make<class ForwardAuth>, "upstream"},
@@ -27,6 +29,7 @@ constexpr auto built_in = std::to_array<Kind>({
     {"mirror", make<class Mirror>, "upstream"},
     {"rate_limit", make<class RateLimit>},
     {"request_headers", make<class RequestHeaders>},
+    {"request_query", make<class RequestQuery>},
     {"require", make<class Require>},
     {"response_headers", make<class ResponseHeaders>},
 });

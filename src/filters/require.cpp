@@ -17,12 +17,16 @@ class Require final : public Filter {
     fields.add("groups", groups_, List{Text{}}, "The caller must be in one of these.");
     fields.add("consumers", consumers_, List{Reference("consumer")},
                "The caller must be one of these of the config's consumers.");
+    fields.add("not_groups", not_groups_, List{Text{}}, "The caller must be in none of these.");
+    fields.add("not_consumers", not_consumers_, List{Reference("consumer")},
+               "The caller must be none of these.");
     fields.add("claims", claims_, Map{Text{}, OneOrMore{Text{}}},
                "Claims, each of which must be or hold one of its values.");
     if (!fields.checking()) return;
-    if (plans_.empty() && groups_.empty() && consumers_.empty() && claims_.empty())
-      fields.error({}, "needs plans, groups, consumers or claims");
+    if (plans_.empty() && groups_.empty() && consumers_.empty() && claims_.empty() && !excludes())
+      fields.error({}, "needs plans, groups, consumers or claims, or not_groups or not_consumers");
     consumer_set_.insert(consumers_.begin(), consumers_.end());
+    excluded_consumers_.insert(not_consumers_.begin(), not_consumers_.end());
   }
 
   bool authenticates() const override { return true; }
@@ -38,8 +42,14 @@ class Require final : public Filter {
         return own.first == claim.first && is_narrower(own.second, claim.second);
       });
     };
-    return is_narrower(plans_, theirs.plans_) && is_narrower(groups_, theirs.groups_) &&
-           is_narrower(consumers_, theirs.consumers_) && std::ranges::all_of(theirs.claims_, is_demanded);
+    const auto excludes_all = [](const std::vector<std::string>& ours,
+                                 const std::vector<std::string>& others) {
+      return others.empty() || (!ours.empty() && is_narrower(others, ours));
+    };
+    return excludes_all(not_groups_, theirs.not_groups_) &&
+           excludes_all(not_consumers_, theirs.not_consumers_) && is_narrower(plans_, theirs.plans_) &&
+           is_narrower(groups_, theirs.groups_) && is_narrower(consumers_, theirs.consumers_) &&
+           std::ranges::all_of(theirs.claims_, is_demanded);
   }
 
   Verdict on_request(http::Exchange& exchange) const override {
@@ -63,7 +73,13 @@ class Require final : public Filter {
   }
 
  private:
+  bool excludes() const { return !not_groups_.empty() || !not_consumers_.empty(); }
+
   std::string first_unmet(const http::Caller& caller) const {
+    if (excludes() && caller.consumer.empty()) return "needs a consumer";
+    if (excluded_consumers_.contains(caller.consumer)) return "the consumer is excluded";
+    if (const auto group = std::ranges::find_first_of(not_groups_, caller.groups); group != not_groups_.end())
+      return fmt::format("the group {} is excluded", *group);
     if (!plans_.empty() && std::ranges::find(plans_, caller.plan) == plans_.end())
       return fmt::format("needs the plan {}", fmt::join(plans_, " or "));
     if (!groups_.empty() && std::ranges::find_first_of(groups_, caller.groups) == groups_.end())
@@ -82,6 +98,9 @@ class Require final : public Filter {
   std::vector<std::string> consumers_;
   config::Named<std::vector<std::string>> claims_;
   TextSet consumer_set_;
+  std::vector<std::string> not_groups_;
+  std::vector<std::string> not_consumers_;
+  TextSet excluded_consumers_;
 };
 
 template std::shared_ptr<Filter> make<Require>();

@@ -21,7 +21,12 @@ void TokenFilter::describe_token(config::Fields& fields) {
   fields.add("issuer", issuers_, non_empty_list(Text{}), "The iss claim must be one of these.");
   fields.add("audience", audiences_, non_empty_list(Text{}), "The aud claim must hold one of these.");
   fields.add("require", required_, Map{Text{}, Text{}}, "Claims, and a value that each must be or hold.");
+  fields.add("needs", needed_claims_, List{Text{}}, "Claims that a token must have, such as exp.");
+  fields.add("max_lifetime", max_lifetime_, Optional{Span{}},
+             "A token must expire within this time from now.");
   fields.add("leeway", leeway_, Span{0s, 24h}, "How far the issuer's clock may be off.");
+  fields.add("header", header_, Checked(http::checked_settable_header),
+             "The header that holds the token, after the word Bearer.");
   fields.add("cookie", cookie_, Checked(http::checked_header_name),
              "A cookie that may hold the token instead.");
   fields.add("query", query_, Text{}, "A query parameter that may hold the token instead.");
@@ -34,7 +39,7 @@ void TokenFilter::describe_token(config::Fields& fields) {
 
 void TokenFilter::prepare(Context& context) {
   consumers_ = context.consumers;
-  places_.add(CredentialPlace::From::header, "Authorization", "Bearer");
+  places_.add(CredentialPlace::From::header, header_, "Bearer");
   places_.add(CredentialPlace::From::cookie, cookie_);
   places_.add(CredentialPlace::From::query, query_);
   places_.hide_in_log(context);
@@ -55,6 +60,9 @@ CallerOrigins TokenFilter::origins() const {
 bool TokenFilter::is_as_strict_as(const Filter& other) const {
   const auto& theirs = dynamic_cast<const TokenFilter&>(other);
   return is_narrower(issuers_, theirs.issuers_) && is_narrower(audiences_, theirs.audiences_) &&
+         (theirs.needed_claims_.empty() ||
+          (!needed_claims_.empty() && is_narrower(theirs.needed_claims_, needed_claims_))) &&
+         max_lifetime_.value_or(Duration::max()) <= theirs.max_lifetime_.value_or(Duration::max()) &&
          std::ranges::all_of(theirs.required_, [&](const auto& claim) {
            return std::ranges::find(required_, claim) != required_.end();
          });
@@ -77,6 +85,11 @@ std::string_view TokenFilter::fault_in(const auth::Token& token) const {
   const double now = static_cast<double>(wall_clock()) / 1e6;
   if (token.expires && now >= *token.expires + to_seconds(leeway_)) return "the token has expired";
   if (token.not_before && now < *token.not_before - to_seconds(leeway_)) return "the token is not valid yet";
+  if (max_lifetime_ && (!token.expires || *token.expires > now + to_seconds(*max_lifetime_ + leeway_)))
+    return "the token lasts longer than max_lifetime";
+  for (const std::string& claim : needed_claims_) {
+    if (!http::find_in(token.claims.texts, claim)) return "the token lacks a claim that the filter needs";
+  }
   if (!accepts_issuer_of(token)) return "the token's issuer is wrong";
   return audiences_.empty() || token.claims.has_any("aud", audiences_) ? "" : "the token's audience is wrong";
 }

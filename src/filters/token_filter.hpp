@@ -32,6 +32,7 @@ class TokenFilter : public AuthFilter {
   std::vector<std::string> issuers_;
   std::vector<std::string> audiences_;
   Duration leeway_{};
+  std::shared_ptr<const auth::Consumers> consumers_;
 
  private:
   struct Held;
@@ -40,12 +41,14 @@ class TokenFilter : public AuthFilter {
   http::Caller caller_of(http::Exchange& exchange, const auth::Token& token, Held& held) const;
 
   config::Named<std::string> required_;
+  std::string header_ = "Authorization";
   std::string cookie_;
   std::string query_;
   std::string plan_claim_;
   std::string groups_claim_;
   std::string consumer_prefix_;
-  std::shared_ptr<const auth::Consumers> consumers_;
+  std::vector<std::string> needed_claims_;
+  std::optional<Duration> max_lifetime_;
 };
 
 }  // namespace tidegate::filters

@@ -192,12 +192,13 @@ void follow(const Snapshot& snapshot, const proxy::Route& route, http::Exchange&
   } else {
     return;
   }
-  const bool edits_query = route.options->rewrite && route.options->rewrite->query;
+  const bool edits_query = (route.options->rewrite && route.options->rewrite->query) ||
+                           std::ranges::count(route.layers, "request_query", &proxy::Layer::type) > 0;
   explanation.target = exchange.request.path();
   const std::string_view query = exchange.request.target.substr(explanation.target.size());
   explanation.target += edits_query ? snapshot.without_secrets(query) : std::string(query);
   if (route.runs_scripts) explanation.target = snapshot.without_secrets(explanation.target);
-  explanation.host = exchange.request.host;
+  explanation.host = host_sent(route, exchange);
   if (chosen != nullptr) return;
   for (const auto& [name, weight] : route.options->split.weights)
     explanation.outcome += fmt::format("{}{} {}", explanation.outcome.empty() ? "" : ", ", name, weight);
@@ -240,6 +241,11 @@ proxy::SplitChoice likeliest_destination(const proxy::Route& route, http::Exchan
     return std::pair(split.fails_over && each.weight > 0 && each.takes_calls(), each.weight);
   };
   return {&*std::ranges::max_element(route.destinations, {}, likelihood), choice.by};
+}
+
+std::string_view host_sent(const proxy::Route& route, const http::Exchange& exchange) {
+  return exchange.request.host.empty() && route.options->rewrite ? route.options->rewrite->host
+                                                                 : exchange.request.host;
 }
 
 std::string_view likeliest_upstream(const proxy::Route& route, http::Exchange& exchange) {

@@ -16,12 +16,9 @@ void read_options(Options& options, config::Reader& reader) {
   if (read_includes(options, reader)) reader.check_references();
 }
 
-}  // namespace
-
-Loaded load(const std::filesystem::path& file, const Snapshot* previous, config::Secrets secrets,
-            Findings wanted) {
+Loaded load_from(config::Reader& reader, const Snapshot* previous, Findings wanted) {
   using Level = config::Finding::Level;
-  config::Reader reader(file, secrets);
+
   auto snapshot = std::make_shared<Snapshot>();
   if (previous != nullptr) snapshot->state = runtime::StateStore(previous->state.items());
   read_options(snapshot->options, reader);
@@ -40,6 +37,19 @@ Loaded load(const std::filesystem::path& file, const Snapshot* previous, config:
           texts_of(findings, Level::note),
           reader.inputs(),
           reader.missing().list()};
+}
+
+}  // namespace
+
+Loaded load(const std::filesystem::path& file, const Snapshot* previous, config::Secrets secrets,
+            Findings wanted) {
+  config::Reader reader(file, secrets);
+  return load_from(reader, previous, wanted);
+}
+
+Loaded load(config::Document main, config::Secrets secrets, Findings wanted) {
+  config::Reader reader(std::move(main), secrets);
+  return load_from(reader, nullptr, wanted);
 }
 
 }  // namespace tidegate::gateway

@@ -34,7 +34,8 @@ bool Route::enter(http::Exchange& exchange) const {
   if (has_parameters) options->match.capture(exchange.info.path, exchange.params);
   if (services) services->strip(exchange);
   if (options->rewrite && !options->rewrite->apply(options->match, options->name, exchange)) {
-    exchange.refuse(Reason::bad_request, "a path parameter would make a dot segment");
+    exchange.refuse(Reason::bad_request,
+                    "a path parameter would make a dot segment, or the path cannot be rewritten");
     return false;
   }
   if (keeps_arrival_headers) [[unlikely]]

@@ -69,7 +69,10 @@ void RouteOptions::describe(config::Fields& fields) {
   if (own_guards.breaker || own_guards.bulkhead)
     guards = std::make_shared<upstream::RouteGuardOptions>(own_guards);
   check(fields);
-  if (rewrite && rewrite->query) rewrite->query->prepare(parameters(), fields.reader());
+  if (rewrite && rewrite->query) {
+    rewrite->query->prepare(parameters(), fields.reader());
+    rewrite->query->refuse_caller_placeholders(parameters(), fields.reader());
+  }
   if (!errors.empty()) ErrorReply::prepare(errors, parameters(), fields.reader());
 }
 
@@ -94,10 +97,12 @@ void RouteOptions::check(config::Fields& fields) const {
   const routing::PathChange* change = rewrite ? &rewrite->change : redirect ? &redirect->change : nullptr;
   if (const std::string conflict = change != nullptr ? change->conflict_with(match) : ""; !conflict.empty())
     fields.error(rewrite ? "rewrite" : "redirect", conflict);
-  if (services && (match.regex || !match.paths.empty()))
+  if (services && (match.regex || !match.paths.empty() || !match.starts.empty()))
     fields.error("services", "needs a route that matches by prefix");
-  if (services && services->strips && change != nullptr && (!change->prefix.empty() || !change->path.empty()))
+  if (services && services->strips && change != nullptr && !change->empty())
     fields.error("rewrite", "can change the path only if services has strip: false");
+  if (rewrite && rewrite->reverse && !change->prefix.empty() && (change->strip || !match.starts.empty()))
+    fields.error("rewrite", "reverse maps whole segments back, so it needs a match by prefix, and no strip");
   const auto called = upstreams();
   // One side of a split may fall back on the other.
   if (fallback && called.size() == 1 && called.front().first == fallback->upstream)

@@ -55,6 +55,7 @@ RouteSummary::RouteSummary(const proxy::Route& route, const gateway::Snapshot& s
   if (!change.path.empty()) action += " as " + change.path;
   if (!change.prefix.empty())
     action += " as " + routing::PathPattern{routing::PathPattern::Kind::prefix, change.prefix}.summary();
+  if (change.strip || !change.replacements.empty()) action += ", with its path rewritten";
 }
 
 std::vector<std::string> RouteSummary::lacks_of(const RouteSummary& before) const {

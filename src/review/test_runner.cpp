@@ -49,13 +49,18 @@ class Passage {
   const proxy::SimulatedExchange exchange;
   std::string route;
   std::string upstream;
+  std::string host;
+  std::string target;
   /// What they did, as the end of a story.
   std::string scripts;
 
  private:
   void run_action(const proxy::Route& found) {
     upstream = gateway::likeliest_upstream(found, *exchange);
-    if (!upstream.empty()) exchange->response.status = 200;
+    if (upstream.empty()) return;
+    exchange->response.status = 200;
+    host = gateway::host_sent(found, *exchange);
+    target = exchange->request.target;
   }
 };
 
@@ -104,6 +109,11 @@ class Checker {
 
 }  // namespace
 
+Fate fate_of(const gateway::Snapshot& snapshot, const routing::SampleRequest& request) {
+  const Passage passage(snapshot, request);
+  return {passage.route, passage.upstream, passage.target, passage.host, passage.exchange->logged_status()};
+}
+
 TestResult run_test(const gateway::Snapshot& snapshot, const gateway::ConfigTest& test) {
   const std::string& url = test.request.url;
   TestResult result{test.name.empty() ? test.request.method + " " + url.substr(0, url.find('?')) : test.name,
@@ -123,8 +133,8 @@ TestResult run_test(const gateway::Snapshot& snapshot, const gateway::ConfigTest
   checker.check("consumer", expect.consumer, exchange.info.caller.consumer);
   checker.check("plan", expect.plan, exchange.info.caller.plan);
   checker.check("upstream", expect.upstream, passage.upstream);
-  checker.check("host", expect.host, is_sent ? exchange.request.host : "");
-  checker.check("target", expect.target, is_sent ? exchange.request.target : "");
+  checker.check("host", expect.host, passage.host);
+  checker.check("target", expect.target, passage.target);
   checker.check("header", expect.headers, is_sent ? exchange.request.headers : exchange.response.headers);
   checker.check("response header", expect.response_headers, exchange.response.headers);
   return result;

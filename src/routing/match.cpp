@@ -34,6 +34,14 @@ std::string checked_template(std::string_view text) {
   return path;
 }
 
+std::string checked_start(std::string_view text) {
+  if (contains(text, "{")) throw Invalid("has no parameters; use path or regex");
+  // Its last segment may go on, so a final "." is no dot segment.
+  std::string start = canonical_path(std::string(text) + "~");
+  start.pop_back();
+  return start;
+}
+
 std::string checked_cookie_name(std::string_view name) {
   if (name.empty() || name.find_first_of("=; \t") != std::string_view::npos || !http::is_field_value(name))
     throw Invalid(fmt::format("\"{}\" is not a cookie's name", name));
@@ -116,6 +124,8 @@ void Match::describe(config::Fields& fields) {
              "Host names, or wildcards such as \"*.example.com\". Case and port are ignored.");
   fields.add("prefix", prefixes, OneOrMore(PathFormat(checked_prefix)),
              "Whole segments that the path starts with.");
+  fields.add("starts_with", starts, OneOrMore(PathFormat(checked_start)),
+             "Text that the path starts with, even if it ends inside a segment.");
   fields.add("path", paths, OneOrMore(PathFormat(checked_template)),
              "The whole path. {name} stands for one segment.");
   fields.add("regex", regex, Optional{Parsed<Pattern>{}},
@@ -130,10 +140,11 @@ void Match::describe(config::Fields& fields) {
   fields.add("query", query, Map{Text{}, condition}, "Conditions on query parameters, by name.");
   fields.add("listeners", listeners, non_empty_list(Reference("listener")), "Names of listeners.");
   if (!fields.checking()) return;
-  fields.at_most_one_of({"prefix", "path", "regex"});
+  fields.at_most_one_of({"prefix", "starts_with", "path", "regex"});
   assumed_expressions = fields.assumed_expressions();
   has_assumed_hosts = fields.is_assumed("hosts");
-  has_assumed_path = fields.is_assumed("prefix") || fields.is_assumed("path") || fields.is_assumed("regex");
+  has_assumed_path = fields.is_assumed("prefix") || fields.is_assumed("starts_with") ||
+                     fields.is_assumed("path") || fields.is_assumed("regex");
   for (const std::string& path : paths) note_foreign_parameter(fields, "path", path);
   for (const std::string& prefix : prefixes) note_foreign_parameter(fields, "prefix", prefix);
   for (const auto* conditions : {&headers, &cookies, &query}) {
@@ -148,18 +159,19 @@ std::vector<PathPattern> Match::path_patterns() const {
   std::vector<PathPattern> patterns;
   for (const std::string& path : paths) patterns.push_back(PathPattern::of_path(path));
   for (const std::string& prefix : prefixes) patterns.push_back({PathPattern::Kind::prefix, prefix});
+  for (const std::string& start : starts) patterns.push_back({PathPattern::Kind::start, start});
   if (patterns.empty()) patterns.push_back({PathPattern::Kind::prefix, "/"});
   return patterns;
 }
 
 PathPattern Match::best_fit(std::string_view path) const {
   if (regex) return {PathPattern::Kind::regex, regex->text(), &*regex};
-  if (paths.empty() && prefixes.empty()) return {PathPattern::Kind::prefix, "/"};
-  const std::vector<std::string>& listed = paths.empty() ? prefixes : paths;
+  const std::vector<std::string>& listed = !paths.empty() ? paths : starts.empty() ? prefixes : starts;
+  if (listed.empty()) return {PathPattern::Kind::prefix, "/"};
+  const PathPattern::Kind leading = starts.empty() ? PathPattern::Kind::prefix : PathPattern::Kind::start;
   std::optional<PathPattern> best;
   for (const std::string& text : listed) {
-    const PathPattern each =
-        paths.empty() ? PathPattern{PathPattern::Kind::prefix, text} : PathPattern::of_path(text);
+    const PathPattern each = paths.empty() ? PathPattern{leading, text} : PathPattern::of_path(text);
     if (listed.size() == 1 || (each.fits(path) && (!best || each.outranks(*best)))) best = each;
   }
   return best.value();

@@ -40,15 +40,30 @@ struct OverlapIndex::Query {
     ++steps;
     take(node.open);
     const bool has_ended = depth >= outline.segments.size();
-    if (has_ended) take(node.closed);
+    const bool is_partial = depth == outline.segments.size() && !outline.next_start.empty();
+    if (has_ended && !is_partial) take(node.closed);
     if (has_ended && !outline.is_open) return;
     if (node.any) walk(*node.any, depth + 1);
-    if (has_ended || !outline.segments[depth]) {
-      for (const auto& [segment, child] : node.literals) walk(*child, depth + 1);
-    } else if (const auto child = node.literals.find(*outline.segments[depth]);
-               child != node.literals.end()) {
-      walk(*child->second, depth + 1);
+
+    const bool is_literal = !has_ended && outline.segments[depth];
+    const std::string_view known = is_literal   ? std::string_view(*outline.segments[depth])
+                                   : is_partial ? std::string_view(outline.next_start)
+                                                : "";
+    for (std::size_t size = 1; !node.starts.empty() && size <= known.size(); ++size) {
+      if (const auto routes = node.starts.find(known.substr(0, size)); routes != node.starts.end())
+        take(routes->second);
     }
+    if (is_literal) {
+      if (const auto child = node.literals.find(known); child != node.literals.end())
+        walk(*child->second, depth + 1);
+      return;
+    }
+    for (auto routes = node.starts.upper_bound(known);
+         routes != node.starts.end() && routes->first.starts_with(known); ++routes)
+      take(routes->second);
+    for (auto child = node.literals.lower_bound(known);
+         child != node.literals.end() && child->first.starts_with(known); ++child)
+      walk(*child->second, depth + 1);
   }
 
   void take(const Routes& routes) {
@@ -84,8 +99,10 @@ OverlapIndex::OverlapIndex(const Router& router, Solver& solver) : router_(route
         if (!child) child = std::make_unique<Node>();
         node = child.get();
       }
-      for (const std::string& value : values)
-        (outline.is_open ? node->open : node->closed)[name][value].push_back(route);
+      Routes& routes = !outline.next_start.empty() ? node->starts[outline.next_start]
+                       : outline.is_open           ? node->open
+                                                   : node->closed;
+      for (const std::string& value : values) routes[name][value].push_back(route);
     }
   }
 }

@@ -21,11 +21,13 @@ class OverlapIndex {
   using Routes = std::map<std::string, TextMap<std::vector<std::size_t>>>;
 
   struct Node {
-    TextMap<std::unique_ptr<Node>> literals;
+    std::map<std::string, std::unique_ptr<Node>, std::less<>> literals;
     std::unique_ptr<Node> any;
     /// Those whose paths end here, and those whose paths may also go on.
     Routes closed;
     Routes open;
+    /// Those whose paths go on, by what the next segment starts with.
+    std::map<std::string, Routes, std::less<>> starts;
   };
   struct Query;
 

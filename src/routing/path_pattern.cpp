@@ -38,18 +38,21 @@ std::optional<std::string_view> under_prefix(std::string_view path, std::string_
 
 std::string PathPattern::summary() const {
   if (kind == Kind::regex) return "~" + std::string(text);
+  if (kind == Kind::start) return std::string(text) + "...";
   return kind == Kind::prefix ? std::string(http::without_final_slash(text)) + "/..." : std::string(text);
 }
 
 bool PathPattern::fits(std::string_view path) const {
   if (kind == Kind::regex) return regex->matches_path(path);
   if (kind == Kind::prefix) return under_prefix(path, text).has_value();
+  if (kind == Kind::start) return path.starts_with(text);
   return may_overlap({Kind::exact, path});
 }
 
 bool PathPattern::outranks(const PathPattern& other) const {
+  if (is_leading() && other.is_leading() && text.size() != other.text.size())
+    return text.size() > other.text.size();
   if (kind != other.kind) return kind < other.kind;
-  if (kind == Kind::prefix) return text.size() > other.text.size();
   if (kind != Kind::parameters) return false;
   for (std::string_view ours = text, theirs = other.text; !ours.empty() && !theirs.empty();) {
     const bool is_literal = !parameter_name(take_segment(ours));
@@ -60,6 +63,14 @@ bool PathPattern::outranks(const PathPattern& other) const {
 
 bool PathPattern::may_overlap(const PathPattern& other) const {
   if (kind == Kind::regex || other.kind == Kind::regex) return true;
+  if (kind == Kind::start || other.kind == Kind::start) {
+    const auto fixed_part = [](const PathPattern& pattern) {
+      return pattern.text.substr(
+          0, pattern.kind == Kind::parameters ? pattern.text.find('{') : std::string_view::npos);
+    };
+    return fixed_part(*this).starts_with(fixed_part(other)) ||
+           fixed_part(other).starts_with(fixed_part(*this));
+  }
   std::string_view ours = without_root(*this);
   std::string_view theirs = without_root(other);
   while (!ours.empty() && !theirs.empty()) {

@@ -18,6 +18,13 @@ re2::StringPiece piece_of(std::string_view text) {
   return {text.data(), text.size()};
 }
 
+std::vector<std::string_view> views_of(const std::vector<re2::StringPiece>& pieces) {
+  std::vector<std::string_view> views;
+  views.reserve(pieces.size());
+  for (const re2::StringPiece& piece : pieces) views.emplace_back(piece.data(), piece.size());
+  return views;
+}
+
 /// Debian 12's RE2 knows a named group only as (?P<name>...).
 std::string with_python_groups(std::string_view text) {
   std::string out;
@@ -103,10 +110,11 @@ std::size_t Pattern::group_index(std::string_view name) const {
   return number <= group_count() ? number : 0;
 }
 
-std::vector<std::string_view> Pattern::groups_in(std::string_view path) const {
+std::vector<std::string_view> Pattern::groups_in(std::string_view path, Extent extent) const {
   std::vector<re2::StringPiece> pieces(group_count() + 1);
   const auto match = [&](std::string_view subject) {
-    return expression_->Match(piece_of(subject), 0, subject.size(), RE2::ANCHOR_BOTH, pieces.data(),
+    return expression_->Match(piece_of(subject), 0, subject.size(),
+                              extent == Extent::whole ? RE2::ANCHOR_BOTH : RE2::ANCHOR_START, pieces.data(),
                               static_cast<int>(pieces.size()));
   };
   if (!match(path)) {
@@ -119,10 +127,22 @@ std::vector<std::string_view> Pattern::groups_in(std::string_view path) const {
       piece = piece_of(path.substr(*offset, offset[piece.size()] - *offset));
     }
   }
-  std::vector<std::string_view> groups;
-  groups.reserve(pieces.size());
-  for (const re2::StringPiece& piece : pieces) groups.emplace_back(piece.data(), piece.size());
-  return groups;
+  return views_of(pieces);
+}
+
+std::vector<std::string_view> Pattern::search(std::string_view text, std::size_t from) const {
+  std::vector<re2::StringPiece> pieces(group_count() + 1);
+  if (!expression_->Match(piece_of(text), from, text.size(), RE2::UNANCHORED, pieces.data(),
+                          static_cast<int>(pieces.size())))
+    return {};
+  return views_of(pieces);
+}
+
+std::string Pattern::quote(std::string_view text) {
+  // RE2's own also escapes each slash and dash, which people then have to read.
+  std::string quoted;
+  for (const char c : text) quoted.append(contains(R"(\.+*?()[]{}|^$)", {&c, 1}) ? "\\" : "").push_back(c);
+  return quoted;
 }
 
 void Pattern::capture(std::string_view path, http::Pairs& groups) const {

@@ -12,20 +12,27 @@ namespace tidegate::routing {
 
 namespace {
 
-/// Replaces each {name} by what `value_of` gives for it.
-std::string expand(std::string_view text, const auto& value_of) {
-  std::string out;
-  while (contains(text, "{")) {
-    out += take_until(text, '{');
-    out += value_of(take_until(text, '}'));
-  }
-  return out.append(text);
-}
-
 std::string checked_authority(std::string_view text) {
   if (text.empty() || !http::is_authority(text))
     throw config::Invalid(fmt::format("\"{}\" is not a host name", text));
   return std::string(text);
+}
+
+std::string checked_new_host(std::string_view text) {
+  return text == Rewrite::endpoint_host ? std::string(text) : checked_authority(text);
+}
+
+std::string rooted(std::string path) {
+  return path.starts_with('/') ? std::move(path) : "/" + path;
+}
+
+/// Joins them by one slash. The result ends in one if the path does; for the root, if the prefix does.
+std::string with_start_replaced(std::string_view path, std::size_t length, std::string_view prefix) {
+  if (path == "/" && !prefix.empty()) return std::string(prefix);
+  std::string_view rest = path.substr(length);
+  if (rest.starts_with('/')) rest.remove_prefix(1);
+  return fmt::format("{}{}{}", http::without_final_slash(prefix),
+                     rest.empty() && !path.ends_with('/') ? "" : "/", rest);
 }
 
 /// A group may bring the first slash.
@@ -55,12 +62,12 @@ void PathChange::describe(config::Fields& fields) {
 }
 
 std::string PathChange::conflict_with(const Match& match) const {
-  if (!prefix.empty() && (match.regex || !match.paths.empty()))
+  if (!prefix.empty() && !strip && (match.regex || !match.paths.empty()))
     return "\"prefix\" needs a route that matches by prefix; use \"path\"";
   if (contains(prefix, "{")) return "\"prefix\" takes no parameters; use \"path\"";
   const std::vector<std::string> known = match.parameter_names();
   std::string conflict;
-  expand(path, [&](std::string_view name) {
+  expand_names(path, [&](std::string_view name) {
     if ((pattern && pattern->group_index(name) > 0) || match.always_has_parameter(name)) return "";
     conflict = std::ranges::find(known, name) != known.end()
                    ? fmt::format("not every path of the route's match has the parameter {{{}}}", name)
@@ -75,22 +82,49 @@ std::optional<std::string_view> PathChange::apply(const Match& match, const http
   const http::Request& request = exchange.request;
   Arena& arena = request.headers.text;
   const std::string_view query = request.target.substr(request.path().size());
-  if (!prefix.empty()) {
+  if (!prefix.empty() && !strip && match.starts.empty() && replacements.empty()) {
     const std::string_view stem = http::without_final_slash(prefix);
     const std::string_view rest = after_prefix(request.path(), match.best_fit(exchange.info.path).text);
     return arena.join({stem, stem.empty() && rest.empty() ? "/" : rest, query});
   }
-  if (path.empty()) return request.target;
-  const auto groups = pattern ? pattern->groups_in(exchange.info.path) : std::vector<std::string_view>();
-  if (pattern && groups.empty()) return request.target;
-  std::string made = expand(path, [&](std::string_view name) {
-    if (const std::size_t index = pattern ? pattern->group_index(name) : 0) return groups[index];
-    return std::ranges::find(exchange.params, name, &http::Pairs::value_type::first)->second;
-  });
-  if (!made.starts_with('/')) made.insert(0, "/");
+  if (empty()) return request.target;
+
+  std::string made = base_path(match, exchange);
+  for (const Replacement& replacement : replacements) {
+    std::optional<std::string> next = replacement.apply(made);
+    if (!next) return std::nullopt;
+    made = std::move(*next);
+  }
+  made = rooted(std::move(made));
+  if (!replacements.empty())
+    made.erase(std::unique(made.begin(), made.end(),
+                           [](char one, char other) { return one == '/' && other == '/'; }),
+               made.end());
+  // The client's own spelling stays, where it can.
+  if (made == exchange.info.path && (path.empty() || (pattern && !pattern->matches_path(made))))
+    return request.target;
   const auto normal = http::normalize_path(made, arena);
   if (!normal || normal->forwarded != made) return std::nullopt;
   return arena.join({made, query});
+}
+
+std::string PathChange::base_path(const Match& match, const http::Exchange& exchange) const {
+  const std::string_view old = exchange.info.path;
+  if (strip) {
+    const auto start = strip->groups_in(old, Pattern::Extent::start);
+    return start.empty() ? std::string(old) : rooted(with_start_replaced(old, start.front().size(), prefix));
+  }
+  if (!prefix.empty()) {
+    const std::string_view matched = match.best_fit(old).text;
+    if (!match.starts.empty()) return rooted(with_start_replaced(old, matched.size(), prefix));
+    return rooted(std::string(http::without_final_slash(prefix)).append(after_prefix(old, matched)));
+  }
+  const auto groups = pattern ? pattern->groups_in(old) : std::vector<std::string_view>();
+  if (path.empty() || (pattern && groups.empty())) return std::string(old);
+  return rooted(expand_names(path, [&](std::string_view name) {
+    if (const std::size_t index = pattern ? pattern->group_index(name) : 0) return groups[index];
+    return std::ranges::find(exchange.params, name, &http::Pairs::value_type::first)->second;
+  }));
 }
 
 void Rewrite::describe(config::Fields& fields) {
@@ -98,12 +132,24 @@ void Rewrite::describe(config::Fields& fields) {
   fields.add("pattern", change.pattern, Optional{Parsed<Pattern>{}},
              "An RE2 expression for the whole path, whose groups may stand in `path`. Without a match the "
              "path stays.");
+  fields.add("strip", change.strip, Optional{Parsed<Pattern>{}},
+             "An RE2 expression for the start of the path, which is taken off, or replaced by `prefix`.");
   change.describe(fields);
+  fields.add("replace", change.replacements, List{Object<Replacement>{}},
+             "Changes that are then made in the path, in turn.");
   fields.add("query", query, Optional{Object<QueryChange>{}}, "Changes query parameters.");
-  fields.add("host", host, Checked(checked_authority), "Replaces the Host that the upstream gets.");
+  fields.add("host", host, Checked(checked_new_host),
+             "Replaces the Host that the upstream gets. {endpoint} is each endpoint's own name.");
   fields.add("reverse", reverse, Boolean{},
              "Maps the upstream's redirects and cookies back to the client's prefix and host.");
-  if (fields.checking() && reverse && change.prefix.empty() && host.empty())
+  if (!fields.checking()) return;
+  fields.at_most_one_of({"strip", "path"});
+  for (Replacement& replacement : change.replacements) {
+    if (replacement.with.find_first_of("?#") != std::string::npos)
+      fields.error("replace", "makes a path, which has no ? or #");
+    replacement.with = http::escape_path(replacement.with);
+  }
+  if (reverse && change.prefix.empty() && host.empty())
     fields.error("reverse", "needs a \"prefix\" or a \"host\" to map back");
 }
 
@@ -111,7 +157,13 @@ bool Rewrite::apply(const Match& match, std::string_view route, http::Exchange& 
   const auto target = change.apply(match, exchange);
   if (!target) return false;
   exchange.request.target = query ? query->apply(*target, route, exchange) : *target;
-  if (!host.empty()) exchange.request.set_host(host);
+  if (host == endpoint_host) {
+    // A connection gives its own authority to a request that has none.
+    exchange.request.host = {};
+    exchange.request.headers.remove("Host");
+  } else if (!host.empty()) {
+    exchange.request.set_host(host);
+  }
   if (reverse && !change.prefix.empty())
     ReverseMapping::add_forwarded_prefix(match.best_fit(exchange.info.path).text, exchange.request.headers);
   return true;

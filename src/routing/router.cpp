@@ -82,6 +82,31 @@ struct Regexes {
   std::unique_ptr<PatternSet> set;
 };
 
+/// Routes by the text that their paths start with.
+struct Starts {
+  Candidates& at(std::string_view text) {
+    has_length.resize(std::max(has_length.size(), text.size() + 1));
+    has_length[text.size()] = true;
+    return by_text[text];
+  }
+
+  /// Visits the prefixes too, so that the longest of either kind comes first.
+  template <class Visit>
+  bool walk(std::string_view path, const Index<Candidates>& prefixes, std::size_t longest_prefix,
+            const Visit& visit) const {
+    for (std::size_t end = std::min(path.size(), std::max(longest_prefix, has_length.size())); end > 1;
+         --end) {
+      const std::string_view start = path.substr(0, end);
+      if ((end == path.size() || path[end] == '/') && visit_at(prefixes, start, visit)) return true;
+      if (end < has_length.size() && has_length[end] && visit_at(by_text, start, visit)) return true;
+    }
+    return false;
+  }
+
+  Index<Candidates> by_text;
+  std::vector<bool> has_length;
+};
+
 struct PathTable {
   Candidates& at(const PathPattern& pattern) {
     switch (pattern.kind) {
@@ -93,6 +118,9 @@ struct PathTable {
       case PathKind::regex:
         if (!regexes) regexes = std::make_unique<Regexes>();
         return regexes->candidates;
+      case PathKind::start:
+        if (!starts) starts = std::make_unique<Starts>();
+        return starts->at(pattern.text);
       case PathKind::prefix:
         break;
     }
@@ -106,6 +134,9 @@ struct PathTable {
     if (visit_at(exact, path, visit) || (tree && tree->walk(path, visit)) ||
         (regexes && regexes->walk(path, visit)))
       return true;
+    if (starts) [[unlikely]]
+      return starts->walk(path, prefixes, longest_prefix, visit) || visit(root) ||
+             visit_at(starts->by_text, "/", visit);
     for (std::size_t end = path.size() <= longest_prefix ? path.size() : path.rfind('/', longest_prefix);
          end > 0; end = path.rfind('/', end - 1)) {
       if (visit_at(prefixes, path.substr(0, end), visit)) return true;
@@ -118,6 +149,7 @@ struct PathTable {
   std::unique_ptr<Regexes> regexes;
   Index<Candidates> prefixes;
   std::size_t longest_prefix = 0;
+  std::unique_ptr<Starts> starts;
   Candidates root;
 };
 
@@ -324,7 +356,8 @@ std::string_view Router::why_outranked(std::size_t winner, std::size_t loser, co
   if (first.listeners.empty() != second.listeners.empty()) return "names the listener";
   if (host_rank(first) != host_rank(second)) return "has a more specific host";
   if (const PathPattern path = first.best_fit(address.path); path.outranks(second.best_fit(address.path)))
-    return path.kind == PathKind::prefix ? "has a longer prefix" : "has a more specific path";
+    return path.is_leading() && path.text != second.best_fit(address.path).text ? "has a longer prefix"
+                                                                                : "has a more specific path";
   if (first.methods.empty() != second.methods.empty()) return "has a method condition";
   if (first.header_condition_count() != second.header_condition_count()) return "has more header conditions";
   if (first.query.size() != second.query.size()) return "has more query conditions";

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <unordered_map>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -116,7 +117,12 @@ PathOutline Solver::outline_of(const PathPattern& pattern) {
     text = pattern.regex->path_stem();
     text.resize(text.starts_with('/') ? text.rfind('/') : 0);
   }
-  PathOutline outline{{}, pattern.kind == Kind::regex || pattern.kind == Kind::prefix};
+  PathOutline outline{{}, pattern.kind == Kind::regex || pattern.is_leading()};
+  if (pattern.kind == Kind::start) {
+    if (std::cmp_less(std::ranges::count(text, '/'), max_outline_depth))
+      outline.next_start = text.substr(text.rfind('/') + 1);
+    text.resize(text.rfind('/'));
+  }
   if (outline.is_open && text == "/") return outline;
   for (std::size_t start = 1; start <= text.size() && outline.segments.size() < max_outline_depth;) {
     const std::string segment = text.substr(start, text.find('/', start) - start);
@@ -132,15 +138,17 @@ Found Solver::find_path(const Demands<PathPattern>& demands, std::string& path) 
   const auto fits = [&](const PathPattern& pattern) { return pattern.fits(path); };
   // Most often, the routes' own text settles it.
   for (const PathPattern& pattern : demands.wanted) {
+    // The last segment of a start may go on, in a way that no pattern spells.
+    const std::string settled = std::string(pattern.text) + (pattern.kind == Kind::start ? "{" : "");
     const auto covers = [&](const PathPattern& other) {
       return (other.kind == pattern.kind && other.text == pattern.text) ||
-             (other.kind == Kind::prefix &&
-              (other.text == "/" || (pattern.kind != Kind::regex && other.fits(pattern.text))));
+             (other.is_leading() &&
+              (other.text == "/" || (pattern.kind != Kind::regex && other.fits(settled))));
     };
     if (std::ranges::any_of(demands.unwanted, covers)) return Found::no;
-    if (pattern.kind != Kind::exact && pattern.kind != Kind::prefix) continue;
+    if (pattern.kind != Kind::exact && !pattern.is_leading()) continue;
     path = pattern.text;
-    if (meets(demands, fits)) return Found::yes;
+    if (meets(demands, fits) && (pattern.kind != Kind::start || is_normal(path))) return Found::yes;
     if (pattern.kind == Kind::exact) return Found::no;
   }
 
@@ -148,9 +156,11 @@ Found Solver::find_path(const Demands<PathPattern>& demands, std::string& path) 
   const auto add = [&](bool is_wanted, const PathPattern& pattern) {
     if (pattern.kind == Kind::parameters) return question.add(is_wanted, automaton_of_template(pattern.text));
     if (pattern.kind != Kind::regex)
-      return question.add(is_wanted, Automaton::of_text(pattern.text, pattern.kind == Kind::exact ? ""
-                                                                      : pattern.text == "/"       ? ".*"
-                                                                                            : "(/.*)?"));
+      return question.add(
+          is_wanted,
+          Automaton::of_text(pattern.text, pattern.kind == Kind::exact                          ? ""
+                                           : pattern.text == "/" || pattern.kind == Kind::start ? ".*"
+                                                                                                : "(/.*)?"));
     const Automaton* exact = automata_->of_path(*pattern.regex);
     question.add(is_wanted, exact);
     if (exact == nullptr && is_wanted)

@@ -13,6 +13,7 @@ import scenario_consumers
 import scenario_discovery
 import scenario_gzip
 import scenario_hedge
+import scenario_import
 import scenario_instructions
 import scenario_latency
 import scenario_lua
@@ -78,6 +79,7 @@ SCENARIOS = {
     "thread-pool": Experiment("The cost of a bulkhead's thread pool", scenario_bulkhead.thread_pool),
     "redis-sync": Experiment("Three gateways share 1,000 requests a second", on_event_loop(scenario_redis.run)),
     "replay": Experiment("Replaying an access log", scenario_replay.run),
+    "import": Experiment("Importing 10,000 routes from each source", scenario_import.run),
     "idle": Experiment("Memory of idle keep-alive connections", scenario_scale.idle),
     "latency": Experiment("Latency at a fixed rate", scenario_latency.run),
     "discovery": Experiment("Following registries", scenario_discovery.run),

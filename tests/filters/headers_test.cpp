@@ -32,6 +32,38 @@ TEST(HeaderFilters, SetAddAndRemoveInAResponse) {
   expect_edited(TestGateway(proxy_behind("{response_headers: " + edits + "}", backend)).get().headers);
 }
 
+TEST(HeaderFilters, WorkOnTheValuesThatAMessageHas) {
+  const std::string changes =
+      "{replace: {X-Set: new, X-Absent: new}, rename: {X-Drop: X-Add, X-Absent: X-Kept}, copy: {X-Add: "
+      "X-Copy}, "
+      "dedupe: {X-First: first, X-Last: last, X-Unique: unique}, substitute: {X-Url: {pattern: '(pw)=[^&]*', "
+      "with: '{1}=*'}}}";
+  Headers given = original;
+  given.insert(given.end(), {{"X-Kept", "mine"}, {"X_Absent", "forged"}, {"X-Url", "pw=a&b&pw=c"}});
+  for (const char* value : {"a", "b", "a", "c"})
+    given.insert(given.end(), {{"X-First", value}, {"X-Last", value}, {"X-Unique", value}});
+  const Backend backend(answer_with({.headers = given}));
+  const Reply reply =
+      TestGateway(
+          proxy_behind("{request_headers: " + changes + "}, {response_headers: " + changes + "}", backend))
+          .get("/", given);
+
+  for (const Headers& headers : {backend.last().headers, reply.headers}) {
+    for (const auto& [name, values] : Headers{{"X-Set", "new"},
+                                              {"X-Absent", ""},
+                                              {"X_Absent", ""},
+                                              {"X-Drop", ""},
+                                              {"X-Add", "1, 2"},
+                                              {"X-Kept", "mine"},
+                                              {"X-Copy", "1, 2"},
+                                              {"X-First", "a"},
+                                              {"X-Last", "c"},
+                                              {"X-Unique", "a, b, c"},
+                                              {"X-Url", "pw=*&b&pw=*"}})
+      EXPECT_EQ(headers.get(name), values) << name;
+  }
+}
+
 TEST(HeaderFilters, FillInWhatIsKnownOfTheRequest) {
   Backend backend;
   TestGateway gateway(proxy_to(backend, "",

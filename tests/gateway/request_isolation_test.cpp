@@ -43,6 +43,9 @@ const std::vector<std::string> filters = {
     "{forward_auth: {upstream: auth, copy_headers: [X-Own-Auth]}}",
     R"({request_headers: {default: {X-Own-$1: "{cookie.who} {path}"}}})",
     "grpc_web",
+    R"({request_headers: {copy: {X-Note: X-Own-$1}, dedupe: {X-Own-$1: last}}})",
+    R"({request_headers: {set: {X-Old-$1: "{consumer}"}, rename: {X-Old-$1: X-Own-$1}}})",
+    R"({request_query: {set: {own-$1: "{consumer}"}}})",
     "{compress: {min_size: 0, types: \"*\"}}",
     R"({lua: {code: 'function on_request(r) who = who or r.consumer; r:set_header("X-Own-$1", who) end'}})",
     R"({lua: {code: 'local who; function on_request(r) who = r.consumer; r:set_body(r:body()) end

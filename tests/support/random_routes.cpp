@@ -36,7 +36,10 @@ std::string RandomRoutes::match() {
         {"'1'", "'2'", "{present: true}", "{present: false}", "{regex: '[0-9]+'}", "{regex: '1|x.*'}"});
   };
   std::vector<std::string> keys;
-  switch (below(4)) {
+  switch (below(5)) {
+    case 4:
+      keys.push_back("starts_with: " + one_or_two([&] { return prefix() + any_of({"", "", "/", "b"}); }));
+      break;
     case 0:
       keys.push_back("regex: '" + regex() + "'");
       break;

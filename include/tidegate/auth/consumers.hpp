@@ -35,6 +35,12 @@ class Consumers {
     std::string password_hash;
   };
 
+  struct TokenKey {
+    Consumer consumer;
+    std::string id;
+    KeySet keys;
+  };
+
   /// Reports a credential that two consumers share.
   Consumers(const config::Named<ConsumerOptions>& listed, config::Reader& reader);
   Consumers(const Consumers&) = delete;
@@ -44,6 +50,11 @@ class Consumers {
   const ApiKey* by_api_key(std::string_view key) const;
   const Consumer* by_certificate(std::string_view name) const;
   const Consumer* by_subject(std::string_view issuer, std::string_view sub) const;
+  const TextMap<TokenKey>& token_keys() const { return token_keys_; }
+  /// By the name of each consumer that has some.
+  const TextMap<config::Named<std::string>>& headers() const { return headers_; }
+  const std::set<std::string>& header_names() const { return header_names_; }
+  /// By user name.
   const TextMap<Login>& logins() const { return logins_; }
 
   bool has_api_keys() const { return !plain_keys_.empty() || !hashed_keys_.empty(); }
@@ -77,6 +88,9 @@ class Consumers {
   const std::uint64_t seed_ = random_seed();
   boost::unordered_flat_map<Digest, ApiKey, DigestHash> hashed_keys_;
   TextMap<Login> logins_;
+  TextMap<TokenKey> token_keys_;
+  TextMap<config::Named<std::string>> headers_;
+  std::set<std::string> header_names_;
   TextMap<const Consumer*> certificates_;
   /// By issuer, and then by sub.
   TextMap<TextMap<const Consumer*>> subjects_;

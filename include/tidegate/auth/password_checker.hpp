@@ -10,6 +10,9 @@ namespace tidegate::auth {
 
 /// It blocks for as long as the hash was made to take.
 bool hashes_to(const std::string& hash, const std::string& password);
+/// A hash for `hashes_to`. Its salt is drawn from `owner`, so it is the same each time. Empty if crypt(3)
+/// cannot take the password.
+std::string hash_password(const std::string& password, std::string_view owner);
 
 /// Checks passwords against crypt(3) hashes off the workers, and remembers those that matched.
 class PasswordChecker {

@@ -23,6 +23,8 @@ class Token {
   static Verified verify(std::string_view compact, const KeySet& keys);
   /// Takes the signature for good. For a config's tests, whose keys may be out of reach.
   static Verified assume_signed(std::string_view compact);
+  /// The claim's text, or else that of the header's member of this name. Nothing has been verified.
+  static std::string key_id(std::string_view compact, std::string_view claim);
   static Verified from_payload(std::string_view payload_text);
 
   /// Roughly the bytes that its claims hold, which can be many times its length.

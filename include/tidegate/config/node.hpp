@@ -69,6 +69,11 @@ struct TreeSize {
 std::shared_ptr<const Node> parse_yaml(std::string_view text, std::uint32_t document, TreeSize& total,
                                        std::vector<Problem>& errors);
 
+/// The same for another program's file, which may have several documents, and tags and keys that a config
+/// may not. Empty documents are left out.
+std::vector<std::shared_ptr<const Node>> parse_foreign_yaml(std::string_view text, std::uint32_t document,
+                                                            TreeSize& total, std::vector<Problem>& errors);
+
 /// A map with the entries of `defaults` that it lacks, at every depth. Any other value stays as it is.
 std::shared_ptr<const Node> with_defaults(const Node& own, const Node& defaults);
 

@@ -42,7 +42,12 @@ struct Inputs {
   std::vector<Glob> globs;
 };
 
-enum class Secrets { required, may_be_missing };
+enum class Secrets {
+  required,
+  may_be_missing,
+  /// No variable and no named file is read, so the result is the same on any machine.
+  all_missing,
+};
 
 /// The state of one reading of a config: its documents, its findings and the names that it met.
 class Reader {
@@ -50,6 +55,7 @@ class Reader {
   static constexpr std::size_t max_problems = 1000;
 
   explicit Reader(const std::filesystem::path& file, Secrets mode = Secrets::required);
+  Reader(Document main, Secrets mode) : documents_{std::move(main)}, mode_(mode) {}
 
   /// Reads and parses the main file.
   std::shared_ptr<const Node> parse();

@@ -69,6 +69,9 @@ Explanation explain(const Snapshot& snapshot, const routing::SampleRequest& ques
 void fill_exchange(const Snapshot& snapshot, const routing::SampleRequest& question,
                    http::Exchange& exchange);
 
+/// The Host that the upstream would get, once the request has passed the route's filters.
+std::string_view host_sent(const proxy::Route& route, const http::Exchange& exchange);
+
 /// Where a route with upstreams sends the request. For a split that is drawn at random, the likeliest.
 proxy::SplitChoice likeliest_destination(const proxy::Route& route, http::Exchange& exchange);
 /// The same by name, for any route. Empty text if the route has answered the request instead.

@@ -80,5 +80,7 @@ enum class Findings { all, errors };
 /// whose secrets may be missing is not to be served.
 Loaded load(const std::filesystem::path& file, const Snapshot* previous = nullptr,
             config::Secrets secrets = config::Secrets::required, Findings wanted = Findings::all);
+/// The same for a config that is in no file.
+Loaded load(config::Document main, config::Secrets secrets, Findings wanted);
 
 }  // namespace tidegate::gateway

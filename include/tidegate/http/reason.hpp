@@ -36,6 +36,7 @@ enum class Reason : std::uint8_t {
   concurrency_limited,
   script_error,
   not_cached,
+  route_closed,
 };
 
 struct ReasonInfo {
@@ -74,6 +75,7 @@ inline constexpr auto reasons = std::to_array<ReasonInfo>({
     {"concurrency_limited", 429, "http_request_denied", 8},
     {"script_error", 500, "proxy_internal_error", 13},
     {"not_cached", 504, "proxy_internal_response", 14},
+    {"route_closed", 501, "proxy_configuration_error", 12},
 });
 
 constexpr const ReasonInfo& info(Reason reason) {

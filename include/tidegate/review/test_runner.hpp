@@ -16,6 +16,18 @@ struct TestResult {
 /// limit. It needs a worker that may block.
 TestResult run_test(const gateway::Snapshot& snapshot, const gateway::ConfigTest& test);
 
+/// What a test would find. Empty text stands for "none".
+struct Fate {
+  std::string route;
+  std::string upstream;
+  std::string target;
+  std::string host;
+  int status = 0;
+};
+
+/// It needs a worker that may block. Throws config::Invalid for an invalid request.
+Fate fate_of(const gateway::Snapshot& snapshot, const routing::SampleRequest& request);
+
 std::string junit_report(const std::vector<TestResult>& results);
 
 }  // namespace tidegate::review

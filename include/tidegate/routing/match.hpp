@@ -57,6 +57,7 @@ struct Match {
   std::vector<std::string> hosts;
   /// Without a final slash, but for the root.
   std::vector<std::string> prefixes;
+  std::vector<std::string> starts;
   std::vector<std::string> paths;
   std::optional<Pattern> regex;
   std::vector<std::string> methods;

@@ -12,14 +12,15 @@ std::optional<std::string_view> parameter_name(std::string_view segment);
 
 /// One of the paths, prefixes or regexes of a route. It is a view of the route's match.
 struct PathPattern {
-  /// In order of precedence.
-  enum class Kind { exact, parameters, regex, prefix };
+  /// In order of precedence, but that the longer of the last two wins. A `start` need not end with a segment.
+  enum class Kind { exact, parameters, regex, prefix, start };
 
   static PathPattern of_path(std::string_view path) {
     return {contains(path, "{") ? Kind::parameters : Kind::exact, path};
   }
 
   bool fits(std::string_view path) const;
+  bool is_leading() const { return kind >= Kind::prefix; }
   /// Of two that fit one path, whether this one comes first.
   bool outranks(const PathPattern& other) const;
   /// False only if no path fits both.

@@ -36,10 +36,16 @@ class Pattern {
   std::vector<std::string> group_names() const;
   /// Adds the named groups.
   void capture(std::string_view path, http::Pairs& groups) const;
-  /// The whole path and then each group, or nothing if it does not match.
-  std::vector<std::string_view> groups_in(std::string_view path) const;
+  enum class Extent { whole, start };
+  /// The match and then each group, or nothing if it does not match.
+  std::vector<std::string_view> groups_in(std::string_view path, Extent extent = Extent::whole) const;
+  /// The same for the first match at or after `from`, in text that is taken as it stands.
+  std::vector<std::string_view> search(std::string_view text, std::size_t from) const;
   /// The position in `groups_in` of a group's name or number, or 0.
   std::size_t group_index(std::string_view name) const;
+
+  /// An expression for just this text.
+  static std::string quote(std::string_view text);
 
  private:
   struct Unescaped;

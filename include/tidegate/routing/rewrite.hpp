@@ -5,6 +5,7 @@
 
 #include "tidegate/routing/match.hpp"
 #include "tidegate/routing/query_change.hpp"
+#include "tidegate/routing/replacement.hpp"
 
 namespace tidegate::routing {
 
@@ -18,16 +19,28 @@ struct PathChange {
   /// What is wrong with using it under that match, or empty text.
   std::string conflict_with(const Match& match) const;
 
-  /// The request's target after the change. Nothing if a parameter would make a dot segment.
+  bool empty() const { return prefix.empty() && path.empty() && !strip && replacements.empty(); }
+  /// The request's target after the change. Nothing if it would have a dot segment, or be no path.
   std::optional<std::string_view> apply(const Match& match, const http::Exchange& exchange) const;
 
   std::string prefix;
   std::string path;
-  /// Its groups may stand in `path`. Only a rewrite has one.
+  // Only a rewrite has these.
+  /// Its groups may stand in `path`.
   std::optional<Pattern> pattern;
+  /// What `prefix` replaces, if not what the route matched.
+  std::optional<Pattern> strip;
+  std::vector<Replacement> replacements;
+
+ private:
+  /// The path after `prefix`, `strip` or `path`.
+  std::string base_path(const Match& match, const http::Exchange& exchange) const;
 };
 
 struct Rewrite {
+  /// As `host`: each endpoint gets its own name.
+  static constexpr std::string_view endpoint_host = "{endpoint}";
+
   void describe(config::Fields& fields);
 
   /// Returns false if the request cannot be rewritten.

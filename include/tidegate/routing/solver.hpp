@@ -15,6 +15,8 @@ struct PathOutline {
   std::vector<std::optional<std::string>> segments;
   /// Whether more may follow.
   bool is_open = false;
+  /// For an open one, what the next segment starts with.
+  std::string next_start = {};
 };
 
 /// Finds one part of a request that meets all of some conditions, and none of some others.

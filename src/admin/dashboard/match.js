@@ -23,6 +23,7 @@ export const describeMatch = (match) => joined(
   match.methods && match.methods.join(", "),
   match.hosts && match.hosts.join(", "),
   anyOf("prefix", match.prefix),
+  anyOf("starts with", match.starts_with),
   anyOf("path", match.path),
   anyOf("regex", match.regex),
   ...conditions("header", match.headers),

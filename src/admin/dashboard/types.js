@@ -74,6 +74,7 @@
  * @typedef {object} Match
  * @property {string[]} [hosts]
  * @property {string | string[]} [prefix]
+ * @property {string | string[]} [starts_with]
  * @property {string | string[]} [path]
  * @property {string} [regex]
  * @property {string[]} [methods]
