@@ -46,9 +46,12 @@ int import_files(const std::vector<std::string>& files, importers::Request reque
     write_config(result.config, output);
     print_report(result);
     return result.is_whole() ? exit_ok : exit_incomplete;
-  } catch (const std::exception& error) {
+  } catch (const std::invalid_argument& error) {
     fmt::print(stderr, "{}\n", printable(error.what()));
-    return dynamic_cast<const std::invalid_argument*>(&error) != nullptr ? exit_bad_usage : exit_failed;
+    return exit_bad_usage;
+  } catch (const std::runtime_error& error) {
+    fmt::print(stderr, "{}\n", printable(error.what()));
+    return exit_failed;
   }
 }
 

@@ -70,7 +70,7 @@ class KongReader {
     if (common.name.empty())
       common.name = owner != nullptr && !kong_name_of(*owner).empty() ? kong_name_of(*owner) : "route";
 
-    const std::vector<std::string> protocols = settings["protocols"].texts();
+    const std::vector<std::string> protocols = kong_protocols_in(settings["protocols"]);
     const auto takes = [&](std::initializer_list<std::string_view> names) {
       return std::ranges::find_first_of(protocols, names) != protocols.end();
     };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "tidegate/config/reader.hpp"
 #include "variables.hpp"
 
 namespace tidegate::importers {
@@ -163,7 +164,7 @@ const Value& KongEntities::referred_to(const Value& reference, std::string_view 
 }
 
 void KongEntities::add_plugin(const Value& entity, Notes& notes) {
-  const std::vector<std::string> protocols = entity["protocols"].texts();
+  const std::vector<std::string> protocols = kong_protocols_in(entity["protocols"]);
   const auto is_http = [](const std::string& each) {
     return each.starts_with("http") || each.starts_with("grpc") || each.starts_with("ws");
   };
@@ -248,6 +249,19 @@ std::string kong_text_with_variables(const Value& value, std::string_view otherw
     return with_shell_variables(text);
   return Variable{as_variable_name(text.substr(env_vault.size(), text.size() - env_vault.size() - 1))}
       .marked();
+}
+
+std::vector<std::string> kong_protocols_in(const Value& list) {
+  constexpr auto known = std::to_array<std::string_view>(
+      {"http", "https", "grpc", "grpcs", "ws", "wss", "tcp", "tls", "tls_passthrough", "udp"});
+  std::vector<std::string> protocols = list.fixed_texts();
+  for (std::string& protocol : protocols) {
+    protocol = lowercase(trim(protocol));
+    if (std::ranges::count(known, protocol) == 0)
+      throw Broken(list.at,
+                   fmt::format("there is no protocol \"{}\"{}", protocol, config::suggest(protocol, known)));
+  }
+  return protocols;
 }
 
 bool is_enabled_in_kong(const Value& entity, Notes& notes, Level level) {

@@ -79,6 +79,8 @@ class KongEntities {
 std::string kong_name_of(const Value& entity);
 /// Text for an address or a secret, with its variables of envsubst and of the env vault marked.
 std::string kong_text_with_variables(const Value& value, std::string_view otherwise = {});
+/// Throws Broken for one that Kong does not know, since leaving its route or plugin out could open something.
+std::vector<std::string> kong_protocols_in(const Value& list);
 /// If a variable decides, it counts as enabled, with a note of this level.
 bool is_enabled_in_kong(const Value& entity, Notes& notes, Level level);
 void report_unread_of_kong(const Value& entity, std::string_view title, Notes& notes,

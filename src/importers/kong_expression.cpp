@@ -150,8 +150,8 @@ bool add_comparison(KongMatch& match, const Comparison& comparison, Origin at, M
     const std::optional<std::string> regex = regex_of(comparison);
     if (!regex || match.conditions.get(key).get(name)) return false;
     match.conditions.set(key, name,
-                         operation == "=="
-                             ? Yaml::any_text(model.hide_if_credential(name, value, at))
+                         comparison.operation == "=="
+                             ? Yaml::any_text(model.hide_if_credential(name, comparison.value, at))
                              : Yaml::map({{"regex", model.hide_regex_if_credential(name, *regex, at)}}));
     return true;
   };

@@ -1,10 +1,8 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/ranges.h>
-
 #include "address.hpp"
-#include "kong_plugins.hpp"
+#include "openapi_parts.hpp"
 #include "patterns.hpp"
 #include "sources.hpp"
 #include "tidegate/config/reader.hpp"
@@ -109,26 +107,6 @@ std::string name_of(std::string_view method, std::string_view path) {
   return name.substr(0, name.find_last_not_of('-') + 1);
 }
 
-/// The filter that would check a security scheme, or an empty value.
-Yaml filter_for(const Value& scheme) {
-  const std::string type = scheme["type"].text();
-  const std::string http_scheme = lowercase(scheme["scheme"].text());
-  const std::string place = scheme["in"].text();
-  if (type == "apiKey" && (place == "header" || place == "query"))
-    return Yaml::map({{"api_key", Yaml::map({{place, scheme["name"].text()}, {"forward", true}})}});
-  if (type == "basic" || (type == "http" && http_scheme == "basic"))
-    return Yaml::map({{"basic_auth", Yaml::map({{"forward", true}})}});
-  if (type == "mutualTLS") return "client_cert";
-  const std::string metadata = scheme["openIdConnectUrl"].text();
-  if (type == "openIdConnect")
-    return Yaml::map({{"jwt", Yaml::map({{"discover", metadata.substr(0, metadata.find("/.well-known/"))},
-                                         {"audience", Variable{"AUDIENCE"}.marked()}})}});
-  if (type == "oauth2" || (type == "http" && http_scheme == "bearer"))
-    return Yaml::map({{"jwt", Yaml::map({{"discover", Variable{"ISSUER_URL"}.marked()},
-                                         {"audience", Variable{"AUDIENCE"}.marked()}})}});
-  return {};
-}
-
 bool is_backend_url(const std::string& text) {
   try {
     return !contains(text, "@") && !contains(http::Url::parse(text).target, "?");
@@ -153,35 +131,8 @@ class OpenApiReader {
   }
 
  private:
-  /// Follows $ref within the file. Throws Unsupported for any other.
-  const Value& resolved(const Value& value) const {
-    constexpr int max_hops = 32;
-    const Value* target = &value;
-    for (int hops = 0; const Value& reference = (*target)["$ref"]; ++hops) {
-      const std::string text = reference.text();
-      if (!text.starts_with("#/"))
-        throw Unsupported(reference.at,
-                          fmt::format("{}, which is in another file; bundle them into one", text));
-      Arena arena;
-      target = &root_;
-      for (std::string_view pointer = http::percent_decode(std::string_view(text).substr(2), arena);
-           !pointer.empty();) {
-        std::string key(take_until(pointer, '/'));
-        for (std::size_t at = key.find('~'); at != std::string::npos; at = key.find('~', at + 1))
-          key.replace(at, 2, key[at + 1] == '1' ? "/" : "~");
-        const std::size_t index = parse_number<std::size_t>(key).value_or(SIZE_MAX);
-        target = target->kind == Value::Kind::list && index < target->children().size()
-                     ? target->children()[index].get()
-                     : &target->member(key);
-      }
-      if (!*target || hops == max_hops)
-        throw Broken(reference.at, text + (*target ? " leads back to itself" : " is not in the file"));
-    }
-    return *target;
-  }
-
   void add_path(const Value& entry) {
-    const Layers item{{&entry, &resolved(entry)}};
+    const Layers item{{&entry, &resolve_reference(entry, root_)}};
     const std::string path = entry.name.substr(0, entry.name.find_first_of("?#"));
     if (!path.starts_with('/')) throw Broken(entry.at, "a path must start with a slash");
     for (const Value* map : item.maps) {
@@ -198,7 +149,7 @@ class OpenApiReader {
       route.description = as_plain_text(
           trim(operation["summary"].kind == Value::Kind::scalar ? operation["summary"].text() : ""));
       std::ranges::replace_if(route.description, is_control, ' ');
-      const Server server = server_of(Layers{{&operation, &entry, &resolved(entry), &root_}});
+      const Server server = server_of(Layers{{&operation, &entry, &resolve_reference(entry, root_), &root_}});
       route.match = match_of(server.base_path + path);
       route.match.set("methods", std::vector{uppercase(method)});
       route.rank = rank_of(server.base_path + path);
@@ -206,8 +157,8 @@ class OpenApiReader {
       route.rank.insert(route.rank.end(),
                         {-std::ssize(route.match.get("query").entries()), std::ssize(model_.routes)});
       send_to(route, server);
-      offer_security(route, operation["security"] ? operation["security"] : root_["security"]);
-      note_extensions(route, operation, entry);
+      offer_security(route, operation, root_);
+      note_gateway_extensions(route, {&operation, &entry, &root_});
       model_.routes.push_back(std::move(route));
     }
   }
@@ -250,69 +201,6 @@ class OpenApiReader {
     route.action.set("upstream",
                      model_.add_upstream({address.scheme.empty() ? "backend" : address.name(), server.at,
                                           Yaml::map({{"endpoints", std::vector{address.endpoint()}}})}));
-  }
-
-  /// A request must meet one of the requirements, and so each scheme that it names.
-  void offer_security(Route& route, const Value& requirements) const {
-    const Value& schemes = root_[is_swagger_ ? "securityDefinitions" : "components.securitySchemes"];
-    std::vector<Yaml> alternatives;
-    std::vector<std::string> names;
-    bool is_optional = false;
-    bool is_expressible = true;
-    for (const Value* requirement :
-         requirements.kind == Value::Kind::list ? requirements.items() : std::vector<const Value*>()) {
-      Yaml filters;
-      Notes elsewhere;
-      for (const Value* scheme : requirement->members()) {
-        names.push_back(scheme->name);
-        elsewhere.attempt(Level::note, [&] {
-          const Value& definition = resolved(schemes.member(scheme->name));
-          filters.add(filter_for(definition));
-          if (definition["x-amazon-apigateway-authtype"] || definition["x-amazon-apigateway-authorizer"] ||
-              definition["x-google-issuer"])
-            route.notes.close(definition.at,
-                              fmt::format("another gateway checks {}, and not the backend", scheme->name));
-        });
-      }
-      is_optional |= requirement->children().empty();
-      is_expressible &= filters.entries().size() == requirement->children().size();
-      if (filters && std::ranges::count(alternatives, filters) == 0) alternatives.push_back(filters);
-    }
-    if (names.empty()) return;
-    route.reason_for_offer = fmt::format("The backend checks {}.", fmt::join(names, ", "));
-    Yaml members;
-    for (const Yaml& filters : alternatives) members.add(filters.entries().front().second);
-    const bool is_choice = is_optional || alternatives.size() > 1;
-    if (!is_expressible || (is_choice && std::ranges::any_of(alternatives, [](const Yaml& filters) {
-                              return filters.entries().size() > 1;
-                            })))
-      return;
-    route.reason_for_offer += " To check that here too:";
-    if (is_choice)
-      route.offer.add(Yaml::map(
-          {{"any_of", is_optional ? Yaml::map({{"filters", members}, {"optional", true}}) : members}}));
-    if (!is_choice) route.offer = alternatives.front();
-  }
-
-  /// For a file that is the config of another gateway, and not only a backend's description.
-  void note_extensions(Route& route, const Value& operation, const Value& item) const {
-    for (const Value* holder : {&operation, &item, &root_}) {
-      for (const auto& key : holder->children()) {
-        const std::string_view name = key->name;
-        constexpr std::string_view kong = "x-kong-plugin-";
-        if (name.starts_with(kong) && is_kong_observer(name.substr(kong.size()))) {
-          route.notes.leave_out(key->at, key->name + " has no counterpart");
-        } else if (name.starts_with(kong)) {
-          route.notes.close(
-              key->at,
-              key->name + " may be an access rule; import what deck file openapi2kong makes of this file");
-        } else if (name == "x-amazon-apigateway-integration" || name == "x-amazon-apigateway-policy" ||
-                   name == "x-google-backend") {
-          route.notes.close(key->at,
-                            key->name + " shows that another gateway serves it, and checks its security");
-        }
-      }
-    }
   }
 
   void note_once(Origin at, const std::string& text) {

@@ -17,9 +17,8 @@ void PathEdits::strip_segments(std::int64_t count) {
 }
 
 void PathEdits::prepend(const std::string& prefix) {
-  const std::string own =
-      (prefix.starts_with('/') ? "" : "/") + std::string(http::without_final_slash(prefix));
-  if (prefix.empty() || prefix == "/") return;
+  const std::string own(http::without_final_slash(http::with_first_slash(prefix)));
+  if (own.empty()) return;
   // A path that was stripped to nothing is "/", and keeps that slash.
   if (is_by_prefix() && (!stem_->empty() || matched_ == "")) {
     stem_->insert(0, own);
@@ -35,7 +34,7 @@ void PathEdits::replace(const std::string& regex, const std::string& with) {
 void PathEdits::set(const std::string& path) {
   stem_.reset();
   replacements_.clear();
-  path_ = path.starts_with('/') ? path : "/" + path;
+  path_ = http::with_first_slash(path);
 }
 
 Yaml PathEdits::rewrite() const {

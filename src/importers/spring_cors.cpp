@@ -4,6 +4,7 @@
 
 #include "cors.hpp"
 #include "model.hpp"
+#include "tidegate/http/target.hpp"
 #include "tidegate/routing/path_pattern.hpp"
 
 namespace tidegate::importers {
@@ -34,7 +35,7 @@ void add_spring_cors(const Value& own, const Value& global_rules, const PathCond
   const std::string stem = path.prefix ? *path.prefix + "/" : fixed_start(path.regex);
 
   for (const Value* rule : global_rules.members()) {
-    const std::string pattern = (rule->name.starts_with('/') ? "" : "/") + rule->name;
+    const std::string pattern = http::with_first_slash(rule->name);
     const std::optional<std::string> prefix =
         PathCondition::of(pattern, PathCondition::Dialect::spring).prefix;
     if (prefix && routing::under_prefix(stem, *prefix)) {

@@ -17,12 +17,9 @@ using routing::Pattern;
 
 namespace {
 
-std::string rooted(std::string_view path) {
-  return (path.starts_with('/') ? "" : "/") + std::string(path);
-}
 /// With a slash at its start and none at its end. The root is empty.
-std::string as_prefix(std::string_view path) {
-  return std::string(http::without_final_slash(rooted(path)));
+std::string as_prefix(const std::string& path) {
+  return std::string(http::without_final_slash(http::with_first_slash(path)));
 }
 
 struct ZuulRoute {
@@ -104,7 +101,7 @@ class ZuulReader {
     TextMap<std::size_t> places;
     for (const Value* entry : zuul_["routes"].members()) {
       ZuulRoute route = route_of(*entry);
-      const auto [place, is_new] = places.try_emplace(rooted(route.pattern), routes.size());
+      const auto [place, is_new] = places.try_emplace(http::with_first_slash(route.pattern), routes.size());
       if (is_new) {
         routes.push_back(std::move(route));
         continue;
@@ -120,7 +117,7 @@ class ZuulReader {
   void add_ignored(const std::string& pattern, Origin at) {
     Route& route = model_.routes.emplace_back(Route{"ignored", at, {ignored_rank}});
     route.description = as_plain_text(pattern);
-    route.match.set("regex", regex_for_every_spelling(context_path_ + rooted(pattern)));
+    route.match.set("regex", regex_for_every_spelling(context_path_ + http::with_first_slash(pattern)));
     route.action.set("respond", "status", 404);
   }
 
@@ -139,7 +136,7 @@ class ZuulReader {
   /// Sets the route's rewrite, and gives what is taken off as Zuul announces it.
   std::string strip(Route& route, const ZuulRoute& zuul_route, const PathCondition& path,
                     const std::string& base) const {
-    const std::string pattern = rooted(zuul_route.pattern);
+    const std::string pattern = http::with_first_slash(zuul_route.pattern);
     const std::size_t star = pattern.find('*');
     const bool strips_own =
         (*zuul_route.settings)["strip-prefix"].flag(true) && star != std::string::npos && star > 1;
@@ -218,8 +215,8 @@ class ZuulReader {
   }
 
   void add_route(const ZuulRoute& zuul_route) {
-    const PathCondition path =
-        PathCondition::of(context_path_ + prefix_ + rooted(zuul_route.pattern), PathCondition::Dialect::ant);
+    const PathCondition path = PathCondition::of(
+        context_path_ + prefix_ + http::with_first_slash(zuul_route.pattern), PathCondition::Dialect::ant);
     Route route{
         zuul_route.id, zuul_route.at, {zuul_route.pattern == "/**" ? 2 : 0, std::ssize(model_.routes)}};
     route.match = path.match;

@@ -22,10 +22,6 @@ std::string checked_new_host(std::string_view text) {
   return text == Rewrite::endpoint_host ? std::string(text) : checked_authority(text);
 }
 
-std::string rooted(std::string path) {
-  return path.starts_with('/') ? std::move(path) : "/" + path;
-}
-
 /// Joins them by one slash. The result ends in one if the path does; for the root, if the prefix does.
 std::string with_start_replaced(std::string_view path, std::size_t length, std::string_view prefix) {
   if (path == "/" && !prefix.empty()) return std::string(prefix);
@@ -95,7 +91,7 @@ std::optional<std::string_view> PathChange::apply(const Match& match, const http
     if (!next) return std::nullopt;
     made = std::move(*next);
   }
-  made = rooted(std::move(made));
+  made = http::with_first_slash(std::move(made));
   if (!replacements.empty())
     made.erase(std::unique(made.begin(), made.end(),
                            [](char one, char other) { return one == '/' && other == '/'; }),
@@ -112,16 +108,19 @@ std::string PathChange::base_path(const Match& match, const http::Exchange& exch
   const std::string_view old = exchange.info.path;
   if (strip) {
     const auto start = strip->groups_in(old, Pattern::Extent::start);
-    return start.empty() ? std::string(old) : rooted(with_start_replaced(old, start.front().size(), prefix));
+    return start.empty() ? std::string(old)
+                         : http::with_first_slash(with_start_replaced(old, start.front().size(), prefix));
   }
   if (!prefix.empty()) {
     const std::string_view matched = match.best_fit(old).text;
-    if (!match.starts.empty()) return rooted(with_start_replaced(old, matched.size(), prefix));
-    return rooted(std::string(http::without_final_slash(prefix)).append(after_prefix(old, matched)));
+    if (!match.starts.empty())
+      return http::with_first_slash(with_start_replaced(old, matched.size(), prefix));
+    return http::with_first_slash(
+        std::string(http::without_final_slash(prefix)).append(after_prefix(old, matched)));
   }
   const auto groups = pattern ? pattern->groups_in(old) : std::vector<std::string_view>();
   if (path.empty() || (pattern && groups.empty())) return std::string(old);
-  return rooted(expand_names(path, [&](std::string_view name) {
+  return http::with_first_slash(expand_names(path, [&](std::string_view name) {
     if (const std::size_t index = pattern ? pattern->group_index(name) : 0) return groups[index];
     return std::ranges::find(exchange.params, name, &http::Pairs::value_type::first)->second;
   }));

@@ -84,6 +84,8 @@ TEST(Import, SaysOnWhichLineAFileIsBroken) {
             "in.yaml:8: services[0].routes[0].strip_path takes true or false");
   EXPECT_THAT(import_error(kong + "plugins: [{name: key-auth, route: gone}]\n"),
               StartsWith("in.yaml:8: there is no route gone"));
+  EXPECT_THAT(import_error(kong + "    protocols: [HTTP, htps]\n"),
+              StartsWith("in.yaml:8: there is no protocol \"htps\""));
   EXPECT_THAT(import_error("zuul.prefix=/api\n"), HasSubstr("must end in .properties"));
   EXPECT_THAT(import_error("a=b\nzuul.prefix=\\u12\n", "in.properties"),
               StartsWith("in.properties:2: \\u takes four"));

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "tidegate/http/message.hpp"
 
@@ -22,6 +23,10 @@ std::optional<Path> normalize_path(std::string_view path, Arena& arena);
 inline std::string_view without_final_slash(std::string_view text) {
   if (text.ends_with('/')) text.remove_suffix(1);
   return text;
+}
+
+inline std::string with_first_slash(std::string path) {
+  return path.starts_with('/') ? std::move(path) : "/" + path;
 }
 
 /// The host without its port and final dot, in lower case.
