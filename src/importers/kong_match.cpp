@@ -29,9 +29,9 @@ std::string host_regex(const std::vector<std::string>& hosts) {
     const std::string port(host.substr(colon));
     std::string regex;
     for (const char c : host.substr(0, colon)) regex += c == '*' ? "[^:]+" : Pattern::quote({&c, 1});
-    alternatives.push_back(regex + (port.empty()                      ? "(:[0-9]+)?"
-                                    : port == ":80" || port == ":443" ? "(" + port + ")?"
-                                                                      : port));
+    const bool is_default_port = port == ":80" || port == ":443";
+    regex += port.empty() ? "(:[0-9]+)?" : is_default_port ? fmt::format("({})?", port) : port;
+    alternatives.push_back(std::move(regex));
   }
   return fmt::format("(?i){}", fmt::join(alternatives, "|"));
 }

@@ -62,7 +62,7 @@ std::string take_unescaped(std::string_view& rest, std::string_view ends, Origin
       const std::string_view digits = rest.substr(2, 4);
       if (std::from_chars(digits.begin(), digits.end(), unit, 16).ptr - digits.begin() != 4)
         throw Broken(at, "\\u takes four hexadecimal digits");
-      units += unit;
+      units += static_cast<char16_t>(unit);
     }
     text += boost::locale::conv::utf_to_utf<char>(units);
     if (!units.empty()) continue;

@@ -68,7 +68,11 @@ void add_hosts(Yaml& conditions, const SpringCall& predicate) {
     std::string regex;
     for (const std::string_view label : labels)
       regex += label == "**" ? R"((?:[^.]+\.)*)" : regex_of_segment(label, '.', nullptr) + R"(\.)";
-    regex = labels.back() == "**" ? regex + "[^.]+" : regex.substr(0, regex.size() - 2);
+    if (labels.back() == "**") {
+      regex += "[^.]+";
+    } else {
+      regex.resize(regex.size() - 2);
+    }
     const bool has_port = split_outside_braces(pattern, ':').size() > 1;
     regexes.push_back(regex + (has_port ? "" : "(:[0-9]+)?"));
 

@@ -1,3 +1,5 @@
+#include <boost/json.hpp>
+
 #include "cache/cache_fixture.hpp"
 
 namespace tidegate::test {

@@ -94,7 +94,7 @@ KongRank rank_of(const KongRoute& route, const KongPath& path) {
 
 /// v0 joins with one slash, and v1 adds none.
 std::string sent_path(const KongRoute& route, bool is_v1, const std::string& path, const std::string& rest) {
-  const std::string base = route.service_path.empty() ? "/" : route.service_path;
+  std::string base = route.service_path.empty() ? "/" : route.service_path;
   const std::string kept = route.strips ? rest : path.substr(1);
   if (is_v1) return with_single_slashes(base + kept);
   if (!kept.empty()) return with_single_slashes(base + "/" + kept);

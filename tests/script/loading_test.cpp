@@ -1,5 +1,7 @@
 #include <fstream>
 
+#include <boost/json.hpp>
+
 #include "script/script_fixture.hpp"
 #include "support/config_folder.hpp"
 #include "tidegate/net/worker.hpp"

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include <boost/json.hpp>
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
