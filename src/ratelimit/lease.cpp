@@ -43,13 +43,14 @@ void Lease::refund(const Rule& rule, std::int64_t cost, Micros charged_at) {
   }
 }
 
-Lease::Report Lease::report(const Rule& rule, Micros now, Micros interval) {
+Lease::Report Lease::report(const Rule& rule, Micros now, Micros interval, std::int64_t gateways) {
   advance(rule, now);
   // A flood that began late in the interval will fill the next one. A lone request says nothing of that.
   const Micros span = std::clamp(now - first_asked_, interval / 8, interval);
   const double beyond_first =
       static_cast<double>(unreported_.demand - 1) * static_cast<double>(interval) / static_cast<double>(span);
   if (unreported_.demand > 0) unreported_.demand = 1 + std::llround(beyond_first);
+  unreported_.gateways = gateways;
   return std::exchange(unreported_, {});
 }
 

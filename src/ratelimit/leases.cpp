@@ -54,7 +54,8 @@ void Leases::settle(Hash128 key, std::function<void()> done) {
   table_.visit(key, [&](Lease& lease, const Rule& rule) {
     if (!std::exchange(lease.queued, false)) return;
     settlement = &unanswered_[{key.high, key.low}];
-    *settlement = {rule, lease.report(rule, keys_.now(), to_micros(keys_.client().sync_interval)),
+    const Micros interval = to_micros(keys_.client().sync_interval);
+    *settlement = {rule, lease.report(rule, keys_.now(), interval, keys_.client().gateways()),
                    scripts::needs_receipts(rule) ? scripts::next_epoch() : 0};
   });
   if (settlement == nullptr) return done();

@@ -67,7 +67,8 @@ std::string settle(std::string_view clock) {
 }
 
 Numbers settle_arguments(const Rule& rule, const Lease::Report& report, const Call& call, Micros term) {
-  return arguments(rule, call, report.spent.used, {report.spent.part, report.spent.at, report.demand, term});
+  return arguments(rule, call, report.spent.used,
+                   {report.spent.part, report.spent.at, report.demand, term, report.gateways});
 }
 
 Lease::Grant grant_of(const Numbers& reply) {

@@ -1,3 +1,7 @@
+#include <random>
+
+#include <gmock/gmock.h>
+
 #include "ratelimit/arrivals.hpp"
 #include "ratelimit/script_runner.hpp"
 #include "tidegate/ratelimit/local_store.hpp"
@@ -70,14 +74,21 @@ TEST_P(LimitScript, DropsTheReceiptsOfGatewaysThatHaveLongGone) {
 /// Three gateways that settle one key in turn, on the test's clock.
 class LeasedKey : public LimitScript {
  protected:
-  /// `offered(gateway, millisecond)` requests come each millisecond for six seconds.
-  std::pair<int, int> admitted_here_and_by_one_gateway(const std::function<int(std::size_t, int)>& offered) {
+  using Offered = std::function<int(std::size_t gateway, int millisecond)>;
+
+  /// At 1,000 a second, for six seconds.
+  std::pair<int, int> admitted_here_and_by_one_gateway(const Offered& offered) {
+    return admitted_here_and_by_one_gateway(offered, {GetParam(), second, 1000, 1000}, 6000);
+  }
+
+  std::pair<int, int> admitted_here_and_by_one_gateway(const Offered& offered, const ratelimit::Rule& rule,
+                                                       int milliseconds) {
     const std::string sha = load(scripts::settle(test_clock));
-    const ratelimit::Rule rule{GetParam(), second, 1000, 1000};
+    redis.command({"DEL", "key"});
     std::array<ratelimit::Lease, 3> leases;
     ratelimit::Usage exact;
     std::pair<int, int> admitted;
-    for (int tick = 0; tick < 6000; ++tick) {
+    for (int tick = 0; tick < milliseconds; ++tick) {
       const Micros now = some_day + tick * Micros{1000};
       for (std::size_t gateway = 0; gateway < leases.size(); ++gateway) {
         ratelimit::Lease& lease = leases[gateway];
@@ -87,13 +98,15 @@ class LeasedKey : public LimitScript {
         }
         if (tick % 100 != 17 + 31 * static_cast<int>(gateway) || !std::exchange(lease.queued, false))
           continue;
-        const auto arguments = scripts::settle_arguments(rule, lease.report(rule, now, 100'000),
+        const auto arguments = scripts::settle_arguments(rule, lease.report(rule, now, 100'000, 3),
                                                          {now, static_cast<std::int64_t>(gateway)}, 300'000);
         lease.settle(rule, scripts::grant_of(run(sha, "key", arguments, now)), now);
       }
     }
     return admitted;
   }
+
+  static ratelimit::Rule ten_a_minute() { return {GetParam(), 60 * second, 10, 10}; }
 };
 INSTANTIATE_TEST_SUITE_P(Each, LeasedKey,
                          testing::Values(Algorithm::token_bucket, Algorithm::fixed_window,
@@ -117,6 +130,26 @@ TEST_P(LeasedKey, FollowsLoadThatMoves) {
   });
   EXPECT_EQ(exact, 4800);
   EXPECT_GT(leased, exact * 0.99);
+}
+
+TEST_P(LeasedKey, GivesAQuietGatewayNoMoreThanAnEqualShare) {
+  // Each reports one request, and is flooded before it or the others report again.
+  const auto [leased, exact] = admitted_here_and_by_one_gateway(
+      [](std::size_t gateway, int tick) {
+        const int since_report = tick - 17 - 31 * static_cast<int>(gateway);
+        return since_report == 0 ? 1 : since_report > 0 ? 10 : 0;
+      },
+      ten_a_minute(), 1000);
+  EXPECT_EQ(exact, 10);
+  EXPECT_THAT(leased, testing::AllOf(testing::Ge(10), testing::Le(18)));
+}
+
+TEST_P(LeasedKey, AdmitsAtMostTwiceTheLimitWhateverTheBursts) {
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    std::mt19937 random(seed);
+    const auto bursts = [&](std::size_t, int) { return random() % 60 != 0 ? 0 : random() % 3 != 0 ? 1 : 10; };
+    ASSERT_LE(admitted_here_and_by_one_gateway(bursts, ten_a_minute(), 1000).first, 20) << "seed " << seed;
+  }
 }
 
 }  // namespace

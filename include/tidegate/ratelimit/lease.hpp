@@ -16,6 +16,7 @@ class Lease {
     Usage spent;
     /// What is asked for in one interval, refusals included.
     std::int64_t demand = 0;
+    std::int64_t gateways = 1;
   };
   /// Its reply.
   struct Grant {
@@ -33,7 +34,7 @@ class Lease {
   Decision take(const Rule& rule, std::int64_t cost, Micros now, std::int64_t gateways);
   void refund(const Rule& rule, std::int64_t cost, Micros charged_at);
 
-  Report report(const Rule& rule, Micros now, Micros interval);
+  Report report(const Rule& rule, Micros now, Micros interval, std::int64_t gateways);
   void settle(const Rule& rule, const Grant& grant, Micros now);
 
   void advance(const Rule& rule, Micros now);

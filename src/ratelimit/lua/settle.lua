@@ -1,8 +1,11 @@
 -- Books what one gateway has spent, and gives {used, part, at, share, amount, expires}: see ratelimit::Lease.
 -- Each gateway with a lease has a field in the key's hash: "demand share amount time".
 local spent_before, spent_at, demand, term = argument(), math.min(argument(), now), argument(), argument()
+local gateways = argument()
 local own_field = 'g' .. gateway
 local whole_share = 1000000
+-- Of a lease, only this many times its demand is kept from the other gateways.
+local held_per_demand = 1.5
 
 -- Overshoot is a debt that later requests pay, but a lowered limit must not lock a client out for ages.
 if bucket then used = math.min(used, 2 * capacity + math.ceil(limit * term / per)) end
@@ -28,7 +31,7 @@ for i = 1, #fields, 2 do
       if fixed and tonumber(time_of) < at then amount, freed = 0, limit end
       amount = tonumber(amount)
       local leased = math.max(amount, 0) + math.max(freed + math.min(amount, 0), 0) * share / whole_share
-      held = held + math.min(leased, math.floor(their_demand * 1.5))
+      held = held + math.min(leased, math.floor(their_demand * held_per_demand))
       all_demand, active = all_demand + their_demand, active + 1
     end
   end
@@ -37,6 +40,8 @@ end
 -- A fifth is split evenly, so that a quiet gateway beside a busy one can still take a few in a row.
 local share = 0.8 * demand / math.max(all_demand, 1) + 0.2 / active
 local room = capacity - level()
+-- So a quiet gateway gets no more than it would take with no lease.
+if room > 0 then share = math.min(share, math.max(demand * held_per_demand, capacity / gateways) / room) end
 local amount = math.min(math.floor(room - held), math.ceil(room * share))
 share = math.floor(share * whole_share + 0.5)
 
