@@ -1,5 +1,7 @@
 #include "tidegate/auth/password_checker.hpp"
 
+#include <optional>
+
 #include <crypt.h>
 #include <fmt/format.h>
 #include <sys/resource.h>
@@ -16,20 +18,23 @@ constexpr std::size_t max_queued = 128;
 // The workers come first when the CPUs are busy.
 constexpr int niceness = 10;
 
+std::optional<std::string> crypt_of(const std::string& password, const std::string& setting) {
+  const auto scratch = std::make_unique<crypt_data>();
+  const char* made = crypt_rn(password.c_str(), setting.c_str(), scratch.get(), sizeof *scratch);
+  return made != nullptr ? std::optional<std::string>(made) : std::nullopt;
+}
+
 }  // namespace
 
 bool hashes_to(const std::string& hash, const std::string& password) {
-  const auto scratch = std::make_unique<crypt_data>();
-  const char* made = crypt_rn(password.c_str(), hash.c_str(), scratch.get(), sizeof *scratch);
-  return made != nullptr && same_secret(made, hash);
+  const std::optional<std::string> made = crypt_of(password, hash);
+  return made && same_secret(*made, hash);
 }
 
 std::string hash_password(const std::string& password, std::string_view owner) {
   // SHA-512 crypt, since bcrypt would ignore all but 72 bytes.
   const std::string setting = fmt::format("$6${:016x}", Digest::of({owner}).words[0]);
-  const auto scratch = std::make_unique<crypt_data>();
-  const char* made = crypt_rn(password.c_str(), setting.c_str(), scratch.get(), sizeof *scratch);
-  return made != nullptr && password.find('\0') == std::string::npos ? made : "";
+  return password.find('\0') == std::string::npos ? crypt_of(password, setting).value_or("") : "";
 }
 
 struct PasswordChecker::MatchCache {

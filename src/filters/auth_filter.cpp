@@ -78,10 +78,12 @@ void describe_caller(const http::Exchange& exchange, Simulation& simulation) {
 }
 
 bool is_narrower(const std::vector<std::string>& list, const std::vector<std::string>& other) {
-  const TextSet allowed(other.begin(), other.end());
-  return other.empty() || (!list.empty() && std::ranges::all_of(list, [&](const std::string& each) {
-           return allowed.contains(each);
-         }));
+  return other.empty() || (!list.empty() && includes_all(other, list));
+}
+
+bool includes_all(const std::vector<std::string>& list, const std::vector<std::string>& other) {
+  const TextSet entries(list.begin(), list.end());
+  return std::ranges::all_of(other, [&](const std::string& each) { return entries.contains(each); });
 }
 
 }  // namespace tidegate::filters

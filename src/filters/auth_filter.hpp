@@ -91,5 +91,7 @@ void describe_caller(const http::Exchange& exchange, Simulation& simulation);
 
 /// For lists in which an empty one allows all: whether the first allows nothing that the second does not.
 bool is_narrower(const std::vector<std::string>& list, const std::vector<std::string>& other);
+/// Whether the first has every entry of the second.
+bool includes_all(const std::vector<std::string>& list, const std::vector<std::string>& other);
 
 }  // namespace tidegate::filters

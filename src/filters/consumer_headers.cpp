@@ -1,4 +1,3 @@
-
 #include "tidegate/auth/consumers.hpp"
 #include "tidegate/filters/context.hpp"
 #include "tidegate/filters/make.hpp"

@@ -42,12 +42,8 @@ class Require final : public Filter {
         return own.first == claim.first && is_narrower(own.second, claim.second);
       });
     };
-    const auto excludes_all = [](const std::vector<std::string>& ours,
-                                 const std::vector<std::string>& others) {
-      return others.empty() || (!ours.empty() && is_narrower(others, ours));
-    };
-    return excludes_all(not_groups_, theirs.not_groups_) &&
-           excludes_all(not_consumers_, theirs.not_consumers_) && is_narrower(plans_, theirs.plans_) &&
+    return includes_all(not_groups_, theirs.not_groups_) &&
+           includes_all(not_consumers_, theirs.not_consumers_) && is_narrower(plans_, theirs.plans_) &&
            is_narrower(groups_, theirs.groups_) && is_narrower(consumers_, theirs.consumers_) &&
            std::ranges::all_of(theirs.claims_, is_demanded);
   }

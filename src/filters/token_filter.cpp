@@ -60,8 +60,7 @@ CallerOrigins TokenFilter::origins() const {
 bool TokenFilter::is_as_strict_as(const Filter& other) const {
   const auto& theirs = dynamic_cast<const TokenFilter&>(other);
   return is_narrower(issuers_, theirs.issuers_) && is_narrower(audiences_, theirs.audiences_) &&
-         (theirs.needed_claims_.empty() ||
-          (!needed_claims_.empty() && is_narrower(theirs.needed_claims_, needed_claims_))) &&
+         includes_all(needed_claims_, theirs.needed_claims_) &&
          max_lifetime_.value_or(Duration::max()) <= theirs.max_lifetime_.value_or(Duration::max()) &&
          std::ranges::all_of(theirs.required_, [&](const auto& claim) {
            return std::ranges::find(required_, claim) != required_.end();

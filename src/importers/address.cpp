@@ -64,4 +64,11 @@ std::string Address::name() const {
   return name;
 }
 
+Definition upstream_at(const Address& address, Origin at) {
+  Notes notes;
+  if (address.scheme.empty())
+    notes.note(at, "the variable must hold a URL with no path, such as http://10.0.0.5:8080");
+  return {address.name(), at, Yaml::map({{"endpoints", std::vector{address.endpoint()}}}), notes};
+}
+
 }  // namespace tidegate::importers

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "problems.hpp"
+#include "model.hpp"
 
 namespace tidegate::importers {
 
@@ -27,5 +27,8 @@ struct Address {
   std::string authority;
   std::string path = {};
 };
+
+/// The upstream of a Spring or Zuul route that names a URL.
+Definition upstream_at(const Address& address, Origin at);
 
 }  // namespace tidegate::importers

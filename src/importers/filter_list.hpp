@@ -42,6 +42,11 @@ class FilterList {
   bool is_global = false;
 };
 
+/// The options of an any_of filter with this list of members.
+inline Yaml any_of_options(const Yaml& members, bool is_optional) {
+  return is_optional ? Yaml::map({{"filters", members}, {"optional", true}}) : members;
+}
+
 /// Whether a header filter takes the name.
 bool is_editable_header(std::string_view name);
 /// Throws Unsupported if a config would take a part of the text for a placeholder.

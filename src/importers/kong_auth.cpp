@@ -58,7 +58,7 @@ void add_alternatives(FilterList& filters, Alternatives alternatives, bool is_op
   }
   Yaml members;
   for (const Filter& filter : alternatives) members.add(filter.entry());
-  filters.add("any_of", is_optional ? Yaml::map({{"filters", members}, {"optional", true}}) : members);
+  filters.add("any_of", any_of_options(members, is_optional));
 }
 
 /// Kong's way to keep one consumer out, and to ask for any of several credentials.

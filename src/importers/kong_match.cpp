@@ -16,10 +16,6 @@ using routing::Pattern;
 
 namespace {
 
-bool ends_anchored(std::string_view regex) {
-  return regex.ends_with('$') && !regex.ends_with("\\$");
-}
-
 /// `hosts` takes neither a port nor a wildcard at the end.
 std::string host_regex(const std::vector<std::string>& hosts) {
   std::vector<std::string> alternatives;

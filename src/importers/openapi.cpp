@@ -132,7 +132,8 @@ class OpenApiReader {
 
  private:
   void add_path(const Value& entry) {
-    const Layers item{{&entry, &resolve_reference(entry, root_)}};
+    const Value& target = resolve_reference(entry, root_);
+    const Layers item{{&entry, &target}};
     const std::string path = entry.name.substr(0, entry.name.find_first_of("?#"));
     if (!path.starts_with('/')) throw Broken(entry.at, "a path must start with a slash");
     for (const Value* map : item.maps) {
@@ -149,7 +150,7 @@ class OpenApiReader {
       route.description = as_plain_text(
           trim(operation["summary"].kind == Value::Kind::scalar ? operation["summary"].text() : ""));
       std::ranges::replace_if(route.description, is_control, ' ');
-      const Server server = server_of(Layers{{&operation, &entry, &resolve_reference(entry, root_), &root_}});
+      const Server server = server_of(Layers{{&operation, &entry, &target, &root_}});
       route.match = match_of(server.base_path + path);
       route.match.set("methods", std::vector{uppercase(method)});
       route.rank = rank_of(server.base_path + path);

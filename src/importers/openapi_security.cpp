@@ -69,9 +69,7 @@ void offer_security(Route& route, const Value& operation, const Value& root) {
                           })))
     return;
   route.reason_for_offer += " To check that here too:";
-  if (is_choice)
-    route.offer.add(Yaml::map(
-        {{"any_of", is_optional ? Yaml::map({{"filters", members}, {"optional", true}}) : members}}));
+  if (is_choice) route.offer.add(Yaml::map({{"any_of", any_of_options(members, is_optional)}}));
   if (!is_choice) route.offer = alternatives.front();
 }
 

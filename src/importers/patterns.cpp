@@ -36,7 +36,7 @@ std::size_t end_of_braces(std::string_view text) {
 /// Java tries a variable's regex on one segment, so it must not take a separator here. Its anchors go too.
 std::string confined(std::string_view regex, char separator) {
   if (regex.starts_with('^')) regex.remove_prefix(1);
-  if (regex.ends_with('$') && !regex.ends_with("\\$")) regex.remove_suffix(1);
+  if (ends_anchored(regex)) regex.remove_suffix(1);
   std::string out;
   for (bool in_class = false; !regex.empty();) {
     const std::string_view atom =

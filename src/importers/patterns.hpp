@@ -51,9 +51,8 @@ std::vector<std::string_view> outer_alternatives(std::string_view regex);
 inline bool has_outer_alternatives(std::string_view regex) {
   return outer_alternatives(regex).size() > 1;
 }
-/// Whether a regex matches only its own text.
-inline bool is_literal(std::string_view regex) {
-  return regex.find_first_of(R"(\.+*?()[]{}|^$)") == std::string_view::npos;
+inline bool ends_anchored(std::string_view regex) {
+  return regex.ends_with('$') && !regex.ends_with("\\$");
 }
 
 }  // namespace tidegate::importers

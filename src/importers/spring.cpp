@@ -112,11 +112,10 @@ class SpringReader {
         is_balanced
             ? gateway_.boot.upstream_of(at_fallbacks(address.host(), uri.at),
                                         address.scheme == "lb:https" || address.scheme == "lb:wss", uri.at)
-            : Definition{address.name(), uri.at, Yaml::map({{"endpoints", std::vector{address.endpoint()}}})};
+            : upstream_at(address, uri.at);
     if (address.is_secure() && settings_["httpclient.ssl.use-insecure-trust-manager"].flag())
       upstream.settings.set("tls", "verify", false);
-    if (address.scheme.empty())
-      upstream.notes.note(uri.at, "the variable must hold a URL with no path, such as http://10.0.0.5:8080");
+
     route.action.set("upstream", model_.add_upstream(std::move(upstream)));
     const Value& metadata = definition["metadata"];
     const Yaml limit = effects.call_settings.get("timeouts");

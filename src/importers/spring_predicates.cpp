@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "spring_route.hpp"
+#include "tidegate/routing/pattern.hpp"
 #include "variables.hpp"
 
 namespace tidegate::importers {
@@ -98,7 +99,9 @@ void add_value(Yaml& conditions, const std::string& kind, std::string_view name_
     throw Unsupported(predicate.at, "a predicate that is a bean needs Java");
   const std::string regex = wanted.text();
   if (regex.empty()) return set_named(conditions, kind, name, Yaml::map({{"present", true}}), predicate);
-  if (is_literal(spell_variables(regex, [](const Variable& each) { return each.fallback.value_or(""); })))
+  const std::string usual =
+      spell_variables(regex, [](const Variable& each) { return each.fallback.value_or(""); });
+  if (routing::Pattern::quote(usual) == usual)
     return set_named(conditions, kind, name, model.hide_if_credential(name, regex, wanted.at), predicate);
   set_named(conditions, kind, name,
             Yaml::map({{"regex", model.hide_regex_if_credential(name, wanted.fixed(), wanted.at)}}),

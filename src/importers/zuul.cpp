@@ -195,15 +195,12 @@ class ZuulReader {
                         (usual.starts_with("${") && settings["url"]);
     const Address address = is_url ? Address::parse(zuul_route.location, route.at) : Address();
     const std::string service = is_url ? "" : at_fallbacks(zuul_route.location, route.at);
-    Definition upstream = is_url ? Definition{address.name(), route.at,
-                                              Yaml::map({{"endpoints", std::vector{address.endpoint()}}})}
-                                 : boot_.upstream_of(service, false, route.at);
+    Definition upstream =
+        is_url ? upstream_at(address, route.at) : boot_.upstream_of(service, false, route.at);
     if (!is_url) use_ribbon();
     upstream.settings.merge(is_url ? simple_host_settings(boot_, address.is_secure())
                                    : ribbon_settings(boot_, service, route.notes));
-    if (is_url && address.scheme.empty())
-      upstream.notes.note(route.at,
-                          "the variable must hold a URL with no path, such as http://10.0.0.5:8080");
+
     const std::string announced = strip(route, zuul_route, path, at_fallbacks(address.path, route.at));
     route.action.set("upstream", model_.add_upstream(std::move(upstream)));
     if (!zuul_["add-host-header"].flag())
