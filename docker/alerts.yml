@@ -133,6 +133,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has had no answer from {{ $labels.source }} about {{ $labels.upstream }} for {{ $value | humanizeDuration }}"
 
+      - alert: TidegateKubernetesStale
+        expr: tidegate_kubernetes_synced == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot follow the cluster, so its routes may be out of date; its log says why"
+
       - alert: TidegateCertificateExpiring
         expr: tidegate_certificate_expiry_timestamp_seconds - time() < 14 * 86400
         labels: {severity: warning}

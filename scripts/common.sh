@@ -118,9 +118,9 @@ install_from_conda_forge() {
     fi
 }
 
-# Debian has no API server or Consul.
+# Debian has no API server, Helm or Consul.
 install_registry_servers() {
-    install_from_conda_forge build-servers kubernetes-server etcd consul
+    install_from_conda_forge build-servers kubernetes-server kubernetes-client kubernetes-helm etcd consul
 }
 
 # Debian lacks them, and its protobuf is too old for them. The tests import them into the system's Python.

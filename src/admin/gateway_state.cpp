@@ -12,6 +12,7 @@ GatewayState GatewayState::of(const gateway::Gateway& gateway) {
                      sinks.taps.open_count(),         sinks.taps.dropped_lines.total(),
                      gateway.span_exporter().report()};
   state.catalogs = gateway.catalogs();
+  state.cluster = gateway.cluster();
   for (const upstream::EndpointManager* manager : gateway.endpoint_managers()) {
     const std::string& upstream = manager->upstream()->name;
     if (auto report = manager->tracker().report()) state.sources.emplace(upstream, std::move(*report));

@@ -33,6 +33,7 @@ struct GatewayState {
   std::map<std::string, discovery::SourceReport> sources;
   /// By prefix.
   std::map<std::string, discovery::SourceReport> catalogs;
+  std::optional<gateway::Cluster::Report> cluster;
 };
 
 }  // namespace tidegate::admin

@@ -253,6 +253,17 @@ void expose_compression(Exposition& out, const compression::Stats& stats) {
   }
 }
 
+void expose_cluster(Exposition& out, const gateway::Cluster::Report& cluster) {
+  out.add({"tidegate_kubernetes_synced", "gauge", "1 while every watch of the cluster works."}, {},
+          cluster.is_synced ? 1 : 0);
+  out.add({"tidegate_kubernetes_leader", "gauge", "1 while this replica writes statuses."}, {},
+          cluster.is_leader ? 1 : 0);
+  out.add({"tidegate_kubernetes_objects", "gauge", "Objects of the cluster that are held."}, {},
+          cluster.objects);
+  out.add({"tidegate_kubernetes_faulty_objects", "gauge", "Objects that are not served as they are written."},
+          {}, cluster.faulty);
+}
+
 void expose_certificates(Exposition& out, const gateway::Options& options) {
   const auto expiries = gateway::Expiries::of(options);
   for (const auto& [file, time] : expiries.certificates)
@@ -286,9 +297,10 @@ std::string metrics_text(const GatewayState& gateway, metrics::Format format) {
   if (snapshot.compression) expose_compression(out, *snapshot.compression);
   if (snapshot.telemetry_settings.tracing) expose_tracing(out, gateway.spans);
   expose_certificates(out, snapshot.options);
+  if (gateway.cluster) expose_cluster(out, *gateway.cluster);
 
   out.add({"tidegate_config_files", "gauge", "The main file and those that it includes."}, {},
-          snapshot.options.files.size());
+          snapshot.options.own_files().size());
   constexpr Family reloads{"tidegate_config_reloads_total", "counter", "Reloads, by result."};
   out.add(reloads, {{"result", "success"}}, gateway.reloads.successes);
   out.add(reloads, {{"result", "failure"}}, gateway.reloads.failures);

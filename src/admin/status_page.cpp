@@ -118,6 +118,21 @@ void write_tracing(JsonWriter& json, const GatewayState& gateway) {
   });
 }
 
+void write_cluster(JsonWriter& json, const std::optional<gateway::Cluster::Report>& cluster) {
+  if (!cluster) return json.key("kubernetes").null();
+  json.key("kubernetes").object([&] {
+    json.member("synced", cluster->is_synced);
+    json.member("leader", cluster->is_leader);
+    json.member("objects", cluster->objects);
+    json.member("faulty", cluster->faulty);
+    objects(json, "faults", cluster->faults, [&](const auto& fault) {
+      json.member("object", fault.first);
+      json.member("message", fault.second);
+    });
+    json.nullable("error", cluster->error);
+  });
+}
+
 void write_route(JsonWriter& json, const proxy::Route& route, const GatewayState& gateway) {
   const gateway::Snapshot& snapshot = *gateway.snapshot;
   json.member("name", route.options->name);
@@ -292,7 +307,7 @@ void write_upstream(JsonWriter& json, upstream::Upstream& upstream, config::Posi
   const std::shared_ptr<const upstream::EndpointSet> endpoints = upstream.endpoints();
   const upstream::Options& options = *endpoints->settings->options;
   json.member("name", upstream.name);
-  json.member("file", gateway.snapshot->options.file_of(at));
+  json.member("file", gateway.snapshot->options.source_of(options, at));
   write_source(json, gateway.sources, upstream.name);
   json.member("balancer", options.balancer.kind().name);
   json.member("requests", upstream.requests.total());
@@ -349,7 +364,7 @@ std::string status_json(const GatewayState& gateway) {
       json.member("time", format_timestamp(gateway.reloads.last_at));
     });
     json.key("files").array([&] {
-      for (const gateway::Options::File& file : snapshot.options.files) json.value(file.name);
+      for (const gateway::Options::File& file : snapshot.options.own_files()) json.value(file.name);
     });
     json.key("latency_bounds").array([&] {
       for (const Duration bound : metrics::Histogram::bounds) json.value(to_seconds(bound));
@@ -368,6 +383,7 @@ std::string status_json(const GatewayState& gateway) {
     write_cache(json, snapshot.cache.get());
     write_compression(json, snapshot.compression.get());
     write_tracing(json, gateway);
+    write_cluster(json, gateway.cluster);
     json.key("taps").object([&] {
       json.member("open", gateway.open_taps);
       json.member("max", telemetry::Taps::max_open);

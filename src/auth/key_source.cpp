@@ -33,8 +33,13 @@ class KeySource::Fetcher final : public net::Job {
   const http::Url& url() const { return source_->url_; }
 
   Task<std::string> get(http::Url from) {
-    http_client::Request request{
-        .url = std::move(from), .tls = source_->tls_, .timeout = 5s, .max_body = 1024 * 1024};
+    if (source_->keeps_to_origin_ && (from.host != url().host || from.port != url().port))
+      throw http_client::Error("the jwks_uri names another server");
+    http_client::Request request{.url = std::move(from),
+                                 .tls = source_->tls_,
+                                 .timeout = 5s,
+                                 .max_body = 1024 * 1024,
+                                 .keeps_to_origin = source_->keeps_to_origin_};
     request.headers.emplace_back("Accept", "application/jwk-set+json, application/json");
     http_client::Response response = co_await http_client::fetch(resolver_, std::move(request));
     if (response.status != 200) throw http_client::Error(fmt::format("status {}", response.status));
@@ -112,8 +117,12 @@ KeySource::KeySource(KeySet fixed) {
   publish(std::move(fixed));
 }
 
-KeySource::KeySource(http::Url url, net::TlsClientOptions tls, Target target)
-    : url_(std::move(url)), tls_(std::move(tls)), target_(target), fetching_(true) {
+KeySource::KeySource(http::Url url, net::TlsClientOptions tls, Target target, bool keeps_to_origin)
+    : url_(std::move(url)),
+      tls_(std::move(tls)),
+      target_(target),
+      keeps_to_origin_(keeps_to_origin),
+      fetching_(true) {
   publish({});
 }
 

@@ -11,6 +11,7 @@
 #include "terminal.hpp"
 #include "tidegate/base/version.hpp"
 #include "tidegate/config/reader.hpp"
+#include "tidegate/kubernetes/crd.hpp"
 #include "tidegate/server/server_options.hpp"
 
 namespace tidegate::cli {
@@ -68,10 +69,13 @@ class CommandLine {
     add_explain();
     add_replay();
     add_import();
-    command("schema", "Print the config's JSON Schema", [this] {
-      fmt::print("{}\n", gateway::schema(of_included_file_));
+    auto* schema = command("schema", "Print the config's JSON Schema", [this] {
+      fmt::print("{}\n", as_crd_ ? kubernetes::traffic_policy_crd() : gateway::schema(of_included_file_));
       return exit_ok;
-    })->add_flag("--included", of_included_file_, "That of a file that the main one includes");
+    });
+    auto* included =
+        schema->add_flag("--included", of_included_file_, "That of a file that the main one includes");
+    schema->add_flag("--crd", as_crd_, "The CustomResourceDefinition of TrafficPolicy")->excludes(included);
     command("completion", "Print a shell's completion script",
             [this] {
               fmt::print("{}", completion_script(summary_of(app_), shell_));
@@ -314,6 +318,7 @@ class CommandLine {
   routing::SampleRequest question_;
   std::vector<std::string> headers_;
   bool of_included_file_ = false;
+  bool as_crd_ = false;
   std::vector<std::string> imported_files_;
   importers::Request import_;
   std::string output_;

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "tidegate/admin/pages.hpp"
+#include "tidegate/kubernetes/controller.hpp"
 #include "tidegate/net/worker.hpp"
 
 namespace tidegate::cli {
@@ -24,7 +25,8 @@ struct Daemon::Parts {
 
 Daemon::Daemon(const std::filesystem::path& config, Lookup lookup) : parts_(std::make_unique<Parts>()) {
   parts_->control.call([&] {
-    parts_->gateway = std::make_unique<gateway::Gateway>(config, std::move(lookup));
+    parts_->gateway =
+        std::make_unique<gateway::Gateway>(config, std::move(lookup), kubernetes::make_controller);
     parts_->gateway->start(admin::make_pages(*parts_->gateway));
   });
 }

@@ -1,11 +1,28 @@
 #include <fmt/format.h>
 
 #include "commands.hpp"
+#include "tidegate/kubernetes/controller.hpp"
 #include "tidegate/net/worker.hpp"
 
 namespace tidegate::cli {
 
 namespace {
+
+/// A cluster's object has no lines.
+std::string place(const std::string& file, int line) {
+  return line == 0 ? file : fmt::format("{}:{}", file, line);
+}
+
+std::shared_ptr<const gateway::Snapshot> with_cluster(
+    const std::shared_ptr<const gateway::Snapshot>& of_files, const Flags& flags) {
+  try {
+    if (flags.no_secrets) throw std::runtime_error("--no-secrets keeps it from being read");
+    return kubernetes::join_once(of_files);
+  } catch (const std::runtime_error& error) {
+    fmt::print(stderr, "warning: the cluster's routes are left out: {}\n", printable(error.what()));
+    return of_files;
+  }
+}
 
 /// A config of one file needs no word of where things are.
 void print(const gateway::Explanation& explanation, bool names_files) {
@@ -14,9 +31,8 @@ void print(const gateway::Explanation& explanation, bool names_files) {
   };
   row("route", explanation.route.empty() ? "none" : explanation.route);
   const auto from = [&](const std::string& file) { return names_files ? " (" + file + ")" : ""; };
-  if (names_files && !explanation.route.empty())
-    row("  in", fmt::format("{}:{}", explanation.file, explanation.line));
-  row("  about", explanation.description);
+  if (names_files && !explanation.route.empty()) row("  in", place(explanation.file, explanation.line));
+  if (explanation.description != explanation.file) row("  about", explanation.description);
   for (const auto& other : explanation.other_routes)
     row("  not", fmt::format("{}: {}{}", other.route, other.why, from(other.file)));
   for (const auto& step : explanation.filters) {
@@ -24,7 +40,7 @@ void print(const gateway::Explanation& explanation, bool names_files) {
                                  ? std::string(step.type)
                                  : fmt::format("{} {}, key {}", step.type, step.limit, step.key);
     row("filter", (step.detail.empty() ? name : fmt::format("{}: {}", name, step.detail)) +
-                      from(fmt::format("{}:{}", step.file, step.line)));
+                      from(place(step.file, step.line)));
   }
   if (!explanation.upstream.empty() && (explanation.action != "split" || !explanation.chosen_by.empty()))
     row("upstream", explanation.upstream +
@@ -41,8 +57,9 @@ void print(const gateway::Explanation& explanation, bool names_files) {
 }  // namespace
 
 int explain(const std::string& config, const routing::SampleRequest& question, const Flags& flags) {
-  const auto snapshot = load_or_print_errors(config, flags);
+  auto snapshot = load_or_print_errors(config, flags);
   if (!snapshot) return exit_failed;
+  if (snapshot->options.kubernetes) snapshot = with_cluster(snapshot, flags);
   gateway::Explanation explanation;
   try {
     net::Worker("explain").call([&] { explanation = gateway::explain(*snapshot, question); });

@@ -106,6 +106,11 @@ void list_troubles(const json::value& page, std::vector<Table::Cell>& troubles) 
   if (value_at(page, {"redis", "up"}) == false) add("Redis", "down", Tone::bad);
   add(fmt::format("tracing to {}", text_at(page, {"tracing", "collector"})),
       text_at(page, {"tracing", "error"}), Tone::warning);
+  add("kubernetes", text_at(page, {"kubernetes", "error"}), Tone::bad);
+  if (value_at(page, {"kubernetes", "synced"}) == false)
+    add("kubernetes", "the view of the cluster is not current", Tone::warning);
+  for (const json::value& fault : items_at(page, {"kubernetes", "faults"}))
+    add(std::string(text_at(fault, {"object"})), text_at(fault, {"message"}), Tone::warning);
   for (const json::value& server : items_at(page, {"introspection"})) {
     if (value_at(server, {"failing"}) == true)
       add("introspection fails at", text_at(server, {"server"}), Tone::bad);

@@ -44,8 +44,12 @@ std::shared_ptr<const Node> Reader::parse() {
 }
 
 std::shared_ptr<const Node> Reader::parse(Document document) {
+  return parse_document(add_document(std::move(document)));
+}
+
+std::uint32_t Reader::add_document(Document document) {
   documents_.push_back(std::move(document));
-  return parse_document(static_cast<std::uint32_t>(documents_.size() - 1));
+  return static_cast<std::uint32_t>(documents_.size() - 1);
 }
 
 std::shared_ptr<const Node> Reader::parse_document(std::uint32_t index) {
@@ -61,6 +65,7 @@ std::string Reader::text(const Node& node) {
     throw Invalid("takes one value, not a list; text that starts with [ needs quotes around it");
   if (node.kind == Node::Kind::map)
     throw Invalid("takes one value, not a map; text with {braces} or \": \" needs quotes around it");
+  if (document_at(node.at).is_confined) return node.text;
   const std::size_t missing_before = missing_.count();
   std::string result;
   std::string_view rest = node.text;
@@ -110,6 +115,11 @@ std::string Reader::substitute(std::string_view expression, Position at) {
 }
 
 std::optional<std::string> Reader::read_named_file(std::string_view path, Position at) {
+  if (const Document& document = document_at(at); document.is_confined) {
+    const auto found = document.files.find(path);
+    if (found == document.files.end()) throw Invalid("a cluster's object cannot name a file");
+    return found->second;
+  }
   const std::filesystem::path file = resolve(path, at);
   depend_on(file);
   if (mode_ == Secrets::required || (mode_ == Secrets::may_be_missing && ::access(file.c_str(), R_OK) == 0))
@@ -140,6 +150,7 @@ void Reader::read_again(const Place& place, const std::function<void()>& read) {
 }
 
 std::string Reader::locate(Position at, Position message_at) const {
+  if (at.line == 0) return "in " + document_at(at).name;
   return at.document == message_at.document ? fmt::format("on line {}", at.line)
                                             : fmt::format("at {}:{}", documents_[at.document].name, at.line);
 }
@@ -202,6 +213,13 @@ void Reader::warn_of_unused(std::string_view kind) {
   for (const auto& [name, definition] : definitions_[kind]) {
     if (!definition.used) warn({definition.at, ""}, fmt::format("the {} \"{}\" is unused", kind, name));
   }
+}
+
+Reader::Outcome Reader::take_outcome() {
+  error_count_ = 0;
+  definitions_.clear();
+  return {std::move(std::exchange(problems_, {})[static_cast<std::size_t>(Level::error)]),
+          std::exchange(references_, {})};
 }
 
 std::vector<Finding> Reader::findings() const {

@@ -2,9 +2,9 @@
 
 #include <deque>
 
-#include "query.hpp"
 #include "shared_by_name.hpp"
 #include "tidegate/discovery/options.hpp"
+#include "tidegate/discovery/query.hpp"
 #include "tidegate/net/task_handle.hpp"
 
 namespace tidegate::discovery {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "query.hpp"
 #include "tidegate/base/json_reader.hpp"
+#include "tidegate/discovery/query.hpp"
 
 namespace tidegate::discovery {
 

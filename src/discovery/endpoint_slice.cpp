@@ -22,7 +22,8 @@ bool is_tcp(const json::value& port) {
 
 EndpointSlice::EndpointSlice(const json::value& object)
     : service(text_at(object, {"metadata", "labels", "kubernetes.io/service-name"})),
-      is_ipv6(text_at(object, {"addressType"}) == "IPv6") {
+      is_ipv6(text_at(object, {"addressType"}) == "IPv6"),
+      has_names(text_at(object, {"addressType"}) == "FQDN") {
   for (const std::string_view list : {"ports", "endpoints"})
     is_malformed |= !value_at(object, {list}).is_array() && !value_at(object, {list}).is_null();
   for (const json::value& port : items_at(object, {"ports"})) {
@@ -52,13 +53,14 @@ ServicePorts ports_of_service(const json::value& object) {
   return ports;
 }
 
-Answer instances_in(const EndpointSlices& slices, const std::optional<std::string>& port_name) {
+Answer instances_in(const EndpointSlices& slices, const std::optional<std::string>& port_name,
+                    bool takes_names) {
   Answer answer;
   std::set<std::string_view> port_names;
   bool has_ipv4 = false;
   for (const auto& [key, slice] : slices) {
     if (slice.is_malformed) answer.skip(fmt::format("the EndpointSlice {} is malformed", key));
-    if (slice.endpoints.empty()) continue;
+    if (slice.endpoints.empty() || (slice.has_names && !takes_names)) continue;
     for (const auto& [name, number] : slice.ports) port_names.insert(name);
     has_ipv4 |= !slice.is_ipv6;
   }
@@ -73,7 +75,8 @@ Answer instances_in(const EndpointSlices& slices, const std::optional<std::strin
   for (const auto& [key, slice] : slices) {
     const auto port = slice.ports.find(wanted);
     // A dual-stack Service lists each pod twice.
-    if (port == slice.ports.end() || (slice.is_ipv6 && has_ipv4)) continue;
+    if (port == slice.ports.end() || (slice.is_ipv6 && has_ipv4) || (slice.has_names && !takes_names))
+      continue;
     for (const EndpointSlice::Endpoint& endpoint : slice.endpoints) {
       const bool is_leaving = endpoint.terminating && !endpoint.ready;
       if (is_leaving && !endpoint.serving) continue;

@@ -23,6 +23,7 @@ struct EndpointSlice {
 
   std::string service;
   bool is_ipv6;
+  bool has_names;
   bool is_malformed = false;
   /// The TCP ones, by name.
   std::map<std::string, std::optional<std::int64_t>> ports;
@@ -37,6 +38,7 @@ using ServicePorts = std::map<std::string, std::string>;
 ServicePorts ports_of_service(const boost::json::value& object);
 
 /// The endpoints of one Service's slices at the port of this name, or at the only one.
-Answer instances_in(const EndpointSlices& slices, const std::optional<std::string>& port_name);
+Answer instances_in(const EndpointSlices& slices, const std::optional<std::string>& port_name,
+                    bool takes_names = true);
 
 }  // namespace tidegate::discovery

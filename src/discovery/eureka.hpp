@@ -1,7 +1,7 @@
 #pragma once
 
-#include "query.hpp"
 #include "tidegate/discovery/options.hpp"
+#include "tidegate/discovery/query.hpp"
 #include "tidegate/net/task_handle.hpp"
 
 namespace tidegate::discovery {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "query.hpp"
 #include "shared_by_name.hpp"
+#include "tidegate/discovery/query.hpp"
 #include "tidegate/discovery/target.hpp"
 #include "tidegate/net/file_watch.hpp"
 

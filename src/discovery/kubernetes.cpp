@@ -5,17 +5,17 @@
 #include <fmt/format.h>
 
 #include "endpoint_slice.hpp"
-#include "resource_watch.hpp"
+#include "tidegate/discovery/resource_watch.hpp"
 
 namespace tidegate::discovery {
 
 namespace json = boost::json;
 
-/// A namespace's EndpointSlices.
+/// The EndpointSlices of a namespace, or of all.
 struct Kubernetes::Slices {
   Slices(const Kubernetes& cluster, std::string_view namespace_name)
       : watch(cluster.context_, cluster.client_,
-              fmt::format("/apis/discovery.k8s.io/v1/namespaces/{}/endpointslices", namespace_name),
+              {Collection::path_of("discovery.k8s.io/v1", namespace_name, "endpointslices")},
               std::bind_front(&Slices::take, this)) {}
 
   void take(const std::string& key, const json::value* object) {
@@ -27,7 +27,7 @@ struct Kubernetes::Slices {
     }
     if (object == nullptr) return;
     EndpointSlice slice(*object);
-    const std::string& service = service_of[key] = slice.service;
+    const std::string& service = service_of[key] = key.substr(0, key.find('/') + 1) + slice.service;
     by_service[service].emplace(key, std::move(slice));
     notify(service);
   }
@@ -36,6 +36,7 @@ struct Kubernetes::Slices {
     if (const auto event = changes.find(service)) event->notify();
   }
 
+  /// A service is NAMESPACE/NAME.
   TextMap<EndpointSlices> by_service;
   /// By a slice's key.
   TextMap<std::string> service_of;
@@ -47,22 +48,20 @@ struct Kubernetes::Slices {
 /// A namespace's Services.
 struct Kubernetes::Services {
   Services(const Kubernetes& cluster, std::string_view namespace_name)
-      : watch(cluster.context_, cluster.client_,
-              fmt::format("/api/v1/namespaces/{}/services", namespace_name),
+      : watch(cluster.context_, cluster.client_, {Collection::path_of("v1", namespace_name, "services")},
               std::bind_front(&Services::take, this)) {}
 
   void take(const std::string& key, const json::value* object) {
-    const std::string name = key.substr(key.find('/') + 1);
     if (object == nullptr) {
-      ports.erase(name);
+      ports.erase(key);
     } else {
-      ports[name] = ports_of_service(*object);
+      ports[key] = ports_of_service(*object);
     }
     listed.notify();
-    if (const auto event = changes.find(name)) event->notify();
+    if (const auto event = changes.find(key)) event->notify();
   }
 
-  /// By name.
+  /// By NAMESPACE/NAME.
   TextMap<ServicePorts> ports;
   SharedByName<net::Event> changes;
   net::Event listed;
@@ -90,11 +89,11 @@ struct Interest {
 
 class Kubernetes::Endpoints final : public EndpointSource {
  public:
-  Endpoints(Kubernetes& cluster, const std::string& namespace_name, std::string service, std::string port,
-            net::Job& observer)
-      : service_(std::move(service)),
-        port_(std::move(port)),
-        slices_(cluster.slices_.share(namespace_name, cluster, namespace_name), service_, observer) {
+  Endpoints(Kubernetes& cluster, const std::string& namespace_name, const Target& target, net::Job& observer)
+      : service_(target.name),
+        port_(target.port),
+        takes_names_(!target.is_tenants),
+        slices_(cluster.slices_of(cluster.reads_whole_cluster ? "" : namespace_name), service_, observer) {
     // Only the Service knows which name a number has.
     if (parse_number<int>(port_))
       services_.emplace(cluster.services_.share(namespace_name, cluster, namespace_name), service_, observer);
@@ -115,7 +114,8 @@ class Kubernetes::Endpoints final : public EndpointSource {
     const auto slices = slices_.store->by_service.find(service_);
     if (slices == slices_.store->by_service.end())
       return Answer{.warning = "there is no such Service, or it has no EndpointSlice"};
-    if (!services_) return instances_in(slices->second, port_.empty() ? std::nullopt : std::optional(port_));
+    if (!services_)
+      return instances_in(slices->second, port_.empty() ? std::nullopt : std::optional(port_), takes_names_);
     const auto ports = services_->store->ports.find(service_);
     if (ports == services_->store->ports.end())
       return Answer{.fault = "it has EndpointSlices, and no Service"};
@@ -124,12 +124,13 @@ class Kubernetes::Endpoints final : public EndpointSource {
       for (const auto& [number, name] : ports->second) numbers += " " + number;
       return Answer{.fault = "set port to one of the Service's, and not to a targetPort:" + numbers};
     }
-    return instances_in(slices->second, ports->second.at(port_));
+    return instances_in(slices->second, ports->second.at(port_), takes_names_);
   }
 
  private:
   std::string service_;
   std::string port_;
+  bool takes_names_;
   Interest<Slices> slices_;
   std::optional<Interest<Services>> services_;
 };
@@ -150,8 +151,8 @@ class Kubernetes::ServiceList final : public ServiceSource {
     const auto is_wanted = [&](const auto& port) {
       return port_.empty() || port.first == port_ || port.second == port_;
     };
-    for (const auto& [name, ports] : services_->ports) {
-      if (std::ranges::any_of(ports, is_wanted)) names.insert(name);
+    for (const auto& [key, ports] : services_->ports) {
+      if (std::ranges::any_of(ports, is_wanted)) names.insert(key.substr(key.find('/') + 1));
     }
     return names;
   }
@@ -164,9 +165,16 @@ class Kubernetes::ServiceList final : public ServiceSource {
 };
 
 std::unique_ptr<EndpointSource> Kubernetes::endpoints(const Target& target, net::Job& observer) {
-  std::string_view service = target.name;
-  const std::string namespace_name(take_until(service, '/'));
-  return std::make_unique<Endpoints>(*this, namespace_name, std::string(service), target.port, observer);
+  return std::make_unique<Endpoints>(*this, target.name.substr(0, target.name.find('/')), target, observer);
+}
+
+std::shared_ptr<Kubernetes::Slices> Kubernetes::slices_of(const std::string& namespace_name) {
+  return slices_.share(namespace_name, *this, namespace_name);
+}
+
+std::shared_ptr<const ResourceWatch> Kubernetes::hold_slices(const std::string& namespace_name) {
+  const std::shared_ptr<Slices> slices = slices_of(namespace_name);
+  return {slices, &slices->watch};
 }
 
 std::unique_ptr<ServiceSource> Kubernetes::services(const Catalog& catalog, net::Job& observer) {

@@ -1,8 +1,8 @@
-#include "kubernetes_client.hpp"
+#include "tidegate/discovery/kubernetes_client.hpp"
 
 #include <cstdlib>
 
-#include "query.hpp"
+#include "tidegate/discovery/query.hpp"
 #include "tidegate/net/waits.hpp"
 
 namespace tidegate::discovery {

@@ -1,4 +1,4 @@
-#include "query.hpp"
+#include "tidegate/discovery/query.hpp"
 
 #include <algorithm>
 

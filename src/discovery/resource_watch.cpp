@@ -1,4 +1,4 @@
-#include "resource_watch.hpp"
+#include "tidegate/discovery/resource_watch.hpp"
 
 #include <algorithm>
 
@@ -14,7 +14,12 @@ namespace json = boost::json;
 
 namespace {
 
-constexpr std::size_t page_size = 500;
+constexpr std::size_t max_page_size = 500;
+// After a page that was too large, the next grow again while they stay under this.
+constexpr std::size_t small_page_bytes = 8 * 1024 * 1024;
+// A server that has just started may not know its CRDs yet.
+constexpr Duration min_absence = 30s;
+constexpr Duration absence_interval = 2s;
 constexpr std::size_t max_objects = 500'000;
 // The API server stores no object over a few MiB.
 constexpr std::size_t max_event_size = 16 * 1024 * 1024;
@@ -24,6 +29,7 @@ constexpr auto watch_spread = 15s;
 // A watch from a version that the server has not reached, as after a restore, is silent and reports no fault.
 constexpr Duration max_silence = 5min;
 constexpr Duration min_watch_interval = 1s;
+constexpr int not_found = 404;
 constexpr int gone = 410;
 
 std::string key_of(const json::value& object) {
@@ -35,6 +41,47 @@ std::string_view version_of(const json::value& object) {
   return text_at(object, {"metadata", "resourceVersion"});
 }
 
+/// Custom objects may nest without bound, and one that the parser refuses would hide all others.
+std::string without_deep_values(std::string_view text) {
+  constexpr int max_depth = 28;
+  std::string kept;
+  int depth = 0;
+  bool is_in_text = false;
+  bool is_escaped = false;
+  for (const char c : text) {
+    if (!is_in_text && (c == '{' || c == '[') && ++depth == max_depth + 1) kept += "\"(nested too deeply)\"";
+    if (depth <= max_depth) kept += c;
+    if (!is_in_text && (c == '}' || c == ']')) --depth;
+    if (c == '"' && !is_escaped) is_in_text = !is_in_text;
+    is_escaped = c == '\\' && !is_escaped;
+  }
+  return kept;
+}
+
+json::value parse_objects(std::string_view text) {
+  json::value parsed = parse_json(text);
+  return parsed.is_null() ? parse_json(without_deep_values(text)) : std::move(parsed);
+}
+
+struct Page {
+  Page(std::string_view text, const Collection& collection) {
+    const json::value page = parse_objects(text);
+    const auto is_object = [](const json::value& item) { return !version_of(item).empty(); };
+    const auto items = items_at(page, {"items"});
+    if (!value_at(page, {"items"}).is_array() || !is_object(page) ||
+        (!items.empty() && std::ranges::none_of(items, is_object)))
+      throw std::runtime_error("the reply is no list of objects");
+    for (const json::value& item : items)
+      objects.push_back(collection.reduce ? collection.reduce(item) : item);
+    version = version_of(page);
+    next = text_at(page, {"metadata", "continue"});
+  }
+
+  std::vector<json::value> objects;
+  std::string version;
+  std::string next;
+};
+
 std::runtime_error refusal_in(int status, std::string_view body) {
   const json::value parsed = parse_json(body);
   return refusal(status, text_at(parsed, {"message"}));
@@ -42,12 +89,19 @@ std::runtime_error refusal_in(int status, std::string_view body) {
 
 }  // namespace
 
+std::string Collection::path_of(std::string_view api_version, std::string_view namespace_name,
+                                std::string_view plural) {
+  return fmt::format("/{}/{}{}{}/{}", contains(api_version, "/") ? "apis" : "api", api_version,
+                     namespace_name.empty() ? "" : "/namespaces/", namespace_name, plural);
+}
+
 ResourceWatch::ResourceWatch(QueryContext& context, std::shared_ptr<const KubernetesClient> client,
-                             std::string path, OnChange on_change)
-    : query(context, "kubernetes", path),
+                             Collection collection, OnChange on_change)
+    : query(context, "kubernetes", collection.path),
       context_(context),
       client_(std::move(client)),
-      path_(std::move(path)),
+      collection_(std::move(collection)),
+
       on_change_(std::move(on_change)) {
   task_.start(follow());
 }
@@ -57,12 +111,14 @@ Task<> ResourceWatch::follow() {
     const Time began = Clock::now();
     Duration pause{};
     try {
-      if (version_.empty() || began - version_moved_at_ > max_silence) co_await list();
-      co_await watch();
-      pause = began + min_watch_interval - Clock::now();
+      bool exists = true;
+      if (version_.empty() || began - version_moved_at_ > max_silence) exists = co_await list();
+      if (exists) co_await watch();
+      pause = began + (exists ? min_watch_interval : absence_interval) - Clock::now();
     } catch (const std::exception& error) {
       // The server that answers next may have another history.
       version_.clear();
+      absent_since_ = never;
       query.fail(error.what());
       pause = query.backoff();
     }
@@ -71,55 +127,85 @@ Task<> ResourceWatch::follow() {
   }
 }
 
-Task<> ResourceWatch::list() {
-  std::vector<json::value> pages;
+std::string ResourceWatch::target(std::string_view parameters) const {
+  return fmt::format("{}?{}{}{}", collection_.path, parameters,
+                     collection_.field_selector.empty() ? "" : "&fieldSelector=",
+                     http::percent_encode(collection_.field_selector));
+}
+
+Task<bool> ResourceWatch::list() {
+  std::size_t page_size = max_page_size;
+  std::vector<json::value> objects;
   std::size_t count = 0;
   std::string next_page;
-  do {
-    std::string target = fmt::format("{}?limit={}", path_, page_size);
-    if (!next_page.empty()) target += "&continue=" + http::percent_encode(next_page);
-    http_client::Request request = co_await client_->request(std::move(target));
-    http_client::Response reply = co_await http_client::fetch(context_.resolver, std::move(request));
+  std::string version;
+  while (version.empty() || !next_page.empty()) {
+    std::string parameters = fmt::format("limit={}", page_size);
+    if (!next_page.empty()) parameters += "&continue=" + http::percent_encode(next_page);
+    http_client::Request request = co_await client_->request(target(parameters));
+    http_client::Response reply;
+    try {
+      reply = co_await http_client::fetch(context_.resolver, std::move(request));
+    } catch (const http_client::TooLarge&) {
+      if (page_size == 1) throw;
+      page_size = std::max<std::size_t>(page_size / 10, 1);
+      continue;
+    }
+    const bool is_small = reply.body.size() < small_page_bytes;
+    if (reply.status == not_found && collection_.is_custom) {
+      take_absence();
+      co_return false;
+    }
     if (reply.status != 200) throw refusal_in(reply.status, reply.body);
-    auto parse = [body = std::move(reply.body)] { return parse_json(body); };
-    json::value page = co_await net::result_on(context_.readers, std::move(parse));
-    const auto is_object = [](const json::value& item) { return !version_of(item).empty(); };
-    const auto items = items_at(page, {"items"});
-    if (!value_at(page, {"items"}).is_array() || !is_object(page) ||
-        (!items.empty() && std::ranges::none_of(items, is_object)))
-      throw std::runtime_error("the reply is no list of objects");
-    next_page = text_at(page, {"metadata", "continue"});
-    count += next_page.empty() ? items.size() : std::max(items.size(), page_size);
+    auto parse = [body = std::move(reply.body), collection = collection_] { return Page(body, collection); };
+    Page page = co_await net::result_on(context_.readers, std::move(parse));
+    next_page = page.next;
+    version = page.version;
+    count += next_page.empty() ? page.objects.size() : std::max(page.objects.size(), page_size);
     if (count > max_objects)
       throw std::runtime_error(fmt::format("the list has more than {} objects", max_objects));
-    pages.push_back(std::move(page));
-  } while (!next_page.empty());
+    std::ranges::move(page.objects, std::back_inserter(objects));
+    if (is_small) page_size = std::min(2 * page_size, max_page_size);
+  }
 
+  absent_since_ = never;
+  version_ = version;
+  version_moved_at_ = Clock::now();
+  take_list(objects);
+  co_return true;
+}
+
+void ResourceWatch::take_absence() {
+  version_.clear();
+  absent_since_ = std::min(absent_since_, Clock::now());
+  if (!has_listed_ || Clock::now() - absent_since_ >= min_absence) take_list({});
+  query.succeed();
+}
+
+void ResourceWatch::take_list(const std::vector<json::value>& objects) {
   TextMap<std::string> missing = versions_;
-  for (const json::value& page : pages) {
-    for (const json::value& object : items_at(page, {"items"})) {
-      missing.erase(key_of(object));
-      take_object(object);
-    }
+  for (const json::value& object : objects) {
+    missing.erase(key_of(object));
+    take_object(object);
   }
   for (const auto& [key, version] : missing) {
     versions_.erase(key);
     on_change_(key, nullptr);
   }
-  version_ = version_of(pages.back());
-  version_moved_at_ = Clock::now();
   if (!std::exchange(has_listed_, true)) query.changed.notify();
 }
 
 Task<> ResourceWatch::watch() {
   const std::chrono::seconds length =
       shortest_watch + std::chrono::seconds(thread_random().below(watch_spread.count()));
-  std::string target = fmt::format("{}?watch=1&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
-                                   path_, length.count(), http::percent_encode(version_));
-  http_client::Request request = co_await client_->request(std::move(target));
+  const std::string parameters =
+      fmt::format("watch=1&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}", length.count(),
+                  http::percent_encode(version_));
+  http_client::Request request = co_await client_->request(target(parameters));
   request.max_body = UINT64_MAX;
   http_client::ResponseStream stream = co_await http_client::open(context_.resolver, std::move(request));
-  if (stream.status() == gone) co_return version_.clear();
+  if (stream.status() == gone || (stream.status() == not_found && collection_.is_custom))
+    co_return version_.clear();
   if (stream.status() != 200) {
     const std::string_view body = co_await stream.read_some(QueryContext::reply_timeout);
     throw refusal_in(stream.status(), body);
@@ -152,7 +238,7 @@ Task<> ResourceWatch::watch() {
 }
 
 void ResourceWatch::take_event(std::string_view line) {
-  const json::value event = parse_json(line);
+  const json::value event = parse_objects(line);
   const json::value& object = value_at(event, {"object"});
   const std::string_view type = text_at(event, {"type"});
   if (type == "ERROR") {
@@ -167,7 +253,7 @@ void ResourceWatch::take_event(std::string_view line) {
   if (type == "DELETED") {
     if (versions_.erase(key_of(object)) > 0) on_change_(key_of(object), nullptr);
   } else if (type != "BOOKMARK") {
-    take_object(object);
+    take_object(collection_.reduce ? collection_.reduce(object) : object);
   }
   if (versions_.size() > max_objects)
     throw std::runtime_error(fmt::format("there are more than {} objects", max_objects));

@@ -81,7 +81,7 @@ Sources::Sources(net::Resolver& resolver, net::Resolver::Lookup lookup)
 
 Sources::~Sources() = default;
 
-void Sources::configure(const Options& options) {
+void Sources::configure(const Options& options, bool reads_whole_cluster) {
   Parts& parts = *parts_;
   parts.options = options;
   parts.dns_servers = options.dns.value_or(DnsOptions{}).servers;
@@ -94,6 +94,7 @@ void Sources::configure(const Options& options) {
         fingerprint_of(options.kubernetes) + std::to_string(options.kubernetes->access.tls.fingerprint());
     if (std::exchange(parts.kubernetes_fingerprint, fingerprint) != fingerprint)
       parts.kubernetes.emplace(parts.context, options.kubernetes->access);
+    parts.kubernetes->reads_whole_cluster = reads_whole_cluster;
   }
   parts.consul.configure(fingerprint_of(options.consul));
   parts.eureka.configure(fingerprint_of(options.eureka));
@@ -131,6 +132,18 @@ std::unique_ptr<ServiceSource> Sources::open(const Catalog& catalog, net::Job& o
   if (catalog.kind == SourceKind::kubernetes) return parts_->kubernetes.value().services(catalog, observer);
   return catalog.kind == SourceKind::consul ? parts_->current_consul()->services(observer)
                                             : parts_->current_eureka()->services(observer);
+}
+
+QueryContext& Sources::context() {
+  return parts_->context;
+}
+
+std::shared_ptr<const KubernetesClient> Sources::kubernetes_client() const {
+  return parts_->kubernetes.value().client();
+}
+
+std::shared_ptr<const ResourceWatch> Sources::hold_endpoint_slices(const std::string& namespace_name) {
+  return parts_->kubernetes.value().hold_slices(namespace_name);
 }
 
 net::Resolver& Sources::resolver() {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "dns_client.hpp"
-#include "query.hpp"
+#include "tidegate/discovery/query.hpp"
 #include "tidegate/net/task_handle.hpp"
 
 namespace tidegate::discovery {

@@ -15,22 +15,9 @@ bool is_label(std::string_view text) {
   return is_service_name(text) && text.size() <= 63 && text.find_first_of("._") == std::string_view::npos;
 }
 
-std::string checked_label(std::string_view text) {
-  if (!is_label(text))
-    throw Invalid(
-        fmt::format("\"{}\" is no Kubernetes name, which has lower-case letters, digits and hyphens", text));
-  return std::string(text);
-}
-
 std::string checked_port(std::string_view text) {
   if (text.empty() || !std::ranges::all_of(text, is_digit)) return checked_label(text);
   return std::to_string(Integer{1, 65535}.parse(text));
-}
-
-std::string checked_kubernetes_service(std::string_view text) {
-  if (!contains(text, "/")) throw Invalid("takes NAMESPACE/SERVICE, as in default/orders");
-  const std::string namespace_name = checked_label(take_until(text, '/'));
-  return namespace_name + "/" + checked_label(text);
 }
 
 std::string checked_dns_name(std::string_view text) {
@@ -49,6 +36,19 @@ void refuse_unless_kind(const Fields& fields, std::string_view key, SourceKind k
 }
 
 }  // namespace
+
+std::string checked_label(std::string_view text) {
+  if (!is_label(text))
+    throw Invalid(
+        fmt::format("\"{}\" is no Kubernetes name, which has lower-case letters, digits and hyphens", text));
+  return std::string(text);
+}
+
+std::string checked_kubernetes_service(std::string_view text) {
+  if (!contains(text, "/")) throw Invalid("takes NAMESPACE/SERVICE, as in default/orders");
+  const std::string namespace_name = checked_label(take_until(text, '/'));
+  return namespace_name + "/" + checked_label(text);
+}
 
 bool is_service_name(std::string_view name) {
   const auto is_allowed = [](char c) {

@@ -16,6 +16,13 @@ constexpr std::string_view own_headers =
     "Retry-After, RateLimit, RateLimit-Policy, X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset, "
     "X-Request-Id, Tidegate-Reason, Tidegate-Fallback";
 
+/// As in https://* or http://*:8080.
+bool is_any_host(std::string_view origin) {
+  const std::size_t start = origin.find("://*");
+  const std::string_view port = start == std::string_view::npos ? "?" : origin.substr(start + 4);
+  return port.empty() || (port.starts_with(':') && parse_number<std::uint16_t>(port.substr(1)));
+}
+
 /// As a browser spells it: in lower case, without a default port or a final slash.
 std::string checked_origin(std::string_view text) {
   if (text == "*" || text == "null") return std::string(text);
@@ -28,7 +35,7 @@ std::string checked_origin(std::string_view text) {
   } else if (host.ends_with(":*")) {
     host.remove_suffix(2);
   }
-  if (host.empty() || contains(host, "*") || !http::is_authority(host))
+  if (!is_any_host(origin) && (host.empty() || contains(host, "*") || !http::is_authority(host)))
     throw config::Invalid(fmt::format(
         R"("{}" is not an origin such as https://example.com, https://*.example.com or "*")", text));
   if ((origin.starts_with("https:") && origin.ends_with(":443")) ||
@@ -75,22 +82,34 @@ class Cors final : public Filter {
     fields.add("expose", expose_, List{Checked(http::checked_header_name)},
                "Reply headers that a page may read, beside the gateway's own.");
     fields.add("credentials", credentials_, Boolean{}, "Whether a page may send cookies.");
+    if (!fields.dumping() || trusts_any_site_)
+      fields.add("trust_any_site", trusts_any_site_, Boolean{},
+                 R"(Allows credentials with origins "*", by which any site can act as your users.)");
     fields.add("max_age", max_age_, Optional{Span{0s}}, "How long a browser may keep a preflight's answer.");
     fields.add("strict", is_strict_, Boolean{},
                "Also refuses a request that needs no preflight, if its origin or method is not allowed.");
     if (!fields.checking()) return;
     any_origin_ = has_wildcard(origins_);
-    if (any_origin_ && credentials_)
+    const bool lets_any_site_in = credentials_ && (any_origin_ || std::ranges::any_of(origins_, is_any_host));
+    if (lets_any_site_in && !trusts_any_site_)
       fields.error("credentials", R"(with origins "*", any site could act as your users; list the origins)");
+    if (trusts_any_site_ && !lets_any_site_in)
+      fields.error("trust_any_site", R"(has no effect without credentials and origins "*")");
+    // With credentials, a browser wants its own origin back.
+    answers_with_wildcard_ = any_origin_ && !credentials_;
     method_list_ = fmt::to_string(fmt::join(methods_, ", "));
     header_list_ = fmt::to_string(fmt::join(headers_, ", "));
-    expose_list_ = fmt::format("{}{}{}", fmt::join(expose_, ", "), expose_.empty() ? "" : ", ", own_headers);
+    std::vector<std::string> names = expose_;
+    if (credentials_) std::erase(names, "*");
+    chosen_expose_list_ = fmt::to_string(fmt::join(names, ", "));
+    expose_list_ = fmt::format("{}{}{}", chosen_expose_list_, names.empty() ? "" : ", ", own_headers);
   }
 
   Verdict on_request(http::Exchange& exchange) const override {
     const std::string_view origin = exchange.request.headers.get(http::Field::origin);
     const bool allowed = allows(origin);
-    if (allowed) state<AllowedOrigin>(exchange).origin = any_origin_ ? "*" : origin;
+    if (allowed && (answers_with_wildcard_ || !origin.empty()))
+      state<AllowedOrigin>(exchange).origin = answers_with_wildcard_ ? "*" : origin;
     if (!routing::is_preflight(exchange.request))
       return is_strict_ ? enforce(exchange, origin, allowed) : Verdict::pass;
     if (!allowed) return refuse(exchange, http::Reason::forbidden, "the origin is not allowed");
@@ -103,7 +122,7 @@ class Cors final : public Filter {
     // The upstream's own would overrule the filter, or clash with it.
     headers.remove("Access-Control-Allow-Origin");
     headers.remove("Access-Control-Allow-Credentials");
-    if (!any_origin_) headers.add_borrowed("Vary", "Origin");
+    if (!answers_with_wildcard_) headers.add_borrowed("Vary", "Origin");
     const auto* allowed = exchange.find_state<AllowedOrigin>(this);
     if (allowed == nullptr) return;
     headers.add_borrowed("Access-Control-Allow-Origin", allowed->origin);
@@ -166,6 +185,9 @@ class Cors final : public Filter {
                              (credentials_ || routing::asks_to_send(exchange.request, "Authorization")));
     const std::string_view names = echoes ? asked("Access-Control-Request-Headers") : header_list_;
     if (!names.empty()) headers.add_borrowed("Access-Control-Allow-Headers", names);
+    // Browsers do not read it here, but the Gateway API asks for it.
+    if (!chosen_expose_list_.empty())
+      headers.add_borrowed("Access-Control-Expose-Headers", chosen_expose_list_);
     if (max_age_) headers.add_number("Access-Control-Max-Age", seconds_rounded_up(to_micros(*max_age_)));
     headers.add_borrowed("Vary", "Access-Control-Request-Method, Access-Control-Request-Headers");
   }
@@ -177,9 +199,12 @@ class Cors final : public Filter {
   bool credentials_ = false;
   bool is_strict_ = false;
   std::optional<Duration> max_age_;
+  bool trusts_any_site_ = false;
   bool any_origin_ = false;
+  bool answers_with_wildcard_ = false;
   std::string method_list_;
   std::string header_list_;
+  std::string chosen_expose_list_;
   std::string expose_list_;
 };
 

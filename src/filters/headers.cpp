@@ -32,12 +32,16 @@ class HeaderEdits : public Filter {
 
   void prepare(Context& context) override {
     has_changes_ = !changes_.empty();
+    const bool has_placeholders = context.reader.document_at(context.place.at).has_placeholders;
     for (const auto& [listed, action] : {std::pair(&set_, Action::set),
                                          {&replace_, Action::set_if_present},
                                          {&add_, Action::add},
                                          {&defaults_, Action::set_if_absent}}) {
       for (const auto& [name, value] : *listed)
-        edits_.push_back({name, {trim(value), context.parameters}, action});
+        edits_.push_back({name,
+                          has_placeholders ? http::ValueTemplate(trim(value), context.parameters)
+                                           : http::ValueTemplate::literal(trim(value)),
+                          action});
     }
     for (const Edit& edit : edits_) {
       edit.value.note_unknown_names(context.reader, context.place, edit.name, context.parameters);

@@ -67,9 +67,10 @@ class Jwt final : public TokenFilter {
     using Target = auth::KeySource::Target;
     const Target target = jwks_url_ ? Target::jwks : issuers_.empty() ? Target::issuer : Target::provider;
     const net::TlsClientOptions tls = tls_.value_or(net::TlsClientOptions{});
-    const std::string name =
-        fmt::format("jwks {} {} {}", static_cast<int>(target), url()->text(), tls.fingerprint());
-    source_ = context.state.keep<auth::KeySource>(name, *url(), tls, target);
+    const config::Document& document = context.reader.document_at(context.place.at);
+    const std::string name = fmt::format("jwks {} {} {} {}", static_cast<int>(target), url()->text(),
+                                         tls.fingerprint(), document.is_confined ? document.name : "");
+    source_ = context.state.keep<auth::KeySource>(name, *url(), tls, target, document.is_confined);
     if (context.refresh_intervals.try_emplace(name, refresh_).first->second != refresh_)
       context.error("jwks_refresh", fmt::format("differs from that of another jwt filter with this {}",
                                                 jwks_url_ ? "jwks_url" : "discover"));

@@ -17,14 +17,16 @@ void BackgroundTasks::apply(const Snapshot& snapshot) {
     // A gateway that serves must not be taken out of service for what a reload adds.
     ready_by_ = {};
   }
-  sources_.configure(snapshot.options.discovery);
+  const std::optional<ClusterOptions>& cluster = snapshot.options.kubernetes;
+  sources_.configure(snapshot.options.discovery, cluster && cluster->namespaces.empty());
   context_.zone = snapshot.options.server.zone;
   context_.max_header_size = snapshot.options.server.http.max_header_size;
   for (const auto& [name, options] : snapshot.options.upstreams) {
     auto& manager = endpoint_managers_[name];
     if (!manager)
       manager = std::make_unique<upstream::EndpointManager>(snapshot.upstreams.at(name), context_);
-    manager->configure(options);
+    // A change in a cluster leaves most upstreams as they are.
+    if (!manager->has_options(*options)) manager->configure(options);
   }
   for (const auto& [prefix, plan] : snapshot.service_plans) {
     auto& manager = service_managers_[prefix];

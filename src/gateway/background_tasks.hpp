@@ -31,6 +31,7 @@ class BackgroundTasks {
   bool is_ready();
 
   net::Resolver& resolver() { return resolver_; }
+  discovery::Sources& sources() { return sources_; }
 
  private:
   void check_applied();

@@ -11,6 +11,7 @@ Expiries Expiries::of(const Options& options) {
     if (!tls) return;
     for (const auto& certificate : tls->certificates)
       expiries.certificates[certificate.cert.path] = certificate.expires_at;
+    if (tls->named) expiries.certificates.insert(tls->named->expiries.begin(), tls->named->expiries.end());
     if (tls->revocations && tls->revocations->expires_at() != INT64_MAX)
       expiries.revocation_lists[tls->crl.value().path] = tls->revocations->expires_at();
   };

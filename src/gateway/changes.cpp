@@ -24,6 +24,7 @@ std::map<std::string, std::uint64_t> fingerprints(const Options& options) {
   if (options.cache) add("cache", *options.cache);
   if (options.redis) add("redis", *options.redis);
   if (!options.discovery.empty()) add("discovery", options.discovery);
+  if (options.kubernetes) add("kubernetes", *options.kubernetes);
   for (const auto& [name, upstream] : options.upstreams) add("upstream " + name, *upstream);
   for (const auto& [name, consumer] : options.consumers) add("consumer " + name, consumer);
   if (!options.defaults.empty()) add("defaults", options.defaults);

@@ -17,15 +17,19 @@ constexpr std::size_t max_other_routes = 20;
 
 std::string_view listener_for(const Options& options, const routing::SampleRequest& question,
                               const http::Url& url) {
+  int port = url.port;
   const auto asked_for = [&](const auto& listener) {
-    return question.listener.empty() ? listener->address.port == url.port
-                                     : listener->name == question.listener;
+    return question.listener.empty() ? listener->address.port == port : listener->name == question.listener;
   };
-  const auto found = std::ranges::find_if(options.listeners, asked_for);
+  auto found = std::ranges::find_if(options.listeners, asked_for);
+  if (found == options.listeners.end() && options.kubernetes) {
+    port += options.kubernetes->port_offset;
+    found = std::ranges::find_if(options.listeners, asked_for);
+  }
   if (found != options.listeners.end()) return (*found)->name;
   if (!question.listener.empty())
     throw config::Invalid(fmt::format("no listener is named \"{}\"", question.listener));
-  return options.listeners.front()->name;
+  return options.listeners.empty() ? std::string_view() : options.listeners.front()->name;
 }
 
 std::vector<Explanation::OtherRoute> other_routes_for(const Snapshot& snapshot,
@@ -119,7 +123,7 @@ const upstream::Options& options_of(const Snapshot& snapshot, std::string_view u
 void name_upstream(const Snapshot& snapshot, std::string_view upstream, Explanation& explanation) {
   const upstream::Options& options = options_of(snapshot, upstream);
   explanation.upstream = upstream;
-  explanation.upstream_file = snapshot.options.file_of(options.at);
+  explanation.upstream_file = snapshot.options.source_of(options, options.at);
   if (options.discover) explanation.discovery = options.discover->text();
 }
 

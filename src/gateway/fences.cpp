@@ -9,6 +9,7 @@ namespace tidegate::gateway {
 using routing::PathPattern;
 
 void Fences::check_route(const proxy::RouteOptions& route, const filters::Chain& chain) {
+  if (options_.files[route.place.at.document].is_object) return check_tenant_route(route, chain);
   const IncludeOptions* fence = options_.include_of(route.place.at);
   if (fence == nullptr) return;
   if (!fence->hosts.empty() && !fence->is_assumed && !route.match.has_assumed_hosts)
@@ -22,6 +23,14 @@ void Fences::check_route(const proxy::RouteOptions& route, const filters::Chain&
         fmt::format("route \"{}\" skips or replaces the top-level {} {}, which needs may_skip: true {}",
                     route.name, entry->type, reader_.locate(entry->place.at, route.place.at),
                     reader_.locate(fence->place.at, route.place.at)));
+}
+
+void Fences::check_tenant_route(const proxy::RouteOptions& route, const filters::Chain& chain) const {
+  for (const filters::Entry* shared : chain.left_out) {
+    const auto own = std::ranges::find(route.filters, shared->type, &filters::Entry::type);
+    reader_.error(own != route.filters.end() ? own->place : route.place,
+                  fmt::format("would replace the gateway's own {} filter", shared->type));
+  }
 }
 
 void Fences::refuse(const proxy::RouteOptions& route, const IncludeOptions& fence, std::string_view what,

@@ -19,6 +19,7 @@ class Fences {
   void check_limits() const;
 
  private:
+  void check_tenant_route(const proxy::RouteOptions& route, const filters::Chain& chain) const;
   void check_hosts(const proxy::RouteOptions& route, const IncludeOptions& fence) const;
   void check_paths(const proxy::RouteOptions& route, const IncludeOptions& fence);
   void refuse(const proxy::RouteOptions& route, const IncludeOptions& fence, std::string_view what,

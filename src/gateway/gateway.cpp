@@ -49,11 +49,15 @@ std::size_t worker_count(const Snapshot& snapshot) {
 }  // namespace
 
 struct Gateway::Parts {
-  Parts(std::filesystem::path file, const net::Resolver::Lookup& lookup)
-      : reloader(std::move(file), std::bind_front(&Parts::change_to, this)), background(lookup) {}
+  Parts(std::filesystem::path file, const net::Resolver::Lookup& lookup, Cluster::Make maker)
+      : reloader(std::move(file), std::bind_front(&Parts::change_to, this),
+                 [this] { return cluster ? cluster->prepare_join() : nullptr; }),
+        background(lookup),
+        make_cluster(std::move(maker)) {}
 
   void change_to(const std::shared_ptr<const Snapshot>& next, ReloadResult result, OnReload done) {
     if (drain && drain->closed_listeners()) throw std::runtime_error("the gateway is draining");
+    if (!cluster) awaits_cluster = false;
     result.needs_restart = needs_restart(*next);
     const bool moves_log = reloader.in_force().options.log.access != next->options.log.access;
     commit(next, moves_log,
@@ -72,13 +76,16 @@ struct Gateway::Parts {
   /// If it throws, which it does before it touches anything, `done` never runs.
   void commit(const std::shared_ptr<const Snapshot>& next, bool moves_log, std::function<void()> done) {
     const Options& options = next->options;
-    std::vector<server::Binding> bound = server::bind_listeners(options.listeners, options.admin, bindings);
+    server::BindFailures failures;
+    std::vector<server::Binding> bound =
+        server::bind_listeners(options.listeners, options.admin, bindings, failures);
     Descriptor access_log = moves_log ? open_access_log(options.log) : Descriptor();
 
     if (access_log) sinks.access_log.redirect(std::move(access_log));
     log::set_level(options.log.level);
     bindings = std::move(bound);
     background.apply(*next);
+    follow_cluster(options.kubernetes, failures);
     workers->balancer().max_connections = options.server.max_connections.value_or(auto_max_connections);
     admin_listener->apply(bindings, options.admin);
     span_exporter.configure(next->telemetry_settings.tracing);
@@ -97,12 +104,28 @@ struct Gateway::Parts {
     }
   }
 
+  void follow_cluster(const std::optional<ClusterOptions>& options, const server::BindFailures& failures) {
+    if (drain) return;
+    if (!options) return cluster.reset();
+    if (!cluster) cluster = make_cluster(background.sources(), [this] { reloader.join_again(); });
+    cluster->configure(*options, failures);
+  }
+
+  bool is_ready() {
+    awaits_cluster = awaits_cluster && cluster && !cluster->is_ready();
+    return !awaits_cluster && background.is_ready();
+  }
+
   const std::size_t auto_max_connections = default_max_connections();
   telemetry::Sinks sinks{LineWriter("access-log", warner_of_dropped_lines())};
   net::Event config_changed;
   Reloader reloader;
   std::vector<server::Binding> bindings;
   BackgroundTasks background;
+  const Cluster::Make make_cluster;
+  std::unique_ptr<Cluster> cluster;
+  /// Only from the start: a gateway that serves must not be taken out of service for what a reload adds.
+  bool awaits_cluster = true;
   telemetry::SpanExporter span_exporter{sinks.spans, background.resolver()};
   std::optional<server::WorkerPool> workers;
   std::optional<server::AdminListener> admin_listener;
@@ -112,8 +135,8 @@ struct Gateway::Parts {
   net::Lifetime lifetime;
 };
 
-Gateway::Gateway(std::filesystem::path file, const net::Resolver::Lookup& lookup)
-    : parts_(std::make_unique<Parts>(std::move(file), lookup)) {}
+Gateway::Gateway(std::filesystem::path file, const net::Resolver::Lookup& lookup, Cluster::Make make_cluster)
+    : parts_(std::make_unique<Parts>(std::move(file), lookup, std::move(make_cluster))) {}
 
 Gateway::~Gateway() = default;
 
@@ -150,13 +173,19 @@ void Gateway::reopen_access_log() {
 }
 
 void Gateway::drain(std::function<void()> done) {
-  if (!draining())
-    parts_->drain.emplace([this]() -> const server::ServerOptions& { return snapshot().options.server; },
-                          *parts_->workers, parts_->bindings,
-                          [this, done = std::move(done)] {
-                            parts_->final_booking.emplace(
-                                share_snapshot(), [this, done] { parts_->span_exporter.flush(done); });
-                          });
+  if (draining()) return;
+  if (parts_->cluster) {
+    done = [both = std::move(done), left = std::make_shared<int>(2)] {
+      if (--*left == 0) both();
+    };
+    parts_->cluster->resign(done);
+  }
+  parts_->drain.emplace([this]() -> const server::ServerOptions& { return snapshot().options.server; },
+                        *parts_->workers, parts_->bindings,
+                        [this, done = std::move(done)] {
+                          parts_->final_booking.emplace(share_snapshot(),
+                                                        [this, done] { parts_->span_exporter.flush(done); });
+                        });
 }
 
 const Snapshot& Gateway::snapshot() const {
@@ -186,8 +215,12 @@ std::map<std::string, discovery::SourceReport> Gateway::catalogs() const {
   return reports;
 }
 
+std::optional<Cluster::Report> Gateway::cluster() const {
+  return parts_->cluster ? std::optional(parts_->cluster->report()) : std::nullopt;
+}
+
 bool Gateway::is_ready() const {
-  return parts_->background.is_ready();
+  return parts_->is_ready();
 }
 
 bool Gateway::draining() const {
@@ -219,7 +252,7 @@ std::vector<std::uint16_t> Gateway::ports() const {
 }
 
 std::uint16_t Gateway::admin_port() const {
-  return parts_->bindings.back().is_admin ? parts_->bindings.back().port : 0;
+  return !parts_->bindings.empty() && parts_->bindings.back().is_admin ? parts_->bindings.back().port : 0;
 }
 
 }  // namespace tidegate::gateway

@@ -77,8 +77,8 @@ void Options::describe(config::Fields& fields) {
   using namespace config;
   fields.add("include", include, List{Object<IncludeOptions>{"files"}},
              "Further files, with upstreams, routes, consumers, filter_sets and tests.");
-  fields.require("listeners", listeners, non_empty_list(Shared<server::ListenerOptions>{}),
-                 "Where clients connect.");
+  fields.add("listeners", listeners, non_empty_list(Shared<server::ListenerOptions>{}),
+             "Where clients connect. Required without kubernetes.");
   fields.add("admin", admin, Optional{Object<server::AdminOptions>{}},
              "Without it, there is no admin listener.");
   fields.add("server", server, "Settings of the whole process.");
@@ -90,6 +90,8 @@ void Options::describe(config::Fields& fields) {
   fields.add("cache", cache, Optional{Object<cache::StoreOptions>{}},
              "The store that all cache filters share.");
   fields.add("discovery", discovery, "Registries that upstreams and routes follow.");
+  fields.add("kubernetes", kubernetes, Optional{Object<ClusterOptions>{}},
+             "Also serves a cluster's Gateways and Ingresses.");
   fields.add("defaults", defaults, "Settings for what does not give its own.");
   fields.add("filters", filters, List{filters::Entry::Format{}}, "They run for every route, before its own.");
   fields.add("filters_after", filters_after, List{filters::Entry::Format{}},
@@ -97,11 +99,25 @@ void Options::describe(config::Fields& fields) {
   fields.add("errors", errors, proxy::ErrorReply::format(),
              "Bodies for the gateway's refusals. The first that fits is used.");
   Definitions::describe(fields, defaults.upstream);
+  if (fields.reading() && !fields.has("listeners") && !fields.has("kubernetes"))
+    fields.error({}, "\"listeners\" is required");
   if (!fields.checking()) return;
-  if (!fields.has("routes") && include.empty())
+  if (kubernetes) discovery.require(discovery::SourceKind::kubernetes, kubernetes->place, fields.reader());
+  if (kubernetes && kubernetes->proxy_protocol && server.trusted_proxies.empty())
+    fields.error("kubernetes", "proxy_protocol needs server.trusted_proxies, or it refuses every connection");
+  if (!fields.has("routes") && include.empty() && !kubernetes)
     fields.note({},
                 "there is no \"routes\", so every request gets a 404; if that is meant, write routes: []");
   check_listeners(fields);
+}
+
+std::string Options::source_of(const upstream::Options& upstream, config::Position at) const {
+  return upstream.discover && upstream.discover->is_tenants ? "Service " + upstream.discover->name
+                                                            : file_of(at);
+}
+
+std::span<const Options::File> Options::own_files() const {
+  return {files.begin(), std::ranges::find(files, true, &File::is_object)};
 }
 
 const IncludeOptions* Options::include_of(config::Position at) const {
@@ -129,7 +145,10 @@ std::string schema(bool of_included_file) {
   return json_object([&](JsonWriter& json) {
     json.member("$schema", "http://json-schema.org/draft-07/schema#");
     json.member("title", of_included_file ? "Tidegate included file" : "Tidegate config");
-    if (!of_included_file) return config::Object<Options>{}.schema(json);
+    if (!of_included_file) {
+      config::Object<Options>{}.schema(json);
+      return json.key("anyOf").raw(R"([{"required":["listeners"]},{"required":["kubernetes"]}])");
+    }
     const std::optional<upstream::Defaults> none;
     config::Fields::schema(json, [&](config::Fields& fields) { Definitions().describe(fields, none); });
     json.member("type", "object");

@@ -20,6 +20,8 @@ void log_findings(const ReloadResult& result) {
 std::string cut_off_file(const Options& before, const Options& after) {
   constexpr std::string_view no_routes =
       ": it has no \"routes\", so it may be cut off; to serve none, write routes: []";
+  if (before.kubernetes && !after.kubernetes && after.include.empty() && !after.files.front().has_routes_key)
+    return after.files.front().name + std::string(no_routes);
   if (!before.routes.empty() && after.include.empty() && !after.files.front().has_routes_key)
     return after.files.front().name + std::string(no_routes);
   std::unordered_set<std::string_view> routes;
@@ -63,6 +65,17 @@ void Reloader::request() {
   if (!loading_) begin();
 }
 
+void Reloader::join_again() {
+  is_join_wanted_ = true;
+  if (!loading_) begin_join();
+}
+
+void Reloader::begin_next() {
+  loading_ = false;
+  if (wanted_) return begin();
+  if (is_join_wanted_) begin_join();
+}
+
 void Reloader::begin() {
   loading_ = true;
   wanted_ = false;
@@ -72,45 +85,45 @@ void Reloader::begin() {
     return end({{file->string() + ": it is still being written"}});
   watch_.mark();
   reading_began_ = wall_clock();
-  auto then = lifetime_.guard_and_post(
-      [this](const Loaded& loaded, const ReloadResult& result) { take(loaded, result); });
-  const bool submitted = loader_.submit([file = file_, previous = in_force_, then] {
-    Loaded loaded{.inputs = {{file}}};
-    ReloadResult result;
-    try {
-      loaded = load(file, previous.get());
-      result = {loaded.errors, loaded.warnings, loaded.notes};
-      if (loaded.snapshot) list_changes(*previous, *loaded.snapshot, result);
-    } catch (const std::exception& error) {
-      result.errors = {error.what()};
-    }
-    // The parser's tree is many times the size of the config.
-    ::malloc_trim(0);
-    then(std::move(loaded), std::move(result));
-  });
+  auto then = lifetime_.guard_and_post([this](const Loaded& loaded, const Cluster::Joined& joined,
+                                              const ReloadResult& result) { take(loaded, joined, result); });
+  const Cluster::Join join = prepare_join_();
+  const bool submitted =
+      loader_.submit([file = file_, previous = in_force_, before = of_files(), join, then] {
+        Cluster::Joined joined;
+        Loaded loaded{.inputs = {{file}}};
+        ReloadResult result;
+        try {
+          loaded = load(file, previous.get());
+          result = {loaded.errors, loaded.warnings, loaded.notes};
+          if (loaded.snapshot) list_changes(*before, *loaded.snapshot, result);
+          joined = {loaded.snapshot};
+          if (loaded.snapshot && loaded.snapshot->options.kubernetes && join)
+            joined = join(loaded.snapshot, previous.get());
+        } catch (const std::exception& error) {
+          result.errors = {error.what()};
+        }
+        // The parser's tree is many times the size of the config.
+        ::malloc_trim(0);
+        then(std::move(loaded), std::move(joined), std::move(result));
+      });
   if (!submitted) end({{"cannot start a thread to read the config"}});
 }
 
-void Reloader::take(const Loaded& loaded, ReloadResult result) {
+void Reloader::take(const Loaded& loaded, const Cluster::Joined& joined, ReloadResult result) {
   if (watch_.being_written()) {
     // What was read may be half of it. Closing the file brings the next reload.
     if (!answering_.empty() || !in_force_->options.server.watch_config)
       return end({{file_.string() + ": a file is still being written"}});
-    loading_ = false;
-    return wanted_ ? begin() : void();
+    return begin_next();
   }
   if (result.ok() && !is_explicit_) {
-    if (std::string fault = cut_off_file(in_force_->options, loaded.snapshot->options); !fault.empty())
+    if (std::string fault = cut_off_file(of_files()->options, loaded.snapshot->options); !fault.empty())
       result.errors.push_back(std::move(fault));
   }
 
   try {
-    if (result.ok()) {
-      // The old snapshot is held until every worker has released it, so that freeing it delays none of them.
-      apply_(loaded.snapshot, result, [this, old = in_force_](const ReloadResult& applied) { end(applied); });
-      in_force_ = loaded.snapshot;
-      ++history_.generation;
-    }
+    if (result.ok()) put_in_force(joined, result, [this](const ReloadResult& applied) { end(applied); });
   } catch (const std::runtime_error& error) {
     result.errors.emplace_back(error.what());
   }
@@ -135,8 +148,49 @@ void Reloader::end(ReloadResult result) {
     log::error("reload refused, generation {} stays: {}", result.generation, error);
   log_findings(result);
   for (const Gateway::OnReload& done : std::exchange(answering_, {})) done(result);
-  loading_ = false;
-  if (wanted_) begin();
+  begin_next();
+}
+
+void Reloader::put_in_force(const Cluster::Joined& joined, const ReloadResult& result,
+                            Gateway::OnReload done) {
+  // The old snapshot is held until every worker has released it, so that freeing it delays none of them.
+  apply_(
+      joined.snapshot, result,
+      [old = in_force_, on_applied = joined.on_applied, done = std::move(done)](const ReloadResult& applied) {
+        if (on_applied) on_applied();
+        done(applied);
+      });
+  in_force_ = joined.snapshot;
+  ++history_.generation;
+}
+
+void Reloader::begin_join() {
+  is_join_wanted_ = false;
+  const Cluster::Join join = prepare_join_();
+  if (!join || !in_force_->options.kubernetes) return;
+  loading_ = true;
+  auto then = lifetime_.guard_and_post(
+      [this](const Cluster::Joined& joined, const std::string& error) { take_joined(joined, error); });
+  const bool submitted = loader_.submit([files = of_files(), previous = in_force_, join, then] {
+    try {
+      then(join(files, previous.get()), std::string());
+    } catch (const std::exception& error) {
+      then(Cluster::Joined(), std::string(error.what()));
+    }
+    ::malloc_trim(0);
+  });
+  if (!submitted) take_joined({}, "cannot start a thread");
+}
+
+void Reloader::take_joined(const Cluster::Joined& joined, const std::string& error) {
+  try {
+    if (!joined.snapshot) throw std::runtime_error(error);
+    put_in_force(joined, {}, [this](const ReloadResult& /*applied*/) { begin_next(); });
+  } catch (const std::runtime_error& refusal) {
+    log::warn("the cluster's changes wait, and generation {} stays: {}", history_.generation, refusal.what());
+    next_join_.set_after(5s);
+    begin_next();
+  }
 }
 
 }  // namespace tidegate::gateway

@@ -36,11 +36,10 @@ std::uint64_t RouteFilters::identity_of(const proxy::RouteOptions& route) {
 }
 
 std::function<std::uint64_t(http::Exchange&)> RouteFilters::upstream_identity(const proxy::Route& route) {
-  if (!identities_) {
-    identities_ = std::make_shared<Identities>();
-    for (const auto& [name, options] : snapshot_.options.upstreams)
-      (*identities_)[name] = identity_of(name, *options);
-  }
+  if (!identities_) identities_ = std::make_shared<Identities>();
+  // A cluster's upstreams are added between its routes.
+  for (const auto& [name, options] : std::span(snapshot_.options.upstreams).subspan(identities_->size()))
+    (*identities_)[name] = identity_of(name, *options);
   // A service of a registry is named by the path, which is in every key.
   const std::uint64_t fixed = route.options->upstream.empty() ? 0 : identities_->at(route.options->upstream);
   return [&route, fixed, identities = identities_](http::Exchange& exchange) {

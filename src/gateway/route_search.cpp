@@ -41,7 +41,12 @@ std::vector<ListenerPair> paired_listeners(const Options& before, const Options&
     if (pairs.size() == count && namesake != before.listeners.end())
       pairs.emplace_back(namesake->get(), now.get());
   }
-  if (pairs.empty()) pairs.emplace_back(before.listeners.front().get(), after.listeners.front().get());
+  const auto first_of = [](const Options& options) {
+    // It stands for those that a cluster will bring.
+    static const server::ListenerOptions unnamed;
+    return options.listeners.empty() ? &unnamed : options.listeners.front().get();
+  };
+  if (pairs.empty()) pairs.emplace_back(first_of(before), first_of(after));
   return pairs;
 }
 

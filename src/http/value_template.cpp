@@ -40,6 +40,12 @@ ValueTemplate::ValueTemplate(std::string_view text, const TextSet& parameters, S
   if (!plain.empty()) parts_.push_back({Kind::text, plain});
 }
 
+ValueTemplate ValueTemplate::literal(std::string_view text) {
+  ValueTemplate value;
+  value.parts_.push_back({Kind::text, std::string(text)});
+  return value;
+}
+
 std::optional<ValueTemplate::Part> ValueTemplate::placeholder(std::string_view name,
                                                               const TextSet& parameters) const {
   using From = Attribute::Kind;

@@ -28,6 +28,7 @@ void follow(Request& request, std::string_view location) {
   if (request.url.tls && !next.tls) throw Error("a redirect from https:// to http://");
   if (next.host != request.url.host) request.tls.server_name.clear();
   if (next.host != request.url.host || next.port != request.url.port) {
+    if (request.keeps_to_origin) throw Error("a redirect to another server");
     request.unix_socket.clear();
     std::erase_if(request.headers, [](const auto& header) {
       return iequals(header.first, "Authorization") || iequals(header.first, "Cookie");

@@ -37,7 +37,7 @@ struct Connection::Streams {
   void check() const {
     if (!error) return;
     if (error == beast::error::timeout) throw Error("no whole reply within " + format_duration(timeout));
-    if (error == beast::http::error::body_limit) throw Error("the reply's body is too large");
+    if (error == beast::http::error::body_limit) throw TooLarge("the reply's body is too large");
     if (error == beast::http::error::end_of_stream || error == asio::ssl::error::stream_truncated)
       throw Error("the connection closed");
     if (error == beast::http::error::partial_message) throw Error("the connection closed inside the reply");

@@ -12,7 +12,13 @@ namespace tidegate::net {
 
 namespace {
 
-using Contexts = std::vector<std::shared_ptr<SSL_CTX>>;
+using Contexts = NamedCertificates::Contexts;
+
+/// Where a connection keeps its listener's NamedCertificates.
+int named_index() {
+  static const int index = SSL_get_ex_new_index(0, nullptr, nullptr, nullptr, nullptr);
+  return index;
+}
 
 /// Adds the certificate, unless there is one with its kind of key.
 void offer(Contexts& contexts, const std::shared_ptr<SSL_CTX>& candidate) {
@@ -24,9 +30,8 @@ void offer(Contexts& contexts, const std::shared_ptr<SSL_CTX>& candidate) {
 }
 
 /// OpenSSL then picks the one whose key the client can use.
-void present(SSL* ssl, const Contexts& contexts) {
-  SSL_set_SSL_CTX(ssl, contexts.front().get());
-  for (const auto& other : std::span(contexts).subspan(1)) {
+void present(SSL* ssl, std::span<const std::shared_ptr<SSL_CTX>> contexts) {
+  for (const auto& other : contexts) {
     STACK_OF(X509)* chain = nullptr;
     SSL_CTX_get0_chain_certs(other.get(), &chain);
     SSL_use_cert_and_key(ssl, SSL_CTX_get0_certificate(other.get()), SSL_CTX_get0_privatekey(other.get()),
@@ -66,12 +71,11 @@ class TlsServer {
                            nullptr);
         if (options.revocations) options.revocations->enforce_in(*context);
       }
-      for (const std::string& name : host_names_of(*SSL_CTX_get0_certificate(context)))
-        offer(by_name_[name], certificate.context);
+      for (const std::string& name : certificate.host_names) offer(by_name_[name], certificate.context);
     }
     const std::shared_ptr<SSL_CTX>& first = options.certificates.front().context;
     default_ = {first};
-    for (const std::string& name : host_names_of(*SSL_CTX_get0_certificate(first.get()))) {
+    for (const std::string& name : options.certificates.front().host_names) {
       for (const auto& other : by_name_[name]) offer(default_, other);
     }
   }
@@ -79,16 +83,23 @@ class TlsServer {
  private:
   static int choose_certificate(SSL* ssl, int* /*alert*/, void* server) {
     const char* asked = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name);
-    present(ssl,
-            static_cast<const TlsServer*>(server)->contexts_for(lowercase(asked != nullptr ? asked : "")));
+    static_cast<const TlsServer*>(server)->choose_for(ssl, lowercase(asked != nullptr ? asked : ""));
     return SSL_TLSEXT_ERR_OK;
   }
 
-  const Contexts& contexts_for(const std::string& name) const {
-    auto found = by_name_.find(name);
-    if (found == by_name_.end() && contains(name, "."))
-      found = by_name_.find("*" + name.substr(name.find('.')));
-    return found != by_name_.end() ? found->second : default_;
+  void choose_for(SSL* ssl, const std::string& name) const {
+    auto own = by_name_.find(name);
+    if (own == by_name_.end() && contains(name, ".")) own = by_name_.find("*" + name.substr(name.find('.')));
+    const auto* named = static_cast<const NamedCertificates*>(SSL_get_ex_data(ssl, named_index()));
+    if (const Contexts* found =
+            named != nullptr && (!named->yields || own == by_name_.end()) ? named->find(name) : nullptr) {
+      // The context stays, since it has the listener's rules for clients.
+      SSL_certs_clear(ssl);
+      return present(ssl, *found);
+    }
+    const Contexts& contexts = own != by_name_.end() ? own->second : default_;
+    SSL_set_SSL_CTX(ssl, contexts.front().get());
+    present(ssl, std::span(contexts).subspan(1));
   }
 
   TextMap<Contexts> by_name_;
@@ -99,9 +110,21 @@ void TlsServerOptions::Certificate::describe(config::Fields& fields) {
   fields.require("cert", cert, config::FileFormat{}, "A PEM file with the certificate, then its chain.");
   fields.require("key", key, config::FileFormat{}, "A PEM file with its private key.");
   if (!fields.checking()) return;
+  prepare();
+  if (expires_at < wall_clock() / 1'000'000) fields.warn("cert", cert.path + " has expired");
+}
+
+void TlsServerOptions::Certificate::prepare() {
   context = new_tls_context(TLS_server_method());
   expires_at = use_certificate(*context, cert, key);
-  if (expires_at < wall_clock() / 1'000'000) fields.warn("cert", cert.path + " has expired");
+  if (const X509* leaf = SSL_CTX_get0_certificate(context.get())) host_names = host_names_of(*leaf);
+}
+
+TlsServerOptions TlsServerOptions::presenting(config::File cert, config::File key) {
+  TlsServerOptions options{{{std::move(cert), std::move(key)}}};
+  options.certificates.front().prepare();
+  options.server = std::make_shared<TlsServer>(options);
+  return options;
 }
 
 void TlsServerOptions::describe(config::Fields& fields) {
@@ -133,8 +156,25 @@ void TlsServerOptions::describe(config::Fields& fields) {
 TlsHandle TlsServerOptions::accept() const {
   TlsHandle handle{server, std::unique_ptr<SSL, SslFree>(SSL_new(certificates.front().context.get()))};
   if (!handle.ssl) throw std::bad_alloc();
+  if (named) {
+    handle.context = std::make_shared<std::pair<decltype(server), decltype(named)>>(server, named);
+    SSL_set_ex_data(handle.ssl.get(), named_index(), const_cast<NamedCertificates*>(named.get()));
+  }
   SSL_set_accept_state(handle.ssl.get());
   return handle;
+}
+
+void NamedCertificates::add(const std::string& name, const TlsServerOptions::Certificate& certificate) {
+  offer(by_name_[name], certificate.context);
+  expiries[certificate.cert.path] = certificate.expires_at;
+}
+
+const Contexts* NamedCertificates::find(std::string_view name) const {
+  auto found = by_name_.find(name);
+  for (std::size_t dot = 0;
+       found == by_name_.end() && (dot = name.find('.', dot + 1)) != std::string_view::npos;)
+    found = by_name_.find(std::string("*").append(name.substr(dot)));
+  return found != by_name_.end() ? &found->second : nullptr;
 }
 
 }  // namespace tidegate::net

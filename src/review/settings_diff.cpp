@@ -94,6 +94,7 @@ std::vector<DumpablePart> parts_of(const gateway::Snapshot& snapshot) {
   if (options.redis) add("redis", *options.redis);
   if (options.cache) add("cache", *options.cache);
   if (!options.discovery.empty()) add("discovery", options.discovery);
+  if (options.kubernetes) add("kubernetes", *options.kubernetes);
   for (std::size_t i = 0; i < options.errors.size(); ++i)
     add(fmt::format("errors[{}]", i), *options.errors[i]);
   for (const auto& [name, upstream] : options.upstreams) {

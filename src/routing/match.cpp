@@ -106,8 +106,7 @@ std::string checked_path(std::string_view text) {
 
 void ValueCondition::describe(config::Fields& fields) {
   fields.add("exact", exact, config::Optional{config::MaybeSecret{{true}}}, "The whole value.");
-  fields.add("regex", regex, config::Optional{config::Parsed<Pattern>{}},
-             "An RE2 expression for the whole value.");
+  fields.add("regex", regex, config::Optional{Pattern::Format{}}, "An RE2 expression for the whole value.");
   fields.add("present", present, config::Optional{config::Boolean{}}, "Whether it is there at all.");
   if (fields.checking()) fields.exactly_one_of({"exact", "regex", "present"});
 }
@@ -128,7 +127,7 @@ void Match::describe(config::Fields& fields) {
              "Text that the path starts with, even if it ends inside a segment.");
   fields.add("path", paths, OneOrMore(PathFormat(checked_template)),
              "The whole path. {name} stands for one segment.");
-  fields.add("regex", regex, Optional{Parsed<Pattern>{}},
+  fields.add("regex", regex, Optional{Pattern::Format{}},
              "An RE2 expression for the whole path. Named groups are parameters.");
   fields.add("methods", methods, non_empty_list(Checked(http::checked_method)), "Request methods.");
   fields.add("headers", headers, Map{Checked(http::checked_header_name), condition},

@@ -40,10 +40,17 @@ std::string with_python_groups(std::string_view text) {
 
 }  // namespace
 
-Pattern Pattern::parse(std::string_view text) {
+void Pattern::Format::read(const config::Node& node, config::Reader& reader, Pattern& pattern) {
+  pattern = parse(trim(reader.text(node)), reader.document_at(node.at).is_confined);
+}
+
+Pattern Pattern::parse(std::string_view text, bool is_tenants) {
+  constexpr std::int64_t max_tenant_memory = 128 * 1024;
+  RE2::Options options(RE2::Quiet);
+  if (is_tenants) options.set_max_mem(max_tenant_memory);
   Pattern pattern;
   pattern.text_ = text;
-  pattern.expression_ = std::make_shared<RE2>(with_python_groups(text), RE2::Quiet);
+  pattern.expression_ = std::make_shared<RE2>(with_python_groups(text), options);
   if (!pattern.expression_->ok())
     throw config::Invalid("is not a valid RE2 expression: " + pattern.expression_->error());
   pattern.spells_space_ = contains(text, " ");

@@ -7,8 +7,7 @@
 namespace tidegate::routing {
 
 void Replacement::describe(config::Fields& fields) {
-  fields.require("pattern", pattern, config::Parsed<Pattern>{},
-                 "An RE2 expression, which may match anywhere.");
+  fields.require("pattern", pattern, Pattern::Format{}, "An RE2 expression, which may match anywhere.");
   fields.require("with", with, config::Text{true},
                  "Takes the place of each match. {1} and {name} stand for groups.");
   if (!fields.checking()) return;

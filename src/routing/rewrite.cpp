@@ -128,10 +128,10 @@ std::string PathChange::base_path(const Match& match, const http::Exchange& exch
 
 void Rewrite::describe(config::Fields& fields) {
   using namespace config;
-  fields.add("pattern", change.pattern, Optional{Parsed<Pattern>{}},
+  fields.add("pattern", change.pattern, Optional{Pattern::Format{}},
              "An RE2 expression for the whole path, whose groups may stand in `path`. Without a match the "
              "path stays.");
-  fields.add("strip", change.strip, Optional{Parsed<Pattern>{}},
+  fields.add("strip", change.strip, Optional{Pattern::Format{}},
              "An RE2 expression for the start of the path, which is taken off, or replaced by `prefix`.");
   change.describe(fields);
   fields.add("replace", change.replacements, List{Object<Replacement>{}},

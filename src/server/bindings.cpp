@@ -7,7 +7,8 @@
 namespace tidegate::server {
 
 std::vector<Binding> bind_listeners(const std::vector<std::shared_ptr<ListenerOptions>>& listeners,
-                                    const std::optional<AdminOptions>& admin, std::vector<Binding> current) {
+                                    const std::optional<AdminOptions>& admin, std::vector<Binding> current,
+                                    BindFailures& failures) {
   static std::atomic<std::uint64_t> last_id = 0;
   std::vector<Binding> wanted;
   wanted.reserve(listeners.size() + 1);
@@ -35,11 +36,18 @@ std::vector<Binding> bind_listeners(const std::vector<std::shared_ptr<ListenerOp
     for (const Binding& old : current) {
       if (old.port == binding.options->address.port) replacing.push_back(old.socket->get());
     }
-    binding.socket = std::make_shared<Descriptor>(net::listen_on(binding.options->address, replacing));
+    try {
+      binding.socket = std::make_shared<Descriptor>(net::listen_on(binding.options->address, replacing));
+    } catch (const std::runtime_error& error) {
+      if (!binding.options->is_optional) throw;
+      failures[binding.options->address.text()] = error.what();
+      continue;
+    }
     binding.port = net::local_port(binding.socket->get());
     binding.id = ++last_id;
     binding.is_new = true;
   }
+  std::erase_if(wanted, [](const Binding& binding) { return !binding.socket; });
   return wanted;
 }
 

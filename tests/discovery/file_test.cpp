@@ -155,7 +155,7 @@ TEST_F(FileDiscovery, AnOpenStreamKeepsNoOldSetOfEndpoints) {
   net::Worker control("control");
   std::uint16_t port = 0;
   control.call([&] {
-    gateway.emplace(main, nullptr);
+    gateway.emplace(main, nullptr, nullptr);
     gateway->start(admin::make_pages(*gateway));
     port = gateway->ports().front();
   });

@@ -15,6 +15,7 @@ class ScriptedApiServer : public Discovered {
   static json::object slice(const Backend& backend, const std::string& version) {
     return {{"metadata",
              {{"name", "orders-1"},
+              {"namespace", "shop"},
               {"resourceVersion", version},
               {"labels", {{"kubernetes.io/service-name", "orders"}}}}},
             {"ports", json::array{json::object{{"port", backend.port()}}}},

@@ -42,7 +42,7 @@ class Example:
 
 
 def is_config(text):
-    return re.search(r"^listeners:", text, re.M)
+    return re.search(r"^(listeners|kubernetes):", text, re.M)
 
 
 def find_examples():

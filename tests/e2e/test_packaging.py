@@ -210,6 +210,12 @@ def test_an_alert_fires_for_spans_that_keep_being_dropped(tmp_path):
     assert_alerts(tmp_path, "TidegateSpansDropping", series, [labels.format("steadily"), labels.format("in-batches")])
 
 
+def test_an_alert_fires_for_a_replica_that_stays_behind_the_cluster(tmp_path):
+    synced = {"cut-off": "1x9 0x10", "never": "0x20", "starting": "_x18 0x2", "recovered": "0x14 1x5", "well": "1x20"}
+    series = {f'tidegate_kubernetes_synced{{instance="{name}"}}': values for name, values in synced.items()}
+    assert_alerts(tmp_path, "TidegateKubernetesStale", series, ['instance="cut-off"', 'instance="never"'])
+
+
 def test_each_metric_that_the_alerts_and_grafana_name_exists(tmp_path, gateway, backend, dead_address):
     run_tool(
         "openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=localhost",
@@ -222,6 +228,8 @@ listeners:
     tls: {{certificates: [{{cert: site.pem, key: site.key}}], client_ca: {authority.ca}, crl: {authority.crl}}}
 redis: {{url: "redis://{dead_address}"}}
 tracing: {{otlp: "http://{backend.address}", sample: 0}}
+discovery: {{kubernetes: {{url: "http://{dead_address}"}}}}
+kubernetes: {{}}
 upstreams:
   app: {{endpoints: [{backend.address}]}}
   down: {{discover: {{file: missing.json}}}}
@@ -235,7 +243,7 @@ routes:
     fallback: {{respond: {{body: sorry}}}}
     breaker: {{}}
     filters: [introspect: {{url: "http://{dead_address}/", client_id: a, client_secret: b, optional: true}}]
-""")
+""", wait_for_ready=False)
     assert [running.get(target).status for target in ("/", "/", "/down")] == [200, 429, 200]
     running.logged(3)
     running.reload()

@@ -73,6 +73,19 @@ TEST(CorsFilter, SendsWhatItIsConfiguredWith) {
   EXPECT_THAT(lower(served.get("Access-Control-Expose-Headers")), HasSubstr("x-total"));
 }
 
+TEST(CorsFilter, TrustsAnySiteWithCredentialsOnlyIfToldTo) {
+  EXPECT_THAT(start_error(respond_behind("{cors: {trust_any_site: true}}")), HasSubstr("has no effect"));
+  EXPECT_THAT(start_error(respond_behind("{cors: {origins: 'https://*', credentials: true}}")),
+              HasSubstr("any site"));
+  TestGateway gateway(respond_behind("{cors: {credentials: true, trust_any_site: true, expose: [X-Total]}}"));
+
+  const Headers served = gateway.fetch(from_origin()).headers;
+  EXPECT_EQ(served.get(allow_origin), app_origin);
+  EXPECT_EQ(served.get("Vary"), "Origin");
+  EXPECT_FALSE(gateway.get().headers.has(allow_origin));
+  EXPECT_EQ(gateway.fetch(preflight("PUT")).headers.get("Access-Control-Expose-Headers"), "X-Total");
+}
+
 TEST(CorsFilter, PassesAnOptionsRequestThatIsNoPreflight) {
   TestGateway gateway(respond_behind(cors()));
   EXPECT_EQ(gateway.fetch({.method = "OPTIONS", .headers = {{"Origin", app_origin}}}).summary(), "200 ok");

@@ -146,6 +146,9 @@ TEST_F(HttpClient, FollowsRedirectsAndKeepsCredentialsFromAnotherOrigin) {
   EXPECT_EQ(first.last().headers.get("Authorization"), "Bearer secret");
   EXPECT_FALSE(other.last().headers.has("Authorization"));
 
+  request.keeps_to_origin = true;
+  EXPECT_EQ(fetch(request), "a redirect to another server");
+
   request.method = "POST";
   EXPECT_EQ(fetch(request), "302 ");
   EXPECT_EQ(fetch(to("http://" + first.address() + "/loop")), "more than 5 redirects");

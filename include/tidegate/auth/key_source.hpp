@@ -25,7 +25,9 @@ class KeySource : public std::enable_shared_from_this<KeySource> {
   };
 
   explicit KeySource(KeySet fixed);
-  KeySource(http::Url url, net::TlsClientOptions tls, Target target = Target::jwks);
+  /// With `keeps_to_origin`, neither a redirect nor the provider's metadata leads to another server.
+  KeySource(http::Url url, net::TlsClientOptions tls, Target target = Target::jwks,
+            bool keeps_to_origin = false);
 
   std::shared_ptr<void> start_background_task(net::Resolver& resolver);
   /// For the thread of its background task.
@@ -52,6 +54,7 @@ class KeySource : public std::enable_shared_from_this<KeySource> {
   http::Url url_;
   net::TlsClientOptions tls_;
   Target target_ = Target::jwks;
+  bool keeps_to_origin_ = false;
   Duration refresh_{};
   /// Null while no background task runs.
   Fetcher* fetcher_ = nullptr;

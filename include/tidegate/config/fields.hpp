@@ -46,6 +46,8 @@ class Fields {
   /// other.
   bool checking() const { return reader_ != nullptr && reader_->error_count() == errors_before_; }
 
+  bool reading() const { return reader_ != nullptr; }
+
   /// Whether the options are being written out, so that keys which do not apply can be left out.
   bool dumping() const { return dump_ != nullptr; }
 

@@ -54,6 +54,16 @@ class Reader {
  public:
   static constexpr std::size_t max_problems = 1000;
 
+  struct Reference {
+    std::string_view kind;
+    std::string name;
+    Place place;
+  };
+  struct Outcome {
+    std::vector<Problem> errors;
+    std::vector<Reference> references;
+  };
+
   explicit Reader(const std::filesystem::path& file, Secrets mode = Secrets::required);
   Reader(Document main, Secrets mode) : documents_{std::move(main)}, mode_(mode) {}
 
@@ -61,7 +71,10 @@ class Reader {
   std::shared_ptr<const Node> parse();
   /// Adds a further document. Null if its syntax is broken. Throws Invalid if it cannot be read.
   std::shared_ptr<const Node> parse(Document document);
+  /// Adds one whose nodes the caller makes, and gives its number.
+  std::uint32_t add_document(Document document);
   const std::vector<Document>& documents() const { return documents_; }
+  const Document& document_at(Position at) const { return documents_[at.document]; }
 
   /// A scalar's text with ${...} expanded. Throws Invalid.
   std::string text(const Node& node);
@@ -118,6 +131,8 @@ class Reader {
   void warn_of_unused(std::string_view kind);
 
   std::size_t error_count() const { return error_count_; }
+  /// For parts that stand or fall one by one: forgets all findings and names so far.
+  Outcome take_outcome();
 
   /// Errors, then warnings, then notes, each in the order of the documents.
   std::vector<Finding> findings() const;
@@ -133,11 +148,6 @@ class Reader {
   struct Definition {
     Position at;
     bool used = false;
-  };
-  struct Reference {
-    std::string_view kind;
-    std::string name;
-    Place place;
   };
 
   std::shared_ptr<const Node> parse_document(std::uint32_t index);

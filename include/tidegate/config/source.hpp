@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,12 @@ struct Document {
   std::string identity;
   /// Gives its YAML or JSON. Throws Invalid.
   std::function<std::string()> read;
+  /// A cluster's tenant wrote it, so ${...} is plain text, and it can name no file but those below.
+  bool is_confined = false;
+  /// Whether {name} in a header's value stands for something of the request.
+  bool has_placeholders = true;
+  /// Contents, by name.
+  std::map<std::string, std::string, std::less<>> files = {};
 };
 
 /// Where a config's documents come from.

@@ -30,6 +30,8 @@ struct Target {
   std::string port;
   /// For Consul.
   std::vector<std::string> tags;
+  /// A cluster's route calls it, and then its EndpointSlices cannot name hosts.
+  bool is_tenants = false;
 };
 
 /// All services of a registry, or of one Kubernetes namespace.
@@ -43,6 +45,11 @@ struct Catalog {
   std::string namespace_name;
   std::string port;
 };
+
+/// Checks NAMESPACE/NAME. Throws config::Invalid.
+std::string checked_kubernetes_service(std::string_view text);
+/// Checks the name of a namespace, a Service or a port. Throws config::Invalid.
+std::string checked_label(std::string_view text);
 
 /// Whether a request's path can name such a service.
 bool is_service_name(std::string_view name);

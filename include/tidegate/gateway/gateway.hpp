@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tidegate/base/line_writer.hpp"
+#include "tidegate/gateway/cluster.hpp"
 #include "tidegate/gateway/reload_result.hpp"
 #include "tidegate/gateway/snapshot.hpp"
 #include "tidegate/telemetry/observers.hpp"
@@ -24,7 +25,7 @@ class Gateway {
     Micros last_at = 0;
   };
 
-  Gateway(std::filesystem::path file, const net::Resolver::Lookup& lookup);
+  Gateway(std::filesystem::path file, const net::Resolver::Lookup& lookup, Cluster::Make make_cluster);
   /// Closes every connection, and writes out the access log.
   ~Gateway();
 
@@ -51,7 +52,9 @@ class Gateway {
   std::vector<upstream::EndpointManager*> endpoint_managers() const;
   /// The sources of `services` routes, by their prefixes.
   std::map<std::string, discovery::SourceReport> catalogs() const;
-  /// Whether the wait for the registries' first answers is over.
+  /// Nothing without `kubernetes`.
+  std::optional<Cluster::Report> cluster() const;
+  /// Whether the wait for the registries' first answers, and for a cluster's first view, is over.
   bool is_ready() const;
   bool draining() const;
   std::size_t connections() const;

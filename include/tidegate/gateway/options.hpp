@@ -4,6 +4,7 @@
 #include "tidegate/base/log.hpp"
 #include "tidegate/cache/options.hpp"
 #include "tidegate/discovery/options.hpp"
+#include "tidegate/gateway/cluster_options.hpp"
 #include "tidegate/gateway/config_test.hpp"
 #include "tidegate/gateway/include_options.hpp"
 #include "tidegate/proxy/route_options.hpp"
@@ -55,13 +56,20 @@ struct Options : Definitions {
     /// The position in `include` of what brought it in. The main file has none.
     std::optional<std::size_t> included_by;
     bool is_empty = false;
+    bool is_object = false;
   };
 
   void describe(config::Fields& fields);
 
   const std::string& file_of(config::Position at) const { return files[at.document].name; }
-  /// As FILE:LINE.
-  std::string place_of(config::Position at) const { return file_of(at) + ":" + std::to_string(at.line); }
+  /// As FILE:LINE, or the name of a cluster's object.
+  std::string place_of(config::Position at) const {
+    return at.line == 0 ? file_of(at) : file_of(at) + ":" + std::to_string(at.line);
+  }
+  /// The file that defines it, or the Service that it is made of.
+  std::string source_of(const upstream::Options& upstream, config::Position at) const;
+  /// Without a cluster's objects.
+  std::span<const File> own_files() const;
   /// Null for the main file.
   const IncludeOptions* include_of(config::Position at) const;
 
@@ -75,11 +83,12 @@ struct Options : Definitions {
   std::optional<redis::Options> redis;
   std::optional<cache::StoreOptions> cache;
   discovery::Options discovery;
+  std::optional<ClusterOptions> kubernetes;
   DefaultOptions defaults;
   std::vector<filters::Entry> filters;
   std::vector<filters::Entry> filters_after;
   proxy::ErrorReplies errors;
-  /// By document.
+  /// By document. A cluster's objects come after the files.
   std::vector<File> files;
 
  private:

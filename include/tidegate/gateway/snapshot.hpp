@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tidegate/filters/chain.hpp"
 #include "tidegate/gateway/options.hpp"
 #include "tidegate/proxy/route_table.hpp"
 #include "tidegate/ratelimit/limits.hpp"
@@ -35,7 +36,10 @@ struct Snapshot : proxy::RouteTable {
   std::vector<std::shared_ptr<upstream::Upstream>> all_upstreams() const;
 
   Options options;
+  /// With a cluster's objects: the same config without them. Otherwise null.
+  std::shared_ptr<const Snapshot> of_files;
   runtime::StateStore state;
+  std::shared_ptr<const filters::SharedFilters> shared_filters;
   std::map<std::string, std::shared_ptr<upstream::Upstream>> upstreams;
   /// For `services` routes, by their catalogs' prefixes.
   std::map<std::string, upstream::ServicePlan> service_plans;

@@ -37,6 +37,7 @@ enum class Reason : std::uint8_t {
   script_error,
   not_cached,
   route_closed,
+  invalid_route,
 };
 
 struct ReasonInfo {
@@ -76,6 +77,7 @@ inline constexpr auto reasons = std::to_array<ReasonInfo>({
     {"script_error", 500, "proxy_internal_error", 13},
     {"not_cached", 504, "proxy_internal_response", 14},
     {"route_closed", 501, "proxy_configuration_error", 12},
+    {"invalid_route", 500, "proxy_configuration_error", 14},
 });
 
 constexpr const ReasonInfo& info(Reason reason) {

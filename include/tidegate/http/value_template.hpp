@@ -30,6 +30,7 @@ class ValueTemplate {
   ValueTemplate() = default;
   /// Braces that name nothing, not even one of the path `parameters`, are plain text.
   ValueTemplate(std::string_view text, const TextSet& parameters, Stage stage = Stage::request);
+  static ValueTemplate literal(std::string_view text);
 
   /// Each placeholder's value goes through `convert(part, optional value)`. Nothing if that gives nothing.
   template <class Convert>

@@ -24,6 +24,12 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The reply is past `max_body`.
+class TooLarge : public Error {
+ public:
+  using Error::Error;
+};
+
 struct Request {
   http::Url url;
   std::string method = "GET";
@@ -37,6 +43,8 @@ struct Request {
   Duration timeout = 10s;
   /// Of the whole reply.
   std::uint64_t max_body = 1024 * 1024;
+  /// Refuses a redirect to another host or port.
+  bool keeps_to_origin = false;
 };
 
 struct Response {

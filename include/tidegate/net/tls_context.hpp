@@ -30,20 +30,27 @@ struct TlsHandle {
 
 /// What a TLS listener presents and demands.
 class TlsServer;
+class NamedCertificates;
 
 struct TlsServerOptions {
   enum class ClientAuth { required, optional };
 
   struct Certificate {
     void describe(config::Fields& fields);
+    /// Makes the context from the files. Throws config::Invalid.
+    void prepare();
 
     config::File cert;
     config::File key;
     std::shared_ptr<SSL_CTX> context;
     std::int64_t expires_at = 0;
+    std::vector<std::string> host_names = {};
   };
 
   void describe(config::Fields& fields);
+
+  /// With one certificate, and nothing asked of clients. Throws config::Invalid.
+  static TlsServerOptions presenting(config::File cert, config::File key);
 
   /// Starts the server's side of a connection.
   TlsHandle accept() const;
@@ -56,6 +63,27 @@ struct TlsServerOptions {
   /// Null without `crl`.
   std::shared_ptr<const RevocationLists> revocations;
   std::shared_ptr<const TlsServer> server;
+  /// Null unless a cluster adds some.
+  std::shared_ptr<const NamedCertificates> named;
+};
+
+/// Certificates for the names that their owners chose, whichever they hold. One may serve many listeners.
+class NamedCertificates {
+ public:
+  using Contexts = std::vector<std::shared_ptr<SSL_CTX>>;
+
+  /// A wildcard stands for any number of labels. A name keeps the first certificate of each kind of key.
+  void add(const std::string& name, const TlsServerOptions::Certificate& certificate);
+  /// Null if none fits.
+  const Contexts* find(std::string_view name) const;
+
+  /// Whether the names in the listener's own certificates come first.
+  bool yields = false;
+  /// When each expires, by its source, in Unix seconds.
+  std::map<std::string, std::int64_t> expiries;
+
+ private:
+  TextMap<Contexts> by_name_;
 };
 
 struct TlsClientOptions {

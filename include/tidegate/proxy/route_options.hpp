@@ -39,6 +39,8 @@ struct RouteOptions {
   ErrorReplies errors;
   bool logs = true;
   config::Place place;
+  /// Routes with the same text share their breaker and bulkhead. If it is empty, the name stands for it.
+  std::string guards_name;
 
  private:
   void check(config::Fields& fields) const;

@@ -20,7 +20,7 @@ struct RouteTable {
   std::span<const Layer> layers_for_early_reply(http::Exchange& exchange, const Route& route) const;
 
   std::vector<std::shared_ptr<const Route>> routes;
-  std::unique_ptr<routing::Router> router;
+  std::shared_ptr<const routing::Router> router;
   /// For requests that match no route. It has only the outermost top-level filters.
   std::shared_ptr<const Route> unrouted;
   std::vector<net::Cidr> trusted_proxies;

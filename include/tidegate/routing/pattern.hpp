@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tidegate/config/scalars.hpp"
 #include "tidegate/http/exchange.hpp"
 
 namespace re2 {
@@ -17,8 +18,13 @@ namespace tidegate::routing {
 /// An RE2 expression that must match a whole text.
 class Pattern {
  public:
-  /// Throws config::Invalid.
-  static Pattern parse(std::string_view text);
+  struct Format : config::Text {
+    static void read(const config::Node& node, config::Reader& reader, Pattern& pattern);
+    static void dump(config::Dump& json, const Pattern& pattern) { json.value(pattern.text()); }
+  };
+
+  /// A tenant's may take less memory, and so less time to compile. Throws config::Invalid.
+  static Pattern parse(std::string_view text, bool is_tenants = false);
   /// As it was written.
   const std::string& text() const { return text_; }
   /// As RE2 takes it.

@@ -38,6 +38,8 @@ class StateStore {
     return std::static_pointer_cast<T>(item.state);
   }
 
+  /// For a copy that is to hold more than its original.
+  void inherit(std::map<std::string, Item> inherited) { inherited_ = std::move(inherited); }
   /// Releases what was not kept.
   void seal() { inherited_.clear(); }
   const std::map<std::string, Item>& items() const { return items_; }

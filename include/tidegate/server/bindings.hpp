@@ -18,8 +18,12 @@ struct Binding {
   bool is_new = false;
 };
 
+/// Why optional listeners have no socket, by their addresses.
+using BindFailures = std::map<std::string, std::string>;
+
 /// A socket for each listener, in order, and then the admin listener's. Throws std::runtime_error.
 std::vector<Binding> bind_listeners(const std::vector<std::shared_ptr<ListenerOptions>>& listeners,
-                                    const std::optional<AdminOptions>& admin, std::vector<Binding> current);
+                                    const std::optional<AdminOptions>& admin, std::vector<Binding> current,
+                                    BindFailures& failures);
 
 }  // namespace tidegate::server

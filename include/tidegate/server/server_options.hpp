@@ -25,6 +25,8 @@ struct ListenerOptions {
   bool allow_half_close = false;
   std::optional<net::TlsServerOptions> tls;
   config::Place place;
+  /// It is a cluster's, so the rest of the config is served even if it cannot be bound.
+  bool is_optional = false;
 };
 
 struct AdminOptions {

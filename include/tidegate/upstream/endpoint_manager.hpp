@@ -33,6 +33,7 @@ class EndpointManager {
   ~EndpointManager();
 
   void configure(std::shared_ptr<const Options> new_options);
+  bool has_options(const Options& options) const { return settings_ && settings_->options.get() == &options; }
   /// Whether the last options that it was given are in force.
   bool is_configured() const { return upstream_->endpoints()->settings == settings_; }
   /// Whether a first answer of its source is in force.

@@ -13,6 +13,7 @@ import {explainView} from "./explain.js";
 import {message} from "./format.js";
 import {guardsView} from "./guards.js";
 import {showHeader, showOutage, showSignedOut} from "./header.js";
+import {showKubernetes} from "./kubernetes.js";
 import {limitsView} from "./limits.js";
 import {showOverview} from "./overview.js";
 import {routesView} from "./routes.js";
@@ -32,8 +33,9 @@ const signIn = /** @type {HTMLFormElement} */ (byId("sign-in"));
 const span = /** @type {HTMLSelectElement} */ (byId("minutes"));
 const actions = new Actions(refresh);
 const views = [
-  showHeader, showConfig, showTracing, showOverview, upstreamsView(actions), guardsView(actions), routesView(),
-  eventsView(), topView(), limitsView(), concurrencyView(), cacheView(actions), compressionView(), scriptsView(),
+  showHeader, showConfig, showTracing, showKubernetes, showOverview, upstreamsView(actions), guardsView(actions),
+  routesView(), eventsView(), topView(), limitsView(), concurrencyView(), cacheView(actions), compressionView(),
+  scriptsView(),
   usageView(actions), explainView(),
 ];
 

@@ -29,6 +29,15 @@
  * @property {Upstream[]} upstreams
  * @property {{up: boolean} | null} redis
  * @property {Tracing | null} tracing
+ * @property {Cluster | null} kubernetes
+ */
+
+/**
+ * @typedef {object} Cluster
+ * @property {boolean} synced
+ * @property {string | null} error
+ * @property {number} faulty
+ * @property {{object: string, message: string}[]} faults
  */
 
 /**
