@@ -1,9 +1,10 @@
-"""Checks C++ (clang-format, clang-tidy), shell (shellcheck), Python (flake8, mypy), JavaScript (eslint, tsc)
-and Lua (luacheck).
+"""Checks C++ (clang-format, clang-tidy), shell (shellcheck), Python (flake8, mypy), JavaScript (eslint, tsc),
+Lua (luacheck) and the chart (helm).
 """
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 import cached_tidy
 
 ROOT = Path(__file__).resolve().parent.parent
+CHART = ROOT / "charts/tidegate"
 TSC = "tsc --noEmit --allowJs --checkJs --strict --target es2020 --moduleResolution node --skipLibCheck".split()
 
 
@@ -49,8 +51,18 @@ def needs_types(file: Path) -> bool:
 def passes(command: list[str], files: list[Path]) -> bool:
     if not files:
         return True
-    print(f"{command[0]}: {len(files)} files", flush=True)
+    print(f"{Path(command[0]).name}: {len(files)} files", flush=True)
     return subprocess.run(command + [str(file.relative_to(ROOT)) for file in files], cwd=ROOT).returncode == 0
+
+
+def chart_passes(files: list[Path]) -> bool:
+    if not any(file.is_relative_to(CHART) for file in files):
+        return True
+    helm = shutil.which("helm", path=os.pathsep.join([str(ROOT / "build-servers/bin"), os.environ["PATH"]]))
+    if not helm:
+        print("helm is not installed; scripts/test installs it if micromamba is there")
+        return not os.environ.get("TIDEGATE_REQUIRE_SERVERS")
+    return passes([helm, "lint", "--strict", "--quiet", "--set", "image.repository=tidegate"], [CHART])
 
 
 def main() -> int:
@@ -73,6 +85,7 @@ def main() -> int:
         "eslint": passes(["eslint", "--format=unix"], javascript),
         "tsc": passes(TSC, javascript),
         "luacheck": passes(["luacheck", "--quiet", "--no-color"], [file for file in files if file.suffix == ".lua"]),
+        "helm": chart_passes(files),
         "clang-tidy": cached_tidy.passes(cpp),
     }
     failed = [tool for tool, passed in results.items() if not passed]

@@ -15,6 +15,7 @@ import scenario_gzip
 import scenario_hedge
 import scenario_import
 import scenario_instructions
+import scenario_kubernetes
 import scenario_latency
 import scenario_lua
 import scenario_observers
@@ -83,6 +84,7 @@ SCENARIOS = {
     "idle": Experiment("Memory of idle keep-alive connections", scenario_scale.idle),
     "latency": Experiment("Latency at a fixed rate", scenario_latency.run),
     "discovery": Experiment("Following registries", scenario_discovery.run),
+    "kubernetes": Experiment("5,000 HTTPRoutes", scenario_kubernetes.run),
     "lua": Experiment("A Lua script that reads one header and sets another", scenario_lua.run),
     "cache": Experiment("Cache hits, small and of 100 KiB", scenario_cache.hits),
     "cache-memory": Experiment("Memory while ten times the cache's size passes through", scenario_cache.memory),

@@ -16,7 +16,7 @@ SERVING, NOT_SERVING = b"\x08\x01", b"\x08\x02"
 
 
 class GrpcBackend:
-    def __init__(self, options=()):
+    def __init__(self, options=(), host="127.0.0.1"):
         self.health = SERVING
         self.waiting = threading.Event()
         self.cancelled = threading.Event()
@@ -36,7 +36,7 @@ class GrpcBackend:
             "Check": grpc.unary_unary_rpc_method_handler(lambda message, context: self.health),
         })
         self.server = grpc.server(ThreadPoolExecutor(8), [echo, health], options=[("grpc.so_reuseport", 0), *options])
-        self.address = f"127.0.0.1:{self.server.add_insecure_port('127.0.0.1:0')}"
+        self.address = f"{host}:{self.server.add_insecure_port(f'{host}:0')}"
         self.server.start()
 
     def unary(self, message, context):

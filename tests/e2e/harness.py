@@ -173,8 +173,12 @@ class Gateway:
     def __init__(
         self, folder: Path, config: Config, *, binary: Path = BINARY, env: Mapping[str, str] | None = None,
         wrapper: Sequence[str] = (), stdout: int | None = None, token: str | None = None,
+        address: str | None = None, wait_for_ready: bool = True,
     ) -> None:
-        """`wrapper` is a command that execs the binary, and `token` is sent with each admin request."""
+        """`wrapper` is a command that execs the binary, and `token` is sent with each admin request.
+
+        `address` is where to send requests, for a gateway whose listeners come from a cluster.
+        """
         self.folder = folder
         self.config_file = folder / "gateway.yaml"
         self.access_log = folder / "access.log"
@@ -187,12 +191,13 @@ class Gateway:
             )
         try:
             sections = yaml.load(render(config), yaml.CSafeLoader)
-            listeners = len(sections["listeners"])
-            self.addresses = wait_until(lambda: self._announced("listening", listeners), "the listeners")
+            self.addresses = [address] if address else wait_until(
+                lambda: self._announced("listening", len(sections["listeners"])), "the listeners")
             if "admin" in sections:
                 self.admin_address = wait_until(lambda: self._announced("admin", 1), "the admin listener")[0]
                 self.admin_url = f"http://{self.admin_address}"
-                wait_until(lambda: self.admin("GET", "/readyz").status == 200, "readiness")
+                if wait_for_ready:
+                    wait_until(self.is_ready, "readiness")
         except BaseException:
             self.kill()
             raise
@@ -225,6 +230,9 @@ class Gateway:
             return request(self.admin_address, method, target, headers)
         headers["Content-Type"] = "application/json"
         return request(self.admin_address, method, target, headers, json.dumps(body).encode())
+
+    def is_ready(self) -> bool:
+        return self.admin("GET", "/readyz").status == 200
 
     def status(self) -> Any:
         return self.admin("GET", "/status").json()

@@ -176,10 +176,10 @@ class ApiServer(Server):
         return {"url": self.url, "token_file": str(token_file), "tls": {"ca": str(self.certificate.cert)}}
 
     def is_ready(self) -> bool:
-        return self._send("GET", "/readyz")[0] == 200
+        return self.send("GET", "/readyz")[0] == 200
 
     def call(self, method: str, path: str, body: object = None) -> Any:
-        status, text = self._send(method, path, body)
+        status, text = self.send(method, path, body)
         assert status < 300, text
         return json.loads(text)
 
@@ -201,7 +201,7 @@ class ApiServer(Server):
             addressType="IPv4", ports=[{"name": port, "port": number} for port, number in ports.items()],
             endpoints=[{"addresses": [each]} if isinstance(each, str) else each for each in endpoints])
 
-    def _send(self, method: str, path: str, body: object = None) -> tuple[int, bytes]:
+    def send(self, method: str, path: str, body: object = None) -> tuple[int, bytes]:
         headers = {
             "Authorization": f"Bearer {self.token_file.read_text()}",
             "Content-Type": "application/apply-patch+yaml" if method == "PATCH" else "application/json",

@@ -17,8 +17,8 @@ def wait_for_more(running, count, load):
     wait_until(lambda: load.poll() is not None or served(running) >= goal, f"{count} more requests")
 
 
-def start_wrk(spawn, running):
-    wrk = spawn("wrk", "-t1", f"-c{CONNECTIONS}", "-d10m", "--timeout", f"{PATIENCE:.0f}s", running.url)
+def start_wrk(spawn, running, target="", connections=CONNECTIONS):
+    wrk = spawn("wrk", "-t1", f"-c{connections}", "-d10m", "--timeout", f"{PATIENCE:.0f}s", running.url + target)
     wait_for_more(running, 500, wrk)
     return wrk
 
