@@ -42,11 +42,12 @@ void print(const gateway::Explanation& explanation, bool names_files) {
     row("filter", (step.detail.empty() ? name : fmt::format("{}: {}", name, step.detail)) +
                       from(place(step.file, step.line)));
   }
-  if (!explanation.upstream.empty() && (explanation.action != "split" || !explanation.chosen_by.empty()))
+  if (!explanation.upstream.empty() && (explanation.action != "split" || !explanation.chosen_by.empty())) {
     row("upstream", explanation.upstream +
                         (explanation.chosen_by.empty() ? "" : ", by " + explanation.chosen_by) +
                         from(explanation.upstream_file));
-  row("  from", explanation.discovery);
+    row("  from", explanation.discovery);
+  }
   row(explanation.action == "split" ? "split" : "answer", explanation.outcome);
   row("host", explanation.host);
   row("target", explanation.target);

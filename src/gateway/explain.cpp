@@ -29,6 +29,9 @@ std::string_view listener_for(const Options& options, const routing::SampleReque
   if (found != options.listeners.end()) return (*found)->name;
   if (!question.listener.empty())
     throw config::Invalid(fmt::format("no listener is named \"{}\"", question.listener));
+  // A cluster's routes are bound to their ports, so another port's answer would mislead.
+  if (!options.listeners.empty() && options.listeners.front()->is_optional && !question.url.starts_with('/'))
+    throw config::Invalid(fmt::format("no listener is on port {}", url.port));
   return options.listeners.empty() ? std::string_view() : options.listeners.front()->name;
 }
 

@@ -44,6 +44,7 @@ class AnnotationReader {
     result_.rewrite_target = take("rewrite-target").value_or("");
     result_.uses_regex = take_flag("use-regex", false) || !result_.rewrite_target.empty();
     result_.upstream_host = take("upstream-vhost").value_or("");
+    if (contains(result_.upstream_host, "$")) refuse("upstream-vhost", "can hold no variable");
     result_.redirects_tls_hosts = take_flag("ssl-redirect", true);
     result_.redirects_all_hosts = take_flag("force-ssl-redirect", false);
     read_cors();
@@ -66,7 +67,9 @@ class AnnotationReader {
 
  private:
   void refuse(std::string_view name, std::string_view why) {
-    if (result_.refusal.empty()) result_.refusal = fmt::format("the annotation {}{} {}", prefix, name, why);
+    constexpr std::size_t max_size = 512;
+    if (std::string& all = result_.refusal; all.size() < max_size)
+      all += fmt::format("{}the annotation {}{} {}", all.empty() ? "" : "; ", prefix, name, why);
   }
 
   std::optional<std::string_view> take(std::string_view name) {

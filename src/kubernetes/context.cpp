@@ -96,15 +96,27 @@ bool Context::is_granted(const Object& from, const ObjectId& to) const {
   return false;
 }
 
-std::vector<std::string> Context::published_addresses() {
-  std::vector<std::string> addresses = options.publish.addresses;
+const Object* Context::published_service() {
   std::string_view name = options.publish.service;
   const std::string_view namespace_name = take_until(name, '/');
   const ObjectId id{Kind::service, std::string(namespace_name), std::string(name)};
   result_.consulted.insert(id);
   const auto found = objects_.find(id);
-  if (found == objects_.end()) return addresses;
-  const Object& service = *found->second;
+  return found != objects_.end() ? found->second.get() : nullptr;
+}
+
+std::string Context::why_unpublished(int port) {
+  const Object* service = published_service();
+  const auto is_wanted = [&](const json::value& entry) { return integer_at(entry, {"port"}) == port; };
+  if (service == nullptr || std::ranges::any_of(items_at(service->spec(), {"ports"}), is_wanted)) return {};
+  return fmt::format("the gateway's {} has no port {}", service->title(), port);
+}
+
+std::vector<std::string> Context::published_addresses() {
+  const Object* found = published_service();
+  if (found == nullptr) return options.publish.addresses;
+  const Object& service = *found;
+  std::vector<std::string> addresses;
   const auto add = [&](std::string_view address) {
     if (!address.empty() && address != "None") addresses.emplace_back(address);
   };

@@ -31,6 +31,8 @@ class Context {
   const Object* follow(const Object& from, const ObjectId& to);
   /// Those of `publish`.
   std::vector<std::string> published_addresses();
+  /// Why the Service of `publish` does not lead to this port. Empty if it does, or if there is none.
+  std::string why_unpublished(int port);
 
   /// Before the object's first node, if it names files.
   void give_files(const Object& object, std::map<std::string, std::string, std::less<>> contents);
@@ -52,6 +54,7 @@ class Context {
 
  private:
   std::uint32_t document_of(const Object& object, config::Document document = {});
+  const Object* published_service();
   bool is_granted(const Object& from, const ObjectId& to) const;
 
   const Objects& objects_;

@@ -52,7 +52,7 @@ std::vector<std::string> addresses_of(const json::value& spec) {
     const std::string_view text = text_in(address, "value");
     const auto ip = net::Ip::from(text);
     if (text.empty())
-      throw Fault("UnsupportedAddress", "an address needs a value, since the gateway assigns none");
+      throw Fault("AddressNotAssigned", "an address needs a value, since the gateway assigns none");
     if (!ip) throw Fault("UnsupportedAddress", fmt::format("\"{}\" is not an IP address", text));
     if (std::ranges::find(addresses, ip->text()) == addresses.end()) addresses.push_back(ip->text());
   }
@@ -154,7 +154,14 @@ void Gateways::add_class(const Object& object) {
 
 void Gateways::add(const Object& object) {
   const auto own_class = classes_.find(text_at(object.spec(), {"gatewayClassName"}));
-  if (own_class == classes_.end() || !context_.options.covers_gateway(object.key())) return;
+  if (!context_.options.covers_gateway(object.key())) return;
+  if (own_class == classes_.end()) {
+    // No controller answers for it, so none would say this.
+    const ObjectId named{Kind::gateway_class, "", std::string(text_at(object.spec(), {"gatewayClassName"}))};
+    if (context_.find(named) == nullptr)
+      context_.note_fault(object, fmt::format("there is no {}", named.title()));
+    return;
+  }
   Gateway& gateway = gateways_[object] = {&object};
   try {
     if (!own_class->second) throw Fault("InvalidParameters", "its GatewayClass is not accepted");
@@ -247,6 +254,16 @@ void Gateways::write_statuses() {
   for (const auto& [id, gateway] : gateways_) write_status(gateway, published);
 }
 
+std::string Gateways::why_unreachable(const Gateway& gateway) {
+  if (!gateway.addresses.empty()) return {};
+  for (const Listener& listener : gateway.listeners) {
+    if (const std::string why = context_.why_unpublished(listener.port);
+        !why.empty() && is_programmed(listener))
+      return fmt::format("the listener {}: {}", listener.name, why);
+  }
+  return {};
+}
+
 void Gateways::write_status(const Gateway& gateway, const std::vector<std::string>& published) {
   const Object& object = *gateway.object;
   std::string fault = gateway.refusal             ? gateway.refusal->what()
@@ -267,13 +284,18 @@ void Gateways::write_status(const Gateway& gateway, const std::vector<std::strin
     is_unbound |= std::ranges::any_of(
         listener.places, [](const Listener::Place& place) { return !place.socket->failure.empty(); });
   }
-  if (!fault.empty()) context_.note_fault(object, fault);
+  const std::string unreachable = why_unreachable(gateway);
+  if (!fault.empty() || !unreachable.empty())
+    context_.note_fault(object, fault.empty() ? unreachable : fault);
 
   const bool has_accepted = std::ranges::any_of(
       gateway.listeners, [](const Listener& each) { return !each.refusal || !each.places.empty(); });
   const bool has_programmed = std::ranges::any_of(gateway.listeners, is_programmed);
   const bool are_all_programmed = has_programmed && std::ranges::all_of(gateway.listeners, is_programmed);
-  const std::string_view why_not = is_unbound && !gateway.addresses.empty() ? "AddressNotUsable" : "Invalid";
+  // The API counts such a Gateway as valid, though nothing of it can be served.
+  const bool lacks_address = gateway.refusal && gateway.refusal->reason == "AddressNotAssigned";
+  std::string_view why_not = lacks_address ? "AddressNotAssigned" : "Invalid";
+  if (is_unbound && !gateway.addresses.empty()) why_not = "AddressNotUsable";
   json::array addresses;
   for (const std::string& address : gateway.addresses.empty() ? published : gateway.addresses) {
     if (has_programmed && addresses.size() < max_addresses)
@@ -285,9 +307,9 @@ void Gateways::write_status(const Gateway& gateway, const std::vector<std::strin
       {"listeners", std::move(listeners)},
       {"conditions",
        json::array{gateway.refusal || are_all_programmed
-                       ? condition(object, "Accepted", gateway.refusal)
+                       ? condition(object, "Accepted", lacks_address ? std::nullopt : gateway.refusal)
                        : condition(object, "Accepted", has_accepted, "ListenersNotValid", fault),
-                   has_programmed ? condition(object, "Programmed", std::nullopt)
+                   has_programmed ? condition(object, "Programmed", true, "Programmed", unreachable)
                                   : condition(object, "Programmed", false, why_not, fault)}}};
 }
 

@@ -48,6 +48,7 @@ class Gateways {
   void add_class(const Object& object);
   void add_listener(Gateway& gateway, Listener& listener);
   std::vector<Certificate> certificates_of(const Gateway& gateway, Listener& listener);
+  std::string why_unreachable(const Gateway& gateway);
   void write_status(const Gateway& gateway, const std::vector<std::string>& published);
 
   Context& context_;

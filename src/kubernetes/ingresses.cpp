@@ -77,8 +77,7 @@ void Ingresses::add(const Object& object) {
     return warn(object, "UnsupportedAnnotation",
                 "a canary Ingress is not served; an HTTPRoute has weights and header matches");
   if (!ingress.annotations.refusal.empty()) warn(object, "RouteClosed", ingress.annotations.refusal);
-  for (const std::string& name : ingress.annotations.unsupported)
-    warn(object, "UnsupportedAnnotation", fmt::format("the annotation {} has no effect", name));
+
   claim(object, false, {&object});
   add_certificates(object);
   list_paths(ingress);
@@ -90,12 +89,12 @@ void Ingresses::add(const Object& object) {
 }
 
 void Ingresses::claim(const Object& object, bool is_https, Socket::Claim claim) {
-  const auto& ports = context_.options.ingress_ports;
+  const int port = is_https ? context_.options.ingress_ports.https : context_.options.ingress_ports.http;
   try {
-    const Socket& socket = sockets_.claim(context_.options.bind, is_https ? ports.https : ports.http,
-                                          is_https, std::move(claim));
+    const Socket& socket = sockets_.claim(context_.options.bind, port, is_https, std::move(claim));
     places_.insert(&socket);
-    if (!socket.failure.empty()) warn(object, "PortUnavailable", socket.failure);
+    const std::string why = socket.failure.empty() ? context_.why_unpublished(port) : socket.failure;
+    if (!why.empty()) warn(object, "PortUnavailable", why);
   } catch (const Fault& fault) {
     warn(object, fault.reason == "HostnameConflict" ? fault.reason : "PortUnavailable", fault.what());
   }
@@ -168,6 +167,12 @@ void Ingresses::add_routes() {
       warn(*path.ingress->object, "RouteDropped",
            fmt::format("the path {}: {}", path_text(path.spec), fault.what()));
     }
+  }
+  // Last, since an object's first fault is the one that is shown.
+  for (const Ingress& ingress : ingresses_) {
+    if (ingress.annotations.is_canary) continue;
+    for (const std::string& name : ingress.annotations.unsupported)
+      warn(*ingress.object, "UnsupportedAnnotation", fmt::format("the annotation {} has no effect", name));
   }
 }
 

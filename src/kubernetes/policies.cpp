@@ -132,6 +132,7 @@ Policies::Attachments Policies::attached_to(const Object& target, std::string_vi
   for (const Attachment& attachment : attached->second) {
     if (!attachment.section.empty() && attachment.section != section) continue;
     attachment.policy->ancestors.insert(ancestors.begin(), ancestors.end());
+    attachment.policy->is_used = true;
     found.push_back(&attachment);
   }
   std::ranges::stable_sort(found, {}, [](const Attachment* each) { return each->section.empty(); });
@@ -151,6 +152,8 @@ json::object Policies::accepted(const Policy& policy, const ObjectId& ancestor) 
   if (!policy.fault.empty() || !policy.fault_in_use.empty())
     return condition(object, "Accepted", false, "Invalid",
                      policy.fault.empty() ? policy.fault_in_use : policy.fault);
+  if (!policy.is_used)
+    return condition(object, "Accepted", true, "TargetNotServed", "this gateway serves none of its targets");
   std::set<std::string_view> overridden;
   bool has_effect = false;
   for (const Attachment* attachment : policy.attachments) {

@@ -51,6 +51,7 @@ class Policies {
     std::vector<const Attachment*> attachments;
     std::set<ObjectId> missing_targets;
     Ancestors ancestors;
+    bool is_used = false;
   };
 
   void attach(Policy& policy, const json::value& reference);

@@ -4,7 +4,6 @@
 
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "context.hpp"
 
@@ -73,8 +72,8 @@ void confine_filter(json::value& entry, const PolicyScope& scope) {
   const std::vector<filters::Kind> allowed = tenant_filters();
   const auto kind = std::ranges::find(allowed, type, &filters::Kind::name);
   if (kind == allowed.end())
-    throw Fault(fmt::format("\"{}\" is not a filter that a policy may use; those are {}", type,
-                            fmt::join(tenant_filter_names, ", ")));
+    throw Fault(fmt::format("\"{}\" is not a filter that a policy may use{}", type,
+                            config::suggest(type, tenant_filter_names)));
   if (options.is_null()) options.emplace_object();
   if (!options.is_object() && kind->short_key.empty())
     throw Fault(fmt::format("{} takes keys and values", type));

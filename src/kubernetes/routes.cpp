@@ -59,10 +59,10 @@ class RouteTranslation {
   };
 
   void add_parent(const json::value& reference) {
-    Gateway* gateway = refers_to(reference, Kind::gateway, Kind::gateway)
-                           ? gateways_.find(target_of(reference, Kind::gateway, route_))
-                           : nullptr;
-    if (gateway == nullptr) return;
+    if (!refers_to(reference, Kind::gateway, Kind::gateway)) return;
+    const ObjectId id = target_of(reference, Kind::gateway, route_);
+    Gateway* gateway = gateways_.find(id);
+    if (gateway == nullptr) return note_if_missing(id);
     Parent parent{reference_to({Kind::gateway, "", gateway->object->name})};
     for (const std::string_view member : {"namespace", "sectionName", "port"}) {
       if (const json::value& given = value_at(reference, {member}); given.is_string() || given.is_int64())
@@ -77,8 +77,18 @@ class RouteTranslation {
     parents_.push_back(std::move(parent));
   }
 
+  /// No controller writes a status for such a parent.
+  void note_if_missing(const ObjectId& gateway) {
+    Context& context = services_.context;
+    if (context.options.covers_namespace(gateway.namespace_name) && context.find(gateway) == nullptr)
+      context.note_fault(route_, fmt::format("parentRefs: there is no {}", gateway.title()));
+  }
+
   void attach(Gateway& gateway, const json::value& reference) {
-    if (gateway.refusal) throw Fault("NoMatchingParent", "the Gateway is not accepted");
+    const auto refusal = [&](std::string_view reason, std::string_view why) {
+      return Fault(reason, fmt::format("{} {}", gateway.object->title(), why));
+    };
+    if (gateway.refusal) throw refusal("NoMatchingParent", "is not accepted");
     const std::string_view section = text_in(reference, "sectionName");
     const std::optional<int> port = port_in(reference);
     bool is_named = false;
@@ -91,9 +101,15 @@ class RouteTranslation {
       is_allowed = true;
       is_attached |= attach_to(listener);
     }
-    if (!is_named) throw Fault("NoMatchingParent", "the Gateway has no such listener");
-    if (!is_allowed) throw Fault("NotAllowedByListeners", "no listener's allowedRoutes lets it attach");
-    if (!is_attached) throw Fault("NoMatchingListenerHostname", "none of its hostnames is a listener's");
+    if (!is_named)
+      throw refusal(
+          "NoMatchingParent",
+          fmt::format("has no listener{}{}", section.empty() ? "" : fmt::format(" named \"{}\"", section),
+                      port ? fmt::format(" on port {}", *port) : ""));
+    if (!is_allowed)
+      throw refusal("NotAllowedByListeners", "has no listener whose allowedRoutes let this route attach");
+    if (!is_attached)
+      throw refusal("NoMatchingListenerHostname", "has no listener for any of this route's hostnames");
     ancestors_.insert(*gateway.object);
   }
 

@@ -107,7 +107,8 @@ bool Socket::needs_isolation(const Claim& claim) const {
 Socket& Sockets::claim(const std::string& ip, int port, bool is_https, Socket::Claim claim) {
   const int own_port = port + context_.options.port_offset;
   if (own_port > UINT16_MAX)
-    throw Fault("PortUnavailable", fmt::format("with the gateway's port_offset, the port is {}", own_port));
+    throw Fault("PortUnavailable",
+                fmt::format("with the gateway's port_offset, the port is {}, which is over 65535", own_port));
   if (claim.owner->kind == Kind::gateway &&
       ++claim_counts_[claim.owner->namespace_name] > max_claims_of_namespace)
     throw Fault("PortUnavailable",
@@ -150,8 +151,10 @@ Socket& Sockets::socket_at(const server::ListenAddress& address, bool is_https, 
   const auto overlaps = [&](const Socket& socket) {
     return socket.failure.empty() && socket.options.address.overlaps(options.address);
   };
-  if (std::ranges::any_of(sockets_, overlaps) ||
-      (files.admin && files.admin->address.overlaps(options.address)))
+  if (files.admin && files.admin->address.overlaps(options.address))
+    throw Fault("PortUnavailable",
+                fmt::format("it would listen on {}, which is the admin listener's", address.text()));
+  if (std::ranges::any_of(sockets_, overlaps))
     throw Fault("PortUnavailable", fmt::format("{} overlaps an address that is taken", address.text()));
   if (sockets_.size() == max_count)
     throw Fault("PortUnavailable", fmt::format("the gateway listens on {} ports already", max_count));

@@ -91,6 +91,16 @@ TEST_F(ClusterGateway, ListenersOfOneAddressAndPortAreMerged) {
             json_of_yaml("[{type: IPAddress, value: 192.0.2.7}]"));
 }
 
+TEST_F(ClusterGateway, AnAddressThatCannotBeBoundServesNothing) {
+  put_gateway("edge/main", "{name: h, port: 80, protocol: HTTP}", "addresses: [{type: IPAddress}]");
+  put_gateway("edge/named", "{name: h, port: 81, protocol: HTTP}",
+              "addresses: [{type: Hostname, value: a.test}]");
+  EXPECT_TRUE(translation().config->options.listeners.empty());
+  EXPECT_EQ(verdict(Kind::gateway, "edge/main", "Accepted"), "True Accepted");
+  EXPECT_EQ(verdict(Kind::gateway, "edge/main", "Programmed"), "False AddressNotAssigned");
+  EXPECT_EQ(verdict(Kind::gateway, "edge/named", "Accepted"), "False UnsupportedAddress");
+}
+
 TEST_F(ClusterGateway, ALoadBalancerIsPublishedOnlyOnceItHasAnAddress) {
   configure("kubernetes: {publish: {service: system/gw}, namespaces: [edge]}");
   put(Kind::service, "system/gw", "{type: LoadBalancer, clusterIP: 198.51.100.1}");
@@ -99,6 +109,34 @@ TEST_F(ClusterGateway, ALoadBalancerIsPublishedOnlyOnceItHasAnAddress) {
       Kind::service, "system/gw",
       json_of_yaml("{spec: {type: LoadBalancer}, status: {loadBalancer: {ingress: [{ip: 192.0.2.1}]}}}"));
   EXPECT_EQ(status(Kind::gateway, "edge/main").at_pointer("/addresses/0/value"), "192.0.2.1");
+}
+
+TEST_F(ClusterGateway, APortThatItsServiceLacksIsAFault) {
+  configure("kubernetes: {publish: {service: system/gw}}");
+  put(Kind::service, "system/gw", "{ports: [{port: 80}]}");
+  EXPECT_EQ(fault(Kind::gateway, "edge/main"), "");
+  put(Kind::service, "system/gw", "{ports: [{port: 443}]}");
+  put(Kind::ingress, "shop/i", "{ingressClassName: tidegate}");
+  EXPECT_EQ(verdict(Kind::gateway, "edge/main", "Programmed"), "True Programmed");
+  EXPECT_THAT(fault(Kind::gateway, "edge/main"), testing::EndsWith("Service system/gw has no port 80"));
+  EXPECT_THAT(fault(Kind::ingress, "shop/i"), testing::EndsWith("Service system/gw has no port 80"));
+}
+
+TEST_F(ClusterGateway, AClassOrParentThatDoesNotExistIsAFaultWithNoStatus) {
+  put(Kind::gateway, "shop/g", "{gatewayClassName: other}");
+  put(Kind::http_route, "shop/lost", "{parentRefs: [{name: main}]}");
+  put(Kind::http_route, "shop/foreign", "{parentRefs: [{name: g}]}");
+  EXPECT_EQ(fault(Kind::gateway, "shop/g"), "there is no GatewayClass other");
+  EXPECT_EQ(status(Kind::gateway, "shop/g"), json_of_yaml("{}"));
+  EXPECT_EQ(fault(Kind::http_route, "shop/lost"), "parentRefs: there is no Gateway shop/main");
+  EXPECT_EQ(status(Kind::http_route, "shop/lost"), json_of_yaml("{parents: []}"));
+  EXPECT_EQ(fault(Kind::http_route, "shop/foreign"), "");
+  put(Kind::gateway_class, "other", "{controllerName: other.test/gateway}");
+  EXPECT_FALSE(translation().statuses.contains(id_of(Kind::gateway, "shop/g")));
+}
+
+TEST_F(ClusterGateway, ExplainRefusesAPortWithNoListener) {
+  EXPECT_THROW(explain("https://any.test/"), config::Invalid);
 }
 
 TEST_F(ClusterGateway, ABadListenerLeavesTheOthersServing) {

@@ -163,6 +163,14 @@ TEST_F(ClusterIngress, ItCannotGiveACertificateForTheHostOfAnOlderListener) {
   EXPECT_THAT(events(), ElementsAre("HostnameConflict"));
 }
 
+TEST_F(ClusterIngress, ItsFaultIsWhatClosesIt) {
+  annotated({{"proxy-buffering", "off"}, {"auth-url", "http://auth"}, {"server-snippet", "deny all;"}});
+  EXPECT_THAT(fault(Kind::ingress, "shop/i"),
+              testing::AllOf(HasSubstr("auth-url"), HasSubstr("server-snippet")));
+  put_ingress(rule("any.test", path("/", "Prefix", "absent")), {{"proxy-buffering", "off"}});
+  EXPECT_EQ(fault(Kind::ingress, "shop/i"), "there is no Service shop/absent");
+}
+
 TEST_F(ClusterIngress, AMissingServiceOrSecretGetsAnEvent) {
   put_ingress(rule("any.test", path("/", "Prefix", "absent")) +
               ", tls: [{hosts: [other.test], secretName: absent}]");

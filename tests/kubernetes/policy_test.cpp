@@ -30,6 +30,12 @@ class ClusterPolicy : public Cluster {
   }
 };
 
+TEST_F(ClusterPolicy, SaysSoIfNoTargetIsServed) {
+  put(Kind::ingress, "shop/old", "{ingressClassName: nginx}");
+  put_policy("breaker: off", "group: networking.k8s.io, kind: Ingress, name: old");
+  EXPECT_EQ(accepted(), "True TargetNotServed");
+}
+
 TEST_F(ClusterPolicy, ARoutesRulesShareItsLimitsAndGuards) {
   put_policy(
       "filters: {rate_limit: {limit: 5, per: 1m}}, retries: {max: 3}, breaker: {min_requests: 7}, bulkhead: "

@@ -9,7 +9,8 @@ const MAX_FAULTS_SHOWN = 3;
 /** @param {import("./types.js").Reading} reading */
 export function showKubernetes({status: {kubernetes}}) {
   if (!kubernetes) {
-    for (const target of [byId("kubernetes"), fields["kubernetes-error"], fields["kubernetes-faults"]]) show(target, "");
+    const targets = [byId("kubernetes"), fields["kubernetes-error"], fields["kubernetes-faults"]];
+    for (const target of targets) show(target, "");
     return;
   }
   const {synced, error, faulty, faults} = kubernetes;
