@@ -8,11 +8,6 @@ namespace tidegate::cli {
 
 namespace {
 
-/// A cluster's object has no lines.
-std::string place(const std::string& file, int line) {
-  return line == 0 ? file : fmt::format("{}:{}", file, line);
-}
-
 std::shared_ptr<const gateway::Snapshot> with_cluster(
     const std::shared_ptr<const gateway::Snapshot>& of_files, const Flags& flags) {
   try {
@@ -31,7 +26,8 @@ void print(const gateway::Explanation& explanation, bool names_files) {
   };
   row("route", explanation.route.empty() ? "none" : explanation.route);
   const auto from = [&](const std::string& file) { return names_files ? " (" + file + ")" : ""; };
-  if (names_files && !explanation.route.empty()) row("  in", place(explanation.file, explanation.line));
+  if (names_files && !explanation.route.empty())
+    row("  in", gateway::place_in(explanation.file, explanation.line));
   if (explanation.description != explanation.file) row("  about", explanation.description);
   for (const auto& other : explanation.other_routes)
     row("  not", fmt::format("{}: {}{}", other.route, other.why, from(other.file)));
@@ -40,7 +36,7 @@ void print(const gateway::Explanation& explanation, bool names_files) {
                                  ? std::string(step.type)
                                  : fmt::format("{} {}, key {}", step.type, step.limit, step.key);
     row("filter", (step.detail.empty() ? name : fmt::format("{}: {}", name, step.detail)) +
-                      from(place(step.file, step.line)));
+                      from(gateway::place_in(step.file, step.line)));
   }
   if (!explanation.upstream.empty() && (explanation.action != "split" || !explanation.chosen_by.empty())) {
     row("upstream", explanation.upstream +

@@ -101,7 +101,6 @@ ResourceWatch::ResourceWatch(QueryContext& context, std::shared_ptr<const Kubern
       context_(context),
       client_(std::move(client)),
       collection_(std::move(collection)),
-
       on_change_(std::move(on_change)) {
   task_.start(follow());
 }

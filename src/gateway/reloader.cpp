@@ -20,9 +20,8 @@ void log_findings(const ReloadResult& result) {
 std::string cut_off_file(const Options& before, const Options& after) {
   constexpr std::string_view no_routes =
       ": it has no \"routes\", so it may be cut off; to serve none, write routes: []";
-  if (before.kubernetes && !after.kubernetes && after.include.empty() && !after.files.front().has_routes_key)
-    return after.files.front().name + std::string(no_routes);
-  if (!before.routes.empty() && after.include.empty() && !after.files.front().has_routes_key)
+  const bool would_lose_routes = !before.routes.empty() || (before.kubernetes && !after.kubernetes);
+  if (would_lose_routes && after.include.empty() && !after.files.front().has_routes_key)
     return after.files.front().name + std::string(no_routes);
   std::unordered_set<std::string_view> routes;
   for (const auto& route : after.routes) routes.insert(route->name);

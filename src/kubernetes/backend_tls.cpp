@@ -26,7 +26,7 @@ BackendTls::BackendTls(Context& context) : context_(context) {
     try {
       read(policy);
     } catch (const Fault& fault) {
-      policy.refusal = Fault(fault.reason == "UnsupportedValue" ? "Invalid" : fault.reason, fault.what());
+      policy.refusal = fault.as_invalid();
     }
   }
 }

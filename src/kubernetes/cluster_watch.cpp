@@ -24,10 +24,9 @@ ClusterWatch::ClusterWatch(discovery::Sources& sources, const gateway::ClusterOp
     for (const std::string& namespace_name : kind.is_namespaced ? served : all)
       watch(sources, kind, namespace_name, kind.kind == Kind::secret ? "type=kubernetes.io/tls" : "");
   }
-  std::string_view name = published_service_;
-  if (const std::string_view namespace_name = take_until(name, '/');
-      !name.empty() && !options.covers_namespace(namespace_name))
-    watch(sources, info(Kind::service), namespace_name, std::string("metadata.name=").append(name));
+  if (const ObjectId service = ObjectId::of(Kind::service, published_service_);
+      !service.name.empty() && !options.covers_namespace(service.namespace_name))
+    watch(sources, info(Kind::service), service.namespace_name, "metadata.name=" + service.name);
   for (const std::string& namespace_name : served)
     watches_.push_back(sources.hold_endpoint_slices(namespace_name));
   for (const auto& each : watches_) subscriptions_.emplace_back(each->query.changed, on_status);
@@ -46,8 +45,7 @@ void ClusterWatch::watch(discovery::Sources& sources, const KindInfo& kind, std:
 }
 
 void ClusterWatch::take(Kind kind, std::string_view key, const json::value* content) {
-  const std::string_view namespace_name = take_until(key, '/');
-  const ObjectId id{kind, std::string(namespace_name), std::string(key)};
+  const ObjectId id = ObjectId::of(kind, key);
   const std::shared_ptr<const Object> after =
       content != nullptr ? std::make_shared<Object>(kind, *content) : nullptr;
   const std::shared_ptr<const Object> before = std::exchange(objects_[id], after);

@@ -97,9 +97,7 @@ bool Context::is_granted(const Object& from, const ObjectId& to) const {
 }
 
 const Object* Context::published_service() {
-  std::string_view name = options.publish.service;
-  const std::string_view namespace_name = take_until(name, '/');
-  const ObjectId id{Kind::service, std::string(namespace_name), std::string(name)};
+  const ObjectId id = ObjectId::of(Kind::service, options.publish.service);
   result_.consulted.insert(id);
   const auto found = objects_.find(id);
   return found != objects_.end() ? found->second.get() : nullptr;

@@ -153,11 +153,12 @@ void Gateways::add_class(const Object& object) {
 }
 
 void Gateways::add(const Object& object) {
-  const auto own_class = classes_.find(text_at(object.spec(), {"gatewayClassName"}));
   if (!context_.options.covers_gateway(object.key())) return;
+  const std::string_view class_name = text_at(object.spec(), {"gatewayClassName"});
+  const auto own_class = classes_.find(class_name);
   if (own_class == classes_.end()) {
     // No controller answers for it, so none would say this.
-    const ObjectId named{Kind::gateway_class, "", std::string(text_at(object.spec(), {"gatewayClassName"}))};
+    const ObjectId named{Kind::gateway_class, "", std::string(class_name)};
     if (context_.find(named) == nullptr)
       context_.note_fault(object, fmt::format("there is no {}", named.title()));
     return;
@@ -170,7 +171,7 @@ void Gateways::add(const Object& object) {
     for (const json::value& spec : list_in(object.spec(), "listeners"))
       gateway.listeners.push_back({&spec, text_at(spec, {"name"})});
   } catch (const Fault& fault) {
-    gateway.refusal = Fault(fault.reason == "UnsupportedValue" ? "Invalid" : fault.reason, fault.what());
+    gateway.refusal = fault.as_invalid();
   }
   for (Listener& listener : gateway.listeners) {
     try {

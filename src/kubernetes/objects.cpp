@@ -21,6 +21,11 @@ json::object members_of(const json::value& value, std::initializer_list<std::str
 
 }  // namespace
 
+ObjectId ObjectId::of(Kind kind, std::string_view key) {
+  const std::string_view namespace_name = contains(key, "/") ? take_until(key, '/') : "";
+  return {kind, std::string(namespace_name), std::string(key)};
+}
+
 std::string ObjectId::title() const {
   return fmt::format("{} {}", info(kind).name, namespace_name.empty() ? name : key());
 }

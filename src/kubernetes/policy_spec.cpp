@@ -69,7 +69,7 @@ void confine_filter(json::value& entry, const PolicyScope& scope) {
     throw Fault("each entry of filters is one filter, with no id");
   const std::string_view type = entry.get_object().begin()->key();
   json::value& options = entry.get_object().begin()->value();
-  const std::vector<filters::Kind> allowed = tenant_filters();
+  static const std::vector<filters::Kind> allowed = tenant_filters();
   const auto kind = std::ranges::find(allowed, type, &filters::Kind::name);
   if (kind == allowed.end())
     throw Fault(fmt::format("\"{}\" is not a filter that a policy may use{}", type,

@@ -13,6 +13,9 @@ struct Fault : std::runtime_error {
       : std::runtime_error(message), reason(condition_reason) {}
   explicit Fault(const std::string& message) : Fault("UnsupportedValue", message) {}
 
+  /// Gateways and policies say Invalid where routes and listeners say UnsupportedValue.
+  Fault as_invalid() const { return {reason == "UnsupportedValue" ? "Invalid" : reason, what()}; }
+
   /// A literal.
   std::string_view reason;
 };

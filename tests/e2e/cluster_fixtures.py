@@ -46,6 +46,12 @@ class TidyCluster(Cluster):
         own = self.get(make("Service", "tidegate/tidegate"))
         self.call("PUT", f"{path_of(own)}/status", {**own, "status": {"loadBalancer": {"ingress": entries}}})
 
+    def withhold(self, resource):
+        """Takes a right from the chart's account, until the chart is installed again with --force-conflicts."""
+        path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/tidegate.tidegate"
+        role = self.call("GET", path)
+        self.call("PUT", path, {**role, "rules": [each for each in role["rules"] if each["resources"] != [resource]]})
+
     def events(self, item):
         found = self.get(make("Event", f"{item['metadata']['namespace']}/"))["items"]
         return [event for event in found if event["involvedObject"]["name"] == item["metadata"]["name"]]
@@ -73,6 +79,13 @@ def installed(empty_cluster):
 def cluster(installed):
     yield installed
     installed.tidy()
+
+
+@pytest.fixture
+def reinstalling(cluster):
+    """For a test that changes the release."""
+    yield
+    cluster.install_chart("--force-conflicts", **VALUES)
 
 
 @pytest.fixture

@@ -4,8 +4,6 @@ import re
 import signal
 import socket
 
-import pytest
-
 from cluster import VALUES, new_host
 from cluster_objects import (
     GATEWAY_KINDS, gateway_with, http_route, ingress, listener, make, path_of, rule, schemaless_crd, service)
@@ -17,13 +15,6 @@ pytest_plugins = ["cluster_fixtures"]
 
 LEASE = make("Lease", "tidegate/tidegate")
 GATEWAY = make("Gateway", "tidegate/tidegate")
-
-
-@pytest.fixture
-def reinstalling(cluster):
-    """For a test that changes the release."""
-    yield
-    cluster.install_chart(**VALUES)
 
 
 def leads(running):
@@ -191,10 +182,7 @@ def test_an_outage_stops_no_traffic_and_keeps_a_new_replica_unready(cluster, app
 def test_a_replica_that_may_not_list_one_kind_is_not_ready(cluster, app, replica):
     backend = app("shop/orders")
     cluster.put(http_route("shop/orders", rule("/", "orders")))
-    path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/tidegate.tidegate"
-    role = cluster.call("GET", path)
-    fewer = [each for each in role["rules"] if each["resources"] != ["trafficpolicies"]]
-    cluster.call("PUT", path, {**role, "rules": fewer})
+    cluster.withhold("trafficpolicies")
     try:
         question = ["auth", "can-i", "list", "trafficpolicies", "--as", "system:serviceaccount:tidegate:tidegate"]
         wait_until(lambda: cluster.kubectl(*question, check=False).stdout == "no\n", "the right to go")

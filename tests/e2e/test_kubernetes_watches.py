@@ -1,7 +1,5 @@
 """The view of a cluster stays true when one watch fails, a list is huge, or a reload changes what is watched."""
 
-import pytest
-
 from cluster import VALUES
 from cluster_objects import http_route, make, path_of, rule, service, traffic_policy
 from cluster_requests import wait_for_backend, wait_for_refusal
@@ -10,25 +8,16 @@ from harness import wait_until
 pytest_plugins = ["cluster_fixtures"]
 
 
-@pytest.fixture
-def restoring_rights(cluster):
-    yield
-    cluster.install_chart("--force-conflicts", **VALUES)
-
-
 def end_watches(cluster):
     """Rights are checked only when a watch begins."""
     cluster.stop()
     cluster.start()
 
 
-def test_a_route_waits_while_its_policy_cannot_be_seen(cluster, app, replica, restoring_rights):
+def test_a_route_waits_while_its_policy_cannot_be_seen(cluster, app, replica, reinstalling):
     app("shop/orders")
     running = replica()
-    path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/tidegate.tidegate"
-    role = cluster.call("GET", path)
-    fewer = [each for each in role["rules"] if each["resources"] != ["trafficpolicies"]]
-    cluster.call("PUT", path, {**role, "rules": fewer})
+    cluster.withhold("trafficpolicies")
     end_watches(cluster)
     wait_until(lambda: "trafficpolicies" in (running.status()["kubernetes"]["error"] or ""), "the refusal")
 
@@ -43,7 +32,7 @@ def test_a_route_waits_while_its_policy_cannot_be_seen(cluster, app, replica, re
     wait_for_refusal(running, "/", "forbidden")
 
 
-def test_endpoints_and_the_lease_follow_a_change_to_fewer_namespaces(cluster, app, replica, restoring_rights):
+def test_endpoints_and_the_lease_follow_a_change_to_fewer_namespaces(cluster, app, replica, reinstalling):
     old, new = app("shop/orders"), app("shop/next")
     cluster.put(http_route("shop/orders", rule("/", "orders")))
     running = replica()

@@ -49,13 +49,8 @@ Cluster::Cluster() {
     put(Kind::service, name, "{ports: [{name: web, port: 80}]}");
 }
 
-kubernetes::ObjectId Cluster::id_of(Kind kind, std::string_view key) {
-  const std::string namespace_name(contains(key, "/") ? take_until(key, '/') : "");
-  return {kind, namespace_name, std::string(key)};
-}
-
 void Cluster::put_whole(Kind kind, std::string_view key, json::value object) {
-  const kubernetes::ObjectId id = id_of(kind, key);
+  const ObjectId id = ObjectId::of(kind, key);
   json::value& metadata = object.as_object()["metadata"];
   if (metadata.is_null()) metadata.emplace_object();
   auto& stored = objects[id];
@@ -74,7 +69,7 @@ void Cluster::put(Kind kind, std::string_view key, std::string_view spec, std::s
 }
 
 void Cluster::remove(Kind kind, std::string_view key) {
-  objects.erase(id_of(kind, key));
+  objects.erase(ObjectId::of(kind, key));
   is_translated_ = false;
 }
 
@@ -142,7 +137,7 @@ json::value Cluster::upstream(std::string_view name) {
 }
 
 json::value Cluster::status(Kind kind, std::string_view key) {
-  const auto found = translation().statuses.find(id_of(kind, key));
+  const auto found = translation().statuses.find(ObjectId::of(kind, key));
   return found != translation().statuses.end() ? json::value(found->second.members) : nullptr;
 }
 
@@ -160,7 +155,7 @@ std::string Cluster::route_verdict(std::string_view key, std::string_view type) 
 }
 
 std::string Cluster::fault(Kind kind, std::string_view key) {
-  return translation().statuses.at(id_of(kind, key)).fault;
+  return translation().statuses.at(ObjectId::of(kind, key)).fault;
 }
 
 }  // namespace tidegate::test

@@ -10,6 +10,7 @@
 namespace tidegate::test {
 
 using kubernetes::Kind;
+using kubernetes::ObjectId;
 
 boost::json::value json_of_yaml(std::string_view text);
 
@@ -44,8 +45,6 @@ class Cluster : public testing::Test {
   std::string verdict(Kind kind, std::string_view key, std::string_view type, std::string_view under = "");
   std::string route_verdict(std::string_view key, std::string_view type = "Accepted");
   std::string fault(Kind kind, std::string_view key);
-
-  static kubernetes::ObjectId id_of(Kind kind, std::string_view key);
 
   kubernetes::Objects objects;
   server::BindFailures bind_failures;

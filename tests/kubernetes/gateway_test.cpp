@@ -132,7 +132,7 @@ TEST_F(ClusterGateway, AClassOrParentThatDoesNotExistIsAFaultWithNoStatus) {
   EXPECT_EQ(status(Kind::http_route, "shop/lost"), json_of_yaml("{parents: []}"));
   EXPECT_EQ(fault(Kind::http_route, "shop/foreign"), "");
   put(Kind::gateway_class, "other", "{controllerName: other.test/gateway}");
-  EXPECT_FALSE(translation().statuses.contains(id_of(Kind::gateway, "shop/g")));
+  EXPECT_FALSE(translation().statuses.contains(ObjectId::of(Kind::gateway, "shop/g")));
 }
 
 TEST_F(ClusterGateway, ExplainRefusesAPortWithNoListener) {

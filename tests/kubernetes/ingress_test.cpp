@@ -34,7 +34,7 @@ class ClusterIngress : public Cluster {
   }
   std::vector<std::string> events() {
     std::vector<std::string> reasons;
-    for (const auto& warning : translation().statuses.at(id_of(Kind::ingress, "shop/i")).warnings)
+    for (const auto& warning : translation().statuses.at(ObjectId::of(Kind::ingress, "shop/i")).warnings)
       reasons.push_back(warning.reason);
     return reasons;
   }

@@ -277,8 +277,8 @@ TEST_F(ClusterRoute, AChangeKeepsTheStateOfWhatStays) {
   put_route("shop/s", to("b"));
   EXPECT_EQ(translation().config->routes.front()->stats, before->routes.front()->stats);
   EXPECT_EQ(translation().config->options.upstreams.front(), before->options.upstreams.front());
-  EXPECT_TRUE(translation().consulted.contains(id_of(Kind::service, "shop/b")));
-  EXPECT_FALSE(translation().consulted.contains(id_of(Kind::service, "shop/c")));
+  EXPECT_TRUE(translation().consulted.contains(ObjectId::of(Kind::service, "shop/b")));
+  EXPECT_FALSE(translation().consulted.contains(ObjectId::of(Kind::service, "shop/c")));
 }
 
 TEST_F(ClusterRoute, AnObjectsRoutesAreBoundedAndLongNamesStayDistinct) {

@@ -16,7 +16,7 @@ class ClusterStatus : public Cluster {
 
   /// Does what the writer and the API server do, and gives what was changed.
   json::object write(Kind kind, std::string_view key, Micros now) {
-    const kubernetes::ObjectId id = id_of(kind, key);
+    const ObjectId id = ObjectId::of(kind, key);
     json::object changes = kubernetes::status_changes(*objects.at(id), translation().statuses.at(id).members,
                                                       translation().config->options.kubernetes.value(), now);
     store(kind, key, changes);
@@ -24,7 +24,7 @@ class ClusterStatus : public Cluster {
   }
 
   void store(Kind kind, std::string_view key, const json::object& members) {
-    auto& object = objects.at(id_of(kind, key));
+    auto& object = objects.at(ObjectId::of(kind, key));
     json::value whole = object->whole;
     if (object->status().is_null()) whole.as_object()["status"].emplace_object();
     for (const auto& member : members) whole.at("status").as_object()[member.key()] = member.value();
@@ -36,10 +36,10 @@ TEST_F(ClusterStatus, NothingIsWrittenTwice) {
   for (const auto& [kind, key] : {std::pair(Kind::gateway_class, "tidegate"),
                                   {Kind::gateway, "edge/main"},
                                   {Kind::http_route, "shop/r"}}) {
-    const std::uint64_t fingerprint = objects.at(id_of(kind, key))->fingerprint;
+    const std::uint64_t fingerprint = objects.at(ObjectId::of(kind, key))->fingerprint;
     EXPECT_FALSE(write(kind, key, day).empty());
     EXPECT_TRUE(write(kind, key, 2 * day).empty());
-    EXPECT_EQ(objects.at(id_of(kind, key))->fingerprint, fingerprint);
+    EXPECT_EQ(objects.at(ObjectId::of(kind, key))->fingerprint, fingerprint);
   }
 }
 

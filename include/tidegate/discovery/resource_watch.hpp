@@ -53,7 +53,6 @@ class ResourceWatch {
   QueryContext& context_;
   std::shared_ptr<const KubernetesClient> client_;
   Collection collection_;
-
   /// Since when the server has not known the kind.
   Time absent_since_ = never;
   OnChange on_change_;

@@ -14,6 +14,11 @@
 
 namespace tidegate::gateway {
 
+/// As FILE:LINE, or just the name of a cluster's object, which has no lines.
+inline std::string place_in(const std::string& file, int line) {
+  return line == 0 ? file : file + ":" + std::to_string(line);
+}
+
 struct LogOptions {
   void describe(config::Fields& keys);
 
@@ -62,10 +67,7 @@ struct Options : Definitions {
   void describe(config::Fields& fields);
 
   const std::string& file_of(config::Position at) const { return files[at.document].name; }
-  /// As FILE:LINE, or the name of a cluster's object.
-  std::string place_of(config::Position at) const {
-    return at.line == 0 ? file_of(at) : file_of(at) + ":" + std::to_string(at.line);
-  }
+  std::string place_of(config::Position at) const { return place_in(file_of(at), at.line); }
   /// The file that defines it, or the Service that it is made of.
   std::string source_of(const upstream::Options& upstream, config::Position at) const;
   /// Without a cluster's objects.

@@ -63,6 +63,9 @@ constexpr const KindInfo& info(Kind kind) {
 }
 
 struct ObjectId {
+  /// `key` is NAMESPACE/NAME, or NAME.
+  static ObjectId of(Kind kind, std::string_view key);
+
   auto operator<=>(const ObjectId&) const = default;  // NOLINT(modernize-use-nullptr)
   /// As in "HTTPRoute shop/orders".
   std::string title() const;

@@ -35,8 +35,7 @@ const actions = new Actions(refresh);
 const views = [
   showHeader, showConfig, showTracing, showKubernetes, showOverview, upstreamsView(actions), guardsView(actions),
   routesView(), eventsView(), topView(), limitsView(), concurrencyView(), cacheView(actions), compressionView(),
-  scriptsView(),
-  usageView(actions), explainView(),
+  scriptsView(), usageView(actions), explainView(),
 ];
 
 /** @param {unknown[]} errors */
