@@ -146,6 +146,21 @@ groups:
         annotations:
           summary: "{{ $labels.file }} on {{ $labels.instance }} has under 14 days left"
 
+      - alert: TidegateAcmeFailing
+        expr: tidegate_acme_failing == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot get or store a certificate for {{ $labels.name }}; tidegate status says why"
+
+      - alert: TidegateAcmeCertificateExpiring
+        # The shortest lifetime in use is 160 hours, which leaves two days when it is renewed.
+        expr: tidegate_acme_expiry_timestamp_seconds - time() < 86400
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has no certificate for {{ $labels.name }}, or one with under a day left"
+
       - alert: TidegateRevocationListExpiring
         expr: tidegate_crl_expiry_timestamp_seconds - time() < 12 * 3600
         labels: {severity: critical}
@@ -166,6 +181,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} keeps dropping spans ({{ $labels.cause }}); tidegate status gives the collector's error"
+
+      - alert: TidegateMemoryShort
+        # The counter catches a flood that was over between two scrapes.
+        expr: tidegate_memory_pressure >= 2 or increase(tidegate_memory_shed_connections_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} closes connections or refuses requests to stay under server.max_memory"
 
       - alert: TidegateDescriptorsLow
         expr: process_open_fds{job="tidegate"} / process_max_fds{job="tidegate"} > 0.8

@@ -22,7 +22,7 @@ deb_packages=(dpkg-dev file)
 test_packages=(
     libgtest-dev libgmock-dev libbenchmark-dev
     curl openssl wrk redis-server redis-sentinel nghttp2-client apache2-utils prometheus chromium chromium-driver
-    dnsmasq-base iproute2 brotli zstd man-db bash-completion zsh fish
+    dnsmasq-base pebble systemd iproute2 brotli zstd man-db bash-completion zsh fish
     python3-pytest python3-grpcio python3-jwt python3-cryptography python3-jsonschema python3-yaml
     python3-websockets python3-selenium python3-flask python3-h2 "${deb_packages[@]}"
 )

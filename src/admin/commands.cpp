@@ -77,14 +77,12 @@ void command_upstream(const gateway::Gateway& gateway, std::string_view path, st
                       http::Exchange& exchange) {
   Arena& arena = exchange.request.headers.text;
   const std::string_view name = http::percent_decode(take_until(path, '/'), arena);
-  const std::vector<upstream::EndpointManager*> managers = gateway.endpoint_managers();
-  const auto manager =
-      std::ranges::find_if(managers, [&](const auto* each) { return each->upstream()->name == name; });
-  if (manager == managers.end()) return reply_error(exchange, 404, "there is no such upstream");
+  upstream::EndpointManager* manager = gateway.endpoint_manager(std::string(name));
+  if (manager == nullptr) return reply_error(exchange, 404, "there is no such upstream");
   if (path == "breaker")
-    return force_breaker((*manager)->upstream()->breaker, fmt::format("upstream {}", name), body, exchange);
+    return force_breaker(manager->upstream()->breaker, fmt::format("upstream {}", name), body, exchange);
   if (take_until(path, '/') == "endpoints")
-    return drain_endpoint(**manager, http::percent_decode(path, arena), body, exchange);
+    return drain_endpoint(*manager, http::percent_decode(path, arena), body, exchange);
   reply_error(exchange, 404, "there is no such page");
 }
 

@@ -13,6 +13,8 @@ GatewayState GatewayState::of(const gateway::Gateway& gateway) {
                      gateway.span_exporter().report()};
   state.catalogs = gateway.catalogs();
   state.cluster = gateway.cluster();
+  if (gateway.acme() != nullptr) state.acme = gateway.acme()->report();
+  state.memory = gateway.memory();
   for (const upstream::EndpointManager* manager : gateway.endpoint_managers()) {
     const std::string& upstream = manager->upstream()->name;
     if (auto report = manager->tracker().report()) state.sources.emplace(upstream, std::move(*report));

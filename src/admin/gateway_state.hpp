@@ -34,6 +34,9 @@ struct GatewayState {
   /// By prefix.
   std::map<std::string, discovery::SourceReport> catalogs;
   std::optional<gateway::Cluster::Report> cluster;
+  /// Nothing without `acme`.
+  std::optional<std::vector<acme::NameReport>> acme;
+  server::MemoryReport memory;
 };
 
 }  // namespace tidegate::admin

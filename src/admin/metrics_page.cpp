@@ -264,6 +264,40 @@ void expose_cluster(Exposition& out, const gateway::Cluster::Report& cluster) {
           {}, cluster.faulty);
 }
 
+void expose_acme(Exposition& out, const acme::NameReport& report) {
+  constexpr Micros second = 1'000'000;
+  const metrics::Labels labels = {{"name", report.name}};
+  out.add({"tidegate_acme_expiry_timestamp_seconds", "gauge",
+           "When a name's certificate expires. 0 while it has none."},
+          labels, report.expires_at.value_or(0) / second);
+  out.add({"tidegate_acme_next_order_timestamp_seconds", "gauge", "When its next order is due."}, labels,
+          report.next_order_at / second);
+  out.add({"tidegate_acme_failing", "gauge",
+           "1 from a failed order until one succeeds, and while the storage fails."},
+          labels, report.error.empty() && report.storage_error.empty() ? 0 : 1);
+  constexpr Family orders{"tidegate_acme_orders_total", "counter", "Orders of this process, by result."};
+  out.add(orders, {{"name", report.name}, {"result", "success"}}, report.issued);
+  out.add(orders, {{"name", report.name}, {"result", "failure"}}, report.failed);
+}
+
+void expose_memory(Exposition& out, const server::MemoryReport& memory) {
+  if (!memory.limit) return;
+  out.add({"tidegate_memory_limit_bytes", "gauge", "server.max_memory."}, {}, memory.limit->bytes);
+  out.add({"tidegate_memory_used_bytes", "gauge", "What counts against it."}, {}, memory.used());
+  out.add({"tidegate_memory_socket_bytes", "gauge", "The part of that in the kernel's socket buffers."}, {},
+          memory.sockets);
+  out.add({"tidegate_memory_connection_bytes", "gauge",
+           "An estimate of the part that clients' connections hold."},
+          {}, memory.connections);
+  out.add({"tidegate_memory_pressure", "gauge",
+           "1 while trimming, 2 while shedding connections, 3 while refusing requests."},
+          {}, static_cast<int>(memory.pressure));
+  out.add({"tidegate_memory_cache_dropped_bytes_total", "counter", "Cached replies that were given up."}, {},
+          memory.dropped_from_cache);
+  out.add({"tidegate_memory_shed_connections_total", "counter", "Connections that were closed."}, {},
+          memory.shed_connections);
+}
+
 void expose_certificates(Exposition& out, const gateway::Options& options) {
   const auto expiries = gateway::Expiries::of(options);
   for (const auto& [file, time] : expiries.certificates)
@@ -298,6 +332,10 @@ std::string metrics_text(const GatewayState& gateway, metrics::Format format) {
   if (snapshot.telemetry_settings.tracing) expose_tracing(out, gateway.spans);
   expose_certificates(out, snapshot.options);
   if (gateway.cluster) expose_cluster(out, *gateway.cluster);
+  if (gateway.acme) {
+    for (const acme::NameReport& report : *gateway.acme) expose_acme(out, report);
+  }
+  expose_memory(out, gateway.memory);
 
   out.add({"tidegate_config_files", "gauge", "The main file and those that it includes."}, {},
           snapshot.options.own_files().size());

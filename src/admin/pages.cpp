@@ -52,8 +52,9 @@ class Pages final : public http::Handler {
   Task<> handle(http::Exchange& exchange) override {
     if (exchange.response.status != 0) co_return;
     const std::string_view path = exchange.request.path();
-    const bool is_command = path == "/reload" || path == "/explain" || path == purge_path ||
-                            path.starts_with(upstreams_path) || path.starts_with(routes_path);
+    const bool is_command = path == "/reload" || path == "/upgrade" || path == "/explain" ||
+                            path == purge_path || path.starts_with(upstreams_path) ||
+                            path.starts_with(routes_path);
     const bool is_usage = path.starts_with(limits_path);
     const std::string_view methods = is_command ? "POST" : is_usage ? "GET, HEAD, DELETE" : "GET, HEAD";
     const std::string_view method = exchange.request.method;
@@ -68,7 +69,9 @@ class Pages final : public http::Handler {
       if (const auto report = show(path, exchange)) co_await reporter_.reply(*report, exchange);
     } else if (is_authorized(exchange)) {
       // g++ 12 miscompiles a conditional expression inside co_await.
-      Task<> command = path == "/reload" ? reload(exchange) : run_command(path, exchange);
+      Task<> command = path == "/reload"    ? reload(exchange)
+                       : path == "/upgrade" ? upgrade(exchange)
+                                            : run_command(path, exchange);
       co_await std::move(command);
     }
     exchange.response.headers.add("Cache-Control", "no-store");
@@ -101,27 +104,43 @@ class Pages final : public http::Handler {
   }
 
   void show_small_page(std::string_view path, http::Exchange& exchange) const {
-    if (path == "/readyz" && gateway_.draining()) return exchange.reply(503, "draining\n", "text/plain");
+    if (path == "/readyz" && gateway_.draining() && !gateway_.is_replaced())
+      return exchange.reply(503, "draining\n", "text/plain");
     if (path == "/readyz" && !gateway_.is_ready())
       return exchange.reply(503, "waiting for discovery\n", "text/plain");
     if (path == "/healthz" || path == "/readyz") return exchange.reply(200, "ok\n", "text/plain");
     if (!serve_dashboard(path, exchange)) reply_error(exchange, 404, "there is no such page");
   }
 
-  Task<> reload(http::Exchange& exchange) const {
-    std::optional<gateway::ReloadResult> result;
+  /// Nothing if the exchange was stopped first, and has been refused.
+  template <class Result>
+  static Task<std::optional<Result>> outcome_of(std::function<void(std::function<void(const Result&)>)> begin,
+                                                http::Exchange& exchange) {
+    std::optional<Result> result;
     const net::Lifetime lifetime;
-    record_action(exchange, "a reload was asked for");
-    gateway_.reopen_access_log();
-    gateway_.reload(lifetime.guard([&](const gateway::ReloadResult& done) {
+    begin(lifetime.guard([&](const Result& done) {
       result = done;
       exchange.wake();
     }));
-    while (!result) {
-      if (exchange.stopped()) co_return exchange.refuse_as_stopped();
-      co_await exchange.wait();
-    }
-    reply_json(exchange, result->ok() ? 200 : 400, reload_json(*result));
+    while (!result && !exchange.stopped()) co_await exchange.wait();
+    if (!result) exchange.refuse_as_stopped();
+    co_return result;
+  }
+
+  Task<> reload(http::Exchange& exchange) const {
+    record_action(exchange, "a reload was asked for");
+    gateway_.reopen_access_log();
+    const auto begin = std::bind_front(&gateway::Gateway::reload, &gateway_);
+    const auto result = co_await outcome_of<gateway::ReloadResult>(begin, exchange);
+    if (result) reply_json(exchange, result->ok() ? 200 : 400, reload_json(*result));
+  }
+
+  Task<> upgrade(http::Exchange& exchange) const {
+    record_action(exchange, "an upgrade was asked for");
+    const auto begin = std::bind_front(&gateway::Gateway::upgrade, &gateway_);
+    const auto result = co_await outcome_of<gateway::UpgradeResult>(begin, exchange);
+    if (result)
+      reply_json(exchange, result->ok() ? 200 : result->is_refused ? 409 : 500, upgrade_json(*result));
   }
 
   Task<> run_command(std::string_view path, http::Exchange& exchange) const {

@@ -133,6 +133,36 @@ void write_cluster(JsonWriter& json, const std::optional<gateway::Cluster::Repor
   });
 }
 
+void write_acme(JsonWriter& json, const GatewayState& gateway) {
+  const std::optional<acme::Options>& options = gateway.snapshot->options.acme;
+  if (!gateway.acme || !options) return json.key("acme").null();
+  json.key("acme").object([&] {
+    json.member("directory", options->directory.text());
+    objects(json, "certificates", *gateway.acme, [&](const acme::NameReport& report) {
+      json.member("name", report.name);
+      json.nullable("expires", report.expires_at ? format_timestamp(*report.expires_at) : "");
+      json.member("next_order", format_timestamp(report.next_order_at));
+      json.member("issued", report.issued);
+      json.member("failed", report.failed);
+      json.nullable("error", report.error);
+      json.nullable("storage_error", report.storage_error);
+    });
+  });
+}
+
+void write_memory(JsonWriter& json, const server::MemoryReport& memory) {
+  json.key("memory").object([&] {
+    memory.limit ? json.member("limit", memory.limit->bytes) : json.key("limit").null();
+    json.nullable("limit_source", memory.limit ? memory.limit->source : "");
+    json.member("used", memory.used());
+    json.member("sockets", memory.sockets);
+    json.member("connections", memory.connections);
+    json.member("pressure", server::MemoryReport::pressure_names[static_cast<std::size_t>(memory.pressure)]);
+    json.member("dropped_from_cache", memory.dropped_from_cache);
+    json.member("shed_connections", memory.shed_connections);
+  });
+}
+
 void write_route(JsonWriter& json, const proxy::Route& route, const GatewayState& gateway) {
   const gateway::Snapshot& snapshot = *gateway.snapshot;
   json.member("name", route.options->name);
@@ -351,11 +381,22 @@ std::string reload_json(const gateway::ReloadResult& result) {
   });
 }
 
+std::string upgrade_json(const gateway::UpgradeResult& result) {
+  return json_object([&](JsonWriter& json) {
+    json.member("ok", result.ok());
+    json.key("errors").values(result.errors);
+    if (!result.ok()) return;
+    json.member("pid", result.pid);
+    json.member("version", result.version);
+  });
+}
+
 std::string status_json(const GatewayState& gateway) {
   const gateway::Snapshot& snapshot = *gateway.snapshot;
   return json_object([&](JsonWriter& json) {
     json.member("generation", gateway.reloads.generation);
     json.member("version", version());
+    json.member("pid", ::getpid());
     json.member("draining", gateway.draining);
     json.member("connections", gateway.connections);
     json.key("needs_restart").values(gateway.needs_restart);
@@ -384,6 +425,8 @@ std::string status_json(const GatewayState& gateway) {
     write_compression(json, snapshot.compression.get());
     write_tracing(json, gateway);
     write_cluster(json, gateway.cluster);
+    write_acme(json, gateway);
+    write_memory(json, gateway.memory);
     json.key("taps").object([&] {
       json.member("open", gateway.open_taps);
       json.member("max", telemetry::Taps::max_open);

@@ -16,6 +16,7 @@ std::string_view Arena::join(std::initializer_list<std::string_view> parts) {
 void Arena::grow(std::size_t size) {
   const bool fits_first = !first_ && size <= block_size;
   left_ = fits_first ? block_size : size + block_size;
+  if (!fits_first) further_size_ = (further_.empty() ? 0 : further_size_) + left_;
   std::unique_ptr<char[]>& block = fits_first ? first_ : further_.emplace_back();
   block = std::make_unique_for_overwrite<char[]>(left_);
   next_ = block.get();

@@ -18,7 +18,9 @@ constexpr std::size_t max_spare_blocks = 128;
 /// Spare blocks of one size, newest first, as those are warm in the cache.
 class BlockPool {
  public:
-  ~BlockPool() {
+  ~BlockPool() { clear(); }
+
+  void clear() {
     while (count_ > 0) delete[] blocks_[--count_];
   }
 
@@ -43,6 +45,10 @@ BlockPool& pool_for(std::size_t size) {
 }
 
 }  // namespace
+
+void Buffer::release_spare() {
+  for (const std::size_t size : {small_block, large_block}) pool_for(size).clear();
+}
 
 void Buffer::make_room(std::size_t count) {
   const std::size_t held = size();

@@ -113,7 +113,8 @@ bool Store::evict_one() {
 std::uint64_t Store::capacity() const {
   const std::uint64_t max_size = max_size_;
   const std::uint64_t allowed = std::max<std::uint64_t>(max_size / 8, 2 * 1024 * 1024);
-  return max_size - std::min(max_size, std::max(heap::slack(), allowed) - allowed);
+  return std::min<std::uint64_t>(ceiling_,
+                                 max_size - std::min(max_size, std::max(heap::slack(), allowed) - allowed));
 }
 
 std::optional<Charge> Store::reserve(std::uint64_t bytes) {
@@ -136,7 +137,16 @@ std::shared_ptr<Block> Store::allocate(std::size_t size) {
 
 void Store::resize(std::uint64_t max_size) {
   max_size_ = max_size;
-  for (bool has_victim = true; has_victim && *usage_ > max_size;) {
+  evict_down_to(max_size);
+}
+
+void Store::set_ceiling(std::uint64_t bytes) {
+  ceiling_ = bytes;
+  evict_down_to(bytes);
+}
+
+void Store::evict_down_to(std::uint64_t bytes) {
+  for (bool has_victim = true; has_victim && *usage_ > bytes;) {
     const std::lock_guard lock(mutex_);
     has_victim = evict_one();
   }

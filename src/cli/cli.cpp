@@ -63,6 +63,9 @@ class CommandLine {
     add_test();
     add_diff();
     add_reload();
+    command_on_gateway("upgrade",
+                       "Replace a running gateway by the binary that is now at its path, dropping nothing",
+                       [this] { return upgrade(access_, flags_.as_json); });
     add_status();
     add_top();
     add_tap();

@@ -50,6 +50,7 @@ int check(const std::string& config, const Flags& flags);
 int test(const std::string& config, const std::string& junit_file, const Flags& flags);
 int diff(const std::string& old_config, const std::string& new_config, const Flags& flags);
 int reload(const AdminAccess& access, bool as_json);
+int upgrade(const AdminAccess& access, bool as_json);
 int tap(const AdminAccess& access, const TapOptions& options, bool as_json);
 /// `by` is the name of the count to sort by.
 int top(const AdminAccess& access, std::size_t limit, std::string_view by, bool as_json);

@@ -23,12 +23,19 @@ struct Daemon::Parts {
   std::unique_ptr<gateway::Gateway> gateway;
 };
 
-Daemon::Daemon(const std::filesystem::path& config, Lookup lookup) : parts_(std::make_unique<Parts>()) {
+Daemon::Daemon(const std::filesystem::path& config, Lookup lookup) : Daemon(config, {}, std::move(lookup)) {}
+
+Daemon::Daemon(const std::filesystem::path& config, gateway::Process process, Lookup lookup)
+    : parts_(std::make_unique<Parts>()) {
+  const auto outcome = std::make_shared<std::promise<std::string>>();
+  std::future<std::string> started = outcome->get_future();
   parts_->control.call([&] {
-    parts_->gateway =
-        std::make_unique<gateway::Gateway>(config, std::move(lookup), kubernetes::make_controller);
-    parts_->gateway->start(admin::make_pages(*parts_->gateway));
+    parts_->gateway = std::make_unique<gateway::Gateway>(config, std::move(lookup),
+                                                         kubernetes::make_controller, std::move(process));
+    parts_->gateway->start([&gateway = *parts_->gateway] { return admin::make_pages(gateway); },
+                           [outcome](const std::string& error) { outcome->set_value(error); });
   });
+  if (const std::string error = started.get(); !error.empty()) throw std::runtime_error(error);
 }
 
 Daemon::~Daemon() = default;

@@ -6,6 +6,7 @@
 #include <boost/asio/signal_set.hpp>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/auxv.h>
 #include <sys/un.h>
 
 #include "commands.hpp"
@@ -13,6 +14,8 @@
 #include "tidegate/base/events.hpp"
 #include "tidegate/base/version.hpp"
 #include "tidegate/cli/daemon.hpp"
+#include "tidegate/gateway/process.hpp"
+#include "tidegate/server/child_process.hpp"
 
 namespace tidegate::cli {
 
@@ -49,26 +52,45 @@ void mask_signals(int how) {
   ::pthread_sigmask(how, &signals, nullptr);
 }
 
-Task<> handle_signals(boost::asio::signal_set& signals, Daemon& daemon, boost::asio::io_context& context) {
+Task<> handle_signals(boost::asio::signal_set& signals, Daemon& daemon, boost::asio::io_context& context,
+                      const std::atomic<bool>& is_replaced) {
   for (bool draining = false;;) {
     const int signal = co_await signals.async_wait(boost::asio::use_awaitable);
     if (signal == SIGHUP) daemon.handle_sighup();
     if (signal != SIGTERM && signal != SIGINT) continue;
     if (std::exchange(draining, true)) std::_Exit(exit_ok);
-    notify_supervisor("STOPPING=1");
+    if (!is_replaced) notify_supervisor("STOPPING=1");
     daemon.drain([&context] { context.stop(); });
   }
 }
 
+/// As it was started, so that an upgrade follows a link that has been changed since.
+std::string own_path() {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): getauxval has one type for all its answers.
+  return std::filesystem::absolute(reinterpret_cast<const char*>(::getauxval(AT_EXECFN)));
+}
+
 void serve(const std::string& config) {
+  gateway::Process process{{own_path(), "run", "-c", config}, server::take_activated_sockets()};
+  if (Descriptor socket = server::take_handover_socket())
+    process.predecessor = std::make_shared<Descriptor>(std::move(socket));
+  const bool has_predecessor = process.predecessor != nullptr;
   boost::asio::io_context context;
+  std::atomic<bool> is_replaced = false;
+  process.on_replaced = [&is_replaced](int successor) {
+    is_replaced = true;
+    notify_supervisor(fmt::format("MAINPID={}", successor));
+  };
+  process.on_drained = [&context] { context.stop(); };
   boost::asio::signal_set signals(context);
   for (const int signal : handled_signals) signals.add(signal);
-  Daemon daemon(config);
+  Daemon daemon(config, std::move(process), {});
   daemon.open_control_socket();
   events::info(events::Kind::process, "tidegate {} is ready", version());
-  notify_supervisor("READY=1");
-  boost::asio::co_spawn(context, handle_signals(signals, daemon, context), boost::asio::detached);
+  // systemd hears only the main process, which this one may not be yet.
+  if (!has_predecessor) notify_supervisor("READY=1");
+  boost::asio::co_spawn(context, handle_signals(signals, daemon, context, is_replaced),
+                        boost::asio::detached);
   mask_signals(SIG_UNBLOCK);
   context.run();
   mask_signals(SIG_BLOCK);

@@ -106,6 +106,18 @@ void list_troubles(const json::value& page, std::vector<Table::Cell>& troubles) 
   if (value_at(page, {"redis", "up"}) == false) add("Redis", "down", Tone::bad);
   add(fmt::format("tracing to {}", text_at(page, {"tracing", "collector"})),
       text_at(page, {"tracing", "error"}), Tone::warning);
+  const std::string_view pressure = text_at(page, {"memory", "pressure"});
+  if (pressure == "shedding" || pressure == "refusing")
+    add("memory is short",
+        pressure == "shedding" ? "connections are being closed" : "requests are being refused", Tone::bad);
+  for (const json::value& certificate : items_at(page, {"acme", "certificates"})) {
+    const std::string subject = fmt::format("the certificate for {}", text_at(certificate, {"name"}));
+    const bool has_none = text_at(certificate, {"expires"}).empty();
+    add(subject,
+        unless_empty(text_at(certificate, {"error"})).value_or(has_none ? "none has been issued yet" : ""),
+        has_none ? Tone::bad : Tone::warning);
+    add(subject, text_at(certificate, {"storage_error"}), Tone::warning);
+  }
   add("kubernetes", text_at(page, {"kubernetes", "error"}), Tone::bad);
   if (value_at(page, {"kubernetes", "synced"}) == false)
     add("kubernetes", "the view of the cluster is not current", Tone::warning);

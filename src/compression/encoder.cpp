@@ -220,6 +220,10 @@ Encoder::Borrowed Encoder::borrow(Encoding encoding, std::optional<std::uint64_t
   return encoder;
 }
 
+void release_spare() {
+  net::Worker::local<Pool>().idle = {};
+}
+
 std::size_t Encoder::borrowed() {
   return borrowed_count;
 }

@@ -1,12 +1,8 @@
 #include "state_file.hpp"
 
-#include <cstring>
-
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include "tidegate/base/descriptor.hpp"
+#include "tidegate/base/file.hpp"
 #include "tidegate/base/json_reader.hpp"
 #include "tidegate/base/json_writer.hpp"
 #include "tidegate/base/log.hpp"
@@ -89,20 +85,12 @@ std::map<std::string, SavedAnswer> entries_in(std::string_view text) {
   return entries;
 }
 
-/// Returns why it could not, or empty text. A crash leaves the old file or the new one.
-std::string replace_file(const std::filesystem::path& path, std::string_view text) {
+/// Returns why it could not, or empty text.
+std::string save(const std::filesystem::path& path, std::string_view text) {
   if (text.size() > config::max_file_size)
     return fmt::format("it would be larger than {} MiB", config::max_file_size >> 20);
-  // Gateways may share the folder.
-  std::string draft = path.string() + ".XXXXXX";
-  const Descriptor file(::mkostemp(draft.data(), O_CLOEXEC));
-  if (!file) return errno_text(errno);
-  for (ssize_t count = 0; !text.empty() && (count = ::write(file.get(), text.data(), text.size())) > 0;)
-    text.remove_prefix(static_cast<std::size_t>(count));
-  if (text.empty() && ::fsync(file.get()) == 0 && ::rename(draft.c_str(), path.c_str()) == 0) return {};
-  const int error = errno;
-  ::unlink(draft.c_str());
-  return errno_text(error);
+  const int error = replace_file(path, text);
+  return error != 0 ? errno_text(error) : "";
 }
 
 }  // namespace
@@ -112,7 +100,7 @@ struct StateFile::Writer {
   void write(const std::filesystem::path& path, const Entries& entries, std::uint64_t version) {
     const std::lock_guard lock(mutex);
     if (version < saved) return;
-    const std::string fault = replace_file(path, text_of(entries) + "\n");
+    const std::string fault = save(path, text_of(entries) + "\n");
     if (!fault.empty() && !is_failing) log::warn("discovery: cannot write {}: {}", path.string(), fault);
     is_failing = !fault.empty();
     if (!is_failing) saved = version;

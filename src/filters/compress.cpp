@@ -133,6 +133,7 @@ class Compress final : public Filter {
       return compression::compress(std::move(body), response.length, encoding, stats_);
     };
     if (cache::use_encoded(response, encoding, std::cref(compress))) return true;
+    exchange.info.bytes_held_by_filters += compression::compressor_size;
     const http::Piece first = response.body->peek(exchange);
     const bool is_at_hand = first.is_last() && first.bytes.size() <= compression::slice_size;
     if (first.failed() || (is_at_hand ? first.bytes.size() < min_size_ : !compression::can_stream()))

@@ -42,6 +42,16 @@ void BackgroundTasks::apply(const Snapshot& snapshot) {
     if (item.start_background_task && !tasks_.contains(name))
       tasks_[name] = item.start_background_task(resolver_);
   }
+  apply_acme(snapshot);
+}
+
+void BackgroundTasks::apply_acme(const Snapshot& snapshot) {
+  const Options& options = snapshot.options;
+  if (!options.acme) return acme_.reset();
+  if (!acme_) acme_ = std::make_unique<acme::Manager>(snapshot.issued_certificates, resolver_);
+  const bool has_plain_listener =
+      std::ranges::any_of(options.listeners, [](const auto& each) { return !each->tls; });
+  acme_->configure({*options.acme, options.acme_names, has_plain_listener, snapshot.redis});
 }
 
 void BackgroundTasks::when_applied(std::function<void()> done) {
@@ -68,6 +78,17 @@ std::vector<upstream::EndpointManager*> BackgroundTasks::endpoint_managers() con
     for (const auto& [name, manager] : services->managers()) all.push_back(manager.get());
   }
   return all;
+}
+
+upstream::EndpointManager* BackgroundTasks::endpoint_manager(const std::string& name) const {
+  if (const auto found = endpoint_managers_.find(name); found != endpoint_managers_.end())
+    return found->second.get();
+  for (const auto& [prefix, services] : service_managers_) {
+    for (const auto& [service, manager] : services->managers()) {
+      if (manager->upstream()->name == name) return manager.get();
+    }
+  }
+  return nullptr;
 }
 
 bool BackgroundTasks::is_ready() {

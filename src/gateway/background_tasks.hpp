@@ -3,11 +3,12 @@
 #include <map>
 #include <memory>
 
+#include "tidegate/acme/manager.hpp"
 #include "tidegate/gateway/snapshot.hpp"
 
 namespace tidegate::gateway {
 
-/// The background work that a config needs: discovery, health checks, Redis, key sets and sweeps.
+/// The background work that a config needs: discovery, health checks, Redis, key sets, ACME and sweeps.
 class BackgroundTasks {
  public:
   explicit BackgroundTasks(const net::Resolver::Lookup& lookup)
@@ -23,6 +24,10 @@ class BackgroundTasks {
 
   /// Of the config's upstreams, and of services.
   std::vector<upstream::EndpointManager*> endpoint_managers() const;
+  /// Null if there is none.
+  upstream::EndpointManager* endpoint_manager(const std::string& name) const;
+  /// Null without `acme`.
+  acme::Manager* acme() const { return acme_.get(); }
   /// By prefix.
   const std::map<std::string, std::unique_ptr<upstream::ServiceManager>>& service_managers() const {
     return service_managers_;
@@ -34,6 +39,7 @@ class BackgroundTasks {
   discovery::Sources& sources() { return sources_; }
 
  private:
+  void apply_acme(const Snapshot& snapshot);
   void check_applied();
 
   net::Resolver resolver_;
@@ -42,6 +48,7 @@ class BackgroundTasks {
   std::map<std::string, std::unique_ptr<upstream::EndpointManager>> endpoint_managers_;
   std::map<std::string, std::unique_ptr<upstream::ServiceManager>> service_managers_;
   std::map<std::string, std::shared_ptr<void>> tasks_;
+  std::unique_ptr<acme::Manager> acme_;
   Time ready_by_ = never;
   std::function<void()> on_applied_;
   net::Callback check_applied_{[this] { check_applied(); }};

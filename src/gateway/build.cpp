@@ -30,6 +30,7 @@ class Builder {
     const filters::FilterSets sets(options_.filter_sets, reader_);
     if (reader_.error_count() > 0) return;
     link_redis();
+    link_issued_certificates();
     check_state_file();
     for (const auto& [name, options] : options_.upstreams) {
       if (options->discover)
@@ -100,6 +101,13 @@ class Builder {
       client.timeout = options.timeout;
       client.sync_interval = options.sync_interval;
     });
+  }
+
+  void link_issued_certificates() {
+    if (!options_.acme) return;
+    snapshot_.issued_certificates = snapshot_.state.keep<net::IssuedCertificates>("issued certificates");
+    for (net::TlsServerOptions* tls : snapshot_.options.server_tls())
+      tls->issued = snapshot_.issued_certificates;
   }
 
   void set_telemetry(const TextSet& parameters) {

@@ -21,6 +21,7 @@ Expiries Expiries::of(const Options& options) {
   for (const auto& listener : options.listeners) add_server(listener->tls);
   if (options.admin) add_server(options.admin->tls);
   for (const auto& upstream : options.upstreams) add_client(upstream.second->tls);
+  if (options.acme) add_client(options.acme->tls);
   if (options.redis) add_client(options.redis->tls);
   if (options.tracing) add_client(options.tracing->tls);
   if (options.discovery.kubernetes) add_client(options.discovery.kubernetes->access.tls);

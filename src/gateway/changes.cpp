@@ -18,6 +18,7 @@ std::map<std::string, std::uint64_t> fingerprints(const Options& options) {
   };
   for (const auto& listener : options.listeners) add("listener " + listener->name_or_address(), *listener);
   if (options.admin) add("admin", *options.admin);
+  if (options.acme) add("acme", *options.acme);
   add("server", options.server);
   add("log", options.log);
   if (options.tracing) add("tracing", *options.tracing);

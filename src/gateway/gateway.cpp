@@ -1,15 +1,22 @@
 #include "tidegate/gateway/gateway.hpp"
 
 #include <fcntl.h>
+#include <fmt/ranges.h>
 
 #include "background_tasks.hpp"
 #include "final_booking.hpp"
+#include "listeners.hpp"
 #include "reloader.hpp"
+#include "takeover.hpp"
+#include "tidegate/base/events.hpp"
+#include "tidegate/cache/environment.hpp"
 #include "tidegate/gateway/certificates.hpp"
 #include "tidegate/net/socket.hpp"
+#include "tidegate/net/waits.hpp"
 #include "tidegate/server/admin_listener.hpp"
 #include "tidegate/server/drain.hpp"
 #include "tidegate/telemetry/sinks.hpp"
+#include "upgrade.hpp"
 
 namespace tidegate::gateway {
 
@@ -49,11 +56,38 @@ std::size_t worker_count(const Snapshot& snapshot) {
 }  // namespace
 
 struct Gateway::Parts {
-  Parts(std::filesystem::path file, const net::Resolver::Lookup& lookup, Cluster::Make maker)
+  Parts(std::filesystem::path file, const net::Resolver::Lookup& lookup, Cluster::Make maker, Process own)
       : reloader(std::move(file), std::bind_front(&Parts::change_to, this),
                  [this] { return cluster ? cluster->prepare_join() : nullptr; }),
         background(lookup),
-        make_cluster(std::move(maker)) {}
+        make_cluster(std::move(maker)),
+        process(std::move(own)) {}
+
+  /// It accepts nothing yet. Throws std::runtime_error, with a line for each cause.
+  void load(std::vector<server::Binding> inherited, const MakeAdmin& make_admin) {
+    listeners.inherit(std::move(inherited));
+    reloader.load_first([&](const std::shared_ptr<const Snapshot>& first) {
+      workers.emplace(worker_count(*first), sinks);
+      memory.emplace(workers->balancer());
+      admin_listener.emplace(make_admin());
+      commit(first, true, {});
+    });
+  }
+
+  /// A handshake for a name whose certificate is stored would fail until that has been read.
+  Task<> accept_once_certificates_are_read(OnStart done) {
+    const Time give_up_at = net::now() + 2s;
+    while (background.acme() != nullptr && !background.acme()->has_loaded() && net::now() < give_up_at)
+      co_await net::sleep_for(1ms);
+    begin_accepting();
+    done({});
+  }
+
+  void begin_accepting() {
+    is_accepting = true;
+    listeners.drop_unused();
+    distribute(reloader.share_in_force(), [] {});
+  }
 
   void change_to(const std::shared_ptr<const Snapshot>& next, ReloadResult result, OnReload done) {
     if (drain && drain->closed_listeners()) throw std::runtime_error("the gateway is draining");
@@ -77,31 +111,71 @@ struct Gateway::Parts {
   void commit(const std::shared_ptr<const Snapshot>& next, bool moves_log, std::function<void()> done) {
     const Options& options = next->options;
     server::BindFailures failures;
-    std::vector<server::Binding> bound =
-        server::bind_listeners(options.listeners, options.admin, bindings, failures);
+    std::vector<server::Binding> bound = listeners.bind(options, failures);
     Descriptor access_log = moves_log ? open_access_log(options.log) : Descriptor();
 
     if (access_log) sinks.access_log.redirect(std::move(access_log));
     log::set_level(options.log.level);
-    bindings = std::move(bound);
+    listeners.use(std::move(bound));
     background.apply(*next);
     follow_cluster(options.kubernetes, failures);
     workers->balancer().max_connections = options.server.max_connections.value_or(auto_max_connections);
-    admin_listener->apply(bindings, options.admin);
+    memory->configure(options.server.max_memory, next->cache ? next->cache->store : nullptr);
     span_exporter.configure(next->telemetry_settings.tracing);
     config_changed.notify();
+    distribute(next, lifetime.guard([this, done = std::move(done)] {
+      background.drop_all_but(reloader.in_force());
+      if (done) background.when_applied(done);
+    }));
+  }
+
+  /// Gives the admin listener and the workers the config, and the sockets if it is time to accept.
+  void distribute(const std::shared_ptr<const Snapshot>& next, std::function<void()> done) {
+    if (is_accepting) admin_listener->apply(listeners.in_use(), next->options.admin);
     workers->post_to_all(
-        [next, bound = bindings](server::ConnectionHandler& handler) {
-          handler.apply(next, next->options.server, bound);
-        },
-        lifetime.guard([this, done = std::move(done)] {
-          background.drop_all_but(reloader.in_force());
-          if (done) background.when_applied(done);
-        }));
-    for (const server::Binding& binding : bindings) {
-      if (binding.is_new)
-        log::info("{} on {}", binding.is_admin ? "admin" : "listening", binding.bound_address());
+        [next, bound = is_accepting ? listeners.in_use() : std::vector<server::Binding>()](
+            server::ConnectionHandler& handler) { handler.apply(next, next->options.server, bound); },
+        std::move(done));
+    if (is_accepting) listeners.announce();
+    if (acme::Manager* manager = background.acme()) manager->set_ordering(is_accepting && !drain);
+  }
+
+  void begin_drain(bool has_successor, std::function<void()> done) {
+    if (acme::Manager* manager = background.acme()) manager->set_ordering(false);
+    if (cluster) {
+      done = [both = std::move(done), left = std::make_shared<int>(2)] {
+        if (--*left == 0) both();
+      };
+      cluster->resign(done);
     }
+    drain.emplace([this]() -> const server::ServerOptions& { return reloader.in_force().options.server; },
+                  *workers, listeners.in_use(), has_successor,
+                  [this, done = std::move(done)] {
+                    final_booking.emplace(reloader.share_in_force(),
+                                          [this, done] { span_exporter.flush(done); });
+                  });
+  }
+
+  std::string_view objection_to_upgrade() const {
+    if (upgrade && upgrade->is_under_way()) return "another upgrade is under way";
+    if (drain)
+      return drain->has_successor() ? "another upgrade has just replaced this process"
+                                    : "the gateway is draining";
+    if (::getpid() == 1)
+      return "the gateway is process 1, so its container would end with it; replace the container";
+    return process.command.empty() ? "the gateway runs inside another program" : "";
+  }
+
+  void end_upgrade(const UpgradeResult& result) {
+    if (!result.ok())
+      return events::report(
+          events::Kind::process, log::Level::error,
+          fmt::format("the upgrade failed, and this process serves on: {}", fmt::join(result.errors, "; ")));
+    events::info(events::Kind::process, "process {} has taken over, with tidegate {}", result.pid,
+                 result.version);
+    process.on_replaced(result.pid);
+    admin_listener->hand_over();
+    begin_drain(true, [this] { upgrade->finish(process.on_drained); });
   }
 
   void follow_cluster(const std::optional<ClusterOptions>& options, const server::BindFailures& failures) {
@@ -111,44 +185,76 @@ struct Gateway::Parts {
     cluster->configure(*options, failures);
   }
 
-  bool is_ready() {
-    awaits_cluster = awaits_cluster && cluster && !cluster->is_ready();
-    return !awaits_cluster && background.is_ready();
-  }
-
   const std::size_t auto_max_connections = default_max_connections();
   telemetry::Sinks sinks{LineWriter("access-log", warner_of_dropped_lines())};
   net::Event config_changed;
   Reloader reloader;
-  std::vector<server::Binding> bindings;
+  Listeners listeners;
+  bool is_accepting = false;
   BackgroundTasks background;
   const Cluster::Make make_cluster;
+  Process process;
   std::unique_ptr<Cluster> cluster;
   /// Only from the start: a gateway that serves must not be taken out of service for what a reload adds.
   bool awaits_cluster = true;
   telemetry::SpanExporter span_exporter{sinks.spans, background.resolver()};
   std::optional<server::WorkerPool> workers;
+  std::optional<server::MemoryMonitor> memory;
   std::optional<server::AdminListener> admin_listener;
   std::optional<server::Drain> drain;
   std::optional<FinalBooking> final_booking;
   std::function<void(std::shared_ptr<const Snapshot>)> on_replaced;
+  std::unique_ptr<Upgrade> upgrade;
+  std::optional<Takeover> takeover;
+  net::TaskHandle starting;
   net::Lifetime lifetime;
 };
 
-Gateway::Gateway(std::filesystem::path file, const net::Resolver::Lookup& lookup, Cluster::Make make_cluster)
-    : parts_(std::make_unique<Parts>(std::move(file), lookup, std::move(make_cluster))) {}
+Gateway::Gateway(std::filesystem::path file, const net::Resolver::Lookup& lookup, Cluster::Make make_cluster,
+                 Process process)
+    : parts_(std::make_unique<Parts>(std::move(file), lookup, std::move(make_cluster), std::move(process))) {}
 
 Gateway::~Gateway() = default;
 
-void Gateway::start(const std::shared_ptr<http::Handler>& admin) {
-  parts_->reloader.load_first([&](const std::shared_ptr<const Snapshot>& first) {
-    parts_->workers.emplace(worker_count(*first), parts_->sinks);
-    parts_->admin_listener.emplace(admin);
-    parts_->commit(first, true, {});
-  });
+void Gateway::start(const MakeAdmin& make_admin, const OnStart& done) {
+  Parts& parts = *parts_;
+  if (parts.process.predecessor) {
+    const auto load = [&parts, make_admin](std::vector<server::Binding> sockets) {
+      parts.load(std::move(sockets), make_admin);
+    };
+    const auto serve = [&parts](const std::string& control_path, Descriptor control) {
+      parts.begin_accepting();
+      if (control) parts.admin_listener->adopt_control_socket(control_path, std::move(control));
+    };
+    parts.takeover.emplace(*this, std::move(*parts.process.predecessor), Takeover::Steps{load, serve, done});
+    return;
+  }
+  try {
+    parts.load(std::move(parts.process.activated_sockets), make_admin);
+  } catch (const std::runtime_error& error) {
+    return done(error.what());
+  }
+  parts.starting.start(parts.accept_once_certificates_are_read(done));
+}
+
+void Gateway::upgrade(const OnUpgrade& done) {
+  if (const std::string_view objection = parts_->objection_to_upgrade(); !objection.empty())
+    return done({{std::string(objection)}, true});
+  const auto end = [this, done](const UpgradeResult& result) {
+    parts_->end_upgrade(result);
+    done(result);
+  };
+  events::info(events::Kind::process, "upgrading to {}", parts_->process.command.front());
+  try {
+    parts_->upgrade = std::make_unique<Upgrade>(*this, *parts_->admin_listener, parts_->process.command,
+                                                parts_->listeners.to_hand_over(), end);
+  } catch (const std::runtime_error& error) {
+    end({{error.what()}});
+  }
 }
 
 void Gateway::open_control_socket() {
+  if (parts_->admin_listener->control_socket()) return;
   try {
     parts_->admin_listener->open_control_socket(parts_->reloader.file());
   } catch (const std::runtime_error& error) {
@@ -174,18 +280,8 @@ void Gateway::reopen_access_log() {
 
 void Gateway::drain(std::function<void()> done) {
   if (draining()) return;
-  if (parts_->cluster) {
-    done = [both = std::move(done), left = std::make_shared<int>(2)] {
-      if (--*left == 0) both();
-    };
-    parts_->cluster->resign(done);
-  }
-  parts_->drain.emplace([this]() -> const server::ServerOptions& { return snapshot().options.server; },
-                        *parts_->workers, parts_->bindings,
-                        [this, done = std::move(done)] {
-                          parts_->final_booking.emplace(share_snapshot(),
-                                                        [this, done] { parts_->span_exporter.flush(done); });
-                        });
+  if (parts_->upgrade) parts_->upgrade->cancel("the gateway was told to stop");
+  parts_->begin_drain(false, std::move(done));
 }
 
 const Snapshot& Gateway::snapshot() const {
@@ -208,6 +304,18 @@ std::vector<upstream::EndpointManager*> Gateway::endpoint_managers() const {
   return parts_->background.endpoint_managers();
 }
 
+upstream::EndpointManager* Gateway::endpoint_manager(const std::string& name) const {
+  return parts_->background.endpoint_manager(name);
+}
+
+acme::Manager* Gateway::acme() const {
+  return parts_->background.acme();
+}
+
+server::MemoryReport Gateway::memory() const {
+  return parts_->memory->report();
+}
+
 std::map<std::string, discovery::SourceReport> Gateway::catalogs() const {
   std::map<std::string, discovery::SourceReport> reports;
   for (const auto& [prefix, manager] : parts_->background.service_managers())
@@ -220,7 +328,15 @@ std::optional<Cluster::Report> Gateway::cluster() const {
 }
 
 bool Gateway::is_ready() const {
-  return parts_->is_ready();
+  return !awaits_cluster() && parts_->background.is_ready();
+}
+
+bool Gateway::awaits_cluster() const {
+  return parts_->awaits_cluster = parts_->awaits_cluster && parts_->cluster && !parts_->cluster->is_ready();
+}
+
+bool Gateway::is_replaced() const {
+  return parts_->drain && parts_->drain->has_successor();
 }
 
 bool Gateway::draining() const {
@@ -245,14 +361,15 @@ const net::Event& Gateway::config_changed() const {
 
 std::vector<std::uint16_t> Gateway::ports() const {
   std::vector<std::uint16_t> ports;
-  for (const server::Binding& binding : parts_->bindings) {
+  for (const server::Binding& binding : parts_->listeners.in_use()) {
     if (!binding.is_admin) ports.push_back(binding.port);
   }
   return ports;
 }
 
 std::uint16_t Gateway::admin_port() const {
-  return !parts_->bindings.empty() && parts_->bindings.back().is_admin ? parts_->bindings.back().port : 0;
+  const std::vector<server::Binding>& bindings = parts_->listeners.in_use();
+  return !bindings.empty() && bindings.back().is_admin ? bindings.back().port : 0;
 }
 
 }  // namespace tidegate::gateway

@@ -78,8 +78,8 @@ class IncludeReader {
 
   Node without_refused_keys(const Node& root, const IncludeOptions& include) const {
     static constexpr auto main_only = std::to_array<std::string_view>(
-        {"include", "listeners", "admin", "server", "log", "redis", "discovery", "kubernetes", "defaults",
-         "filters", "filters_after", "errors"});
+        {"include", "listeners", "admin", "acme", "server", "log", "redis", "discovery", "kubernetes",
+         "defaults", "filters", "filters_after", "errors"});
     Node rest = root;
     std::erase_if(rest.entries, [&](const Node::Entry& entry) {
       if (entry.key == "consumers" && include.has_fence())

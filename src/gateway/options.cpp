@@ -81,6 +81,8 @@ void Options::describe(config::Fields& fields) {
              "Where clients connect. Required without kubernetes.");
   fields.add("admin", admin, Optional{Object<server::AdminOptions>{}},
              "Without it, there is no admin listener.");
+  fields.add("acme", acme, Optional{Object<acme::Options>{}},
+             "The authority that issues the certificates of tls.acme.");
   fields.add("server", server, "Settings of the whole process.");
   fields.add("log", log, "Diagnostics and the access log.");
   fields.add("tracing", tracing, Shared<telemetry::TracingOptions>{},
@@ -109,6 +111,7 @@ void Options::describe(config::Fields& fields) {
     fields.note({},
                 "there is no \"routes\", so every request gets a 404; if that is meant, write routes: []");
   check_listeners(fields);
+  check_acme(fields);
 }
 
 std::string Options::source_of(const upstream::Options& upstream, config::Position at) const {
@@ -139,6 +142,28 @@ void Options::check_listeners(config::Fields& fields) const {
                           listeners[earlier]->place.at.line));
     }
   }
+}
+
+std::vector<net::TlsServerOptions*> Options::server_tls() {
+  std::vector<net::TlsServerOptions*> all;
+  for (const auto& listener : listeners) {
+    if (listener->tls) all.push_back(&*listener->tls);
+  }
+  if (admin && admin->tls) all.push_back(&*admin->tls);
+  return all;
+}
+
+void Options::check_acme(config::Fields& fields) {
+  for (const net::TlsServerOptions* tls : server_tls()) {
+    if (!acme && !tls->acme.empty())
+      fields.reader().error(tls->acme_place, "needs a top-level acme, with agree_to_terms: true");
+    acme_names.insert(tls->acme.begin(), tls->acme.end());
+  }
+  if (!acme) return;
+  if (acme_names.empty()) fields.warn("acme", "has no effect, since no listener has tls.acme");
+  if (acme_names.size() > acme::max_names)
+    fields.error("acme", fmt::format("takes at most {} names, over all listeners", acme::max_names));
+  if (acme->uses_redis() && !redis) fields.error("acme", "storage: redis needs a top-level redis");
 }
 
 std::string schema(bool of_included_file) {

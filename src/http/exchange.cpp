@@ -40,8 +40,10 @@ std::string_view make_request_id(Arena& arena) {
 struct Exchange::Pool {
   static constexpr std::size_t max_idle = 1024;
 
-  ~Pool() {
-    for (Exchange* exchange : idle) exchange->retire();
+  ~Pool() { clear(); }
+
+  void clear() {
+    for (Exchange* exchange : std::exchange(idle, {})) exchange->retire();
   }
 
   std::vector<Exchange*> idle;
@@ -69,6 +71,22 @@ ExchangePtr Exchange::create(Requester& requester) {
   exchange->requester_ = &requester;
   exchange->info.arrived = exchange->last_activity = net::now();
   return exchange;
+}
+
+void Exchange::release_spare() {
+  net::Worker::local<Pool>().clear();
+}
+
+std::size_t Exchange::held_bytes(net::SocketBuffers sockets) const {
+  // With its coroutines' frames and its usual attachments.
+  constexpr std::size_t fixed_size = 6 * 1024;
+  std::size_t bytes = fixed_size + info.bytes_held_by_filters;
+  for (const Headers* headers : {&request.headers, &response.headers})
+    bytes += headers->text.capacity() + headers->size() * sizeof(Header);
+  for (const auto& attachment : attachments_) {
+    if (attachment && attachment->in_use) bytes += attachment->held_bytes(sockets);
+  }
+  return bytes;
 }
 
 Task<> Exchange::drive(std::shared_ptr<Exchange> self) {  // NOLINT(performance-unnecessary-value-param)

@@ -26,6 +26,10 @@ class Lingering final : public Connection {
       delete this;
   }
 
+  Footprint footprint(net::SocketBuffers sockets) const override {
+    return {sizeof *this + stream_->held_bytes(sockets), deadline_ - linger_limit};
+  }
+
  private:
   net::Timer timer_{*this};
   Time deadline_ = net::now() + linger_limit;
@@ -34,7 +38,8 @@ class Lingering final : public Connection {
 
 }  // namespace
 
-void Server::drain() {
+void Server::drain(Time deadline) {
+  drain_deadline = deadline;
   draining = true;
   for (Connection& connection : connections) connection.wake();
 }
@@ -72,6 +77,12 @@ Connection::Connection(Parts parts)
 Connection::~Connection() {
   net::Link<Connection>::unlink();
   server_->open->remove();
+}
+
+void Connection::shed() {
+  // After a plain close, the kernel would keep what is unsent.
+  stream_->abort();
+  delete this;
 }
 
 bool Connection::is_revoked() const {

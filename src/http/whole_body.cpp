@@ -51,6 +51,7 @@ Task<Failure> gather(Exchange& exchange, Body& body, std::size_t max_size, std::
           fmt::format("the {}'s body is over {} bytes", is_request ? "request" : "reply", max_size)};
     if (!piece.waiting()) {
       text += piece.bytes;
+      exchange.info.bytes_held_by_filters += piece.bytes.size();
       body.consume(piece.bytes.size());
       exchange.touch();
       if (piece.is_last()) break;

@@ -97,6 +97,10 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
   }
   const http::Headers* trailers() override { return reader_.trailers(); }
 
+  std::size_t held_bytes(net::SocketBuffers sockets) const override {
+    return sizeof *this + stream_->held_bytes(sockets);
+  }
+
   void release() override {
     const bool reusable =
         answered_ && !failure_ && uploaded_ && reader_.done() && framing_.keep_alive && stream_->in.empty();

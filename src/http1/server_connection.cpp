@@ -3,6 +3,7 @@
 #include "tidegate/http1/body_writer.hpp"
 #include "tidegate/http1/head.hpp"
 #include "tidegate/http1/http1.hpp"
+#include "tidegate/http1/websocket_body.hpp"
 
 namespace tidegate::http1 {
 
@@ -22,7 +23,7 @@ class ServerConnection final : public http::Connection, http::Body {
   ~ServerConnection() override {
     if (!exchange_) return;
     exchange_->cut({Reason::client_closed, "the gateway stopped"});
-    if (stage_ == Stage::responding) stream_->abort();
+    if (stage_ == Stage::responding && !(is_websocket_ && websocket().has_closed())) stream_->abort();
     exchange_.reset();
   }
 
@@ -51,6 +52,36 @@ class ServerConnection final : public http::Connection, http::Body {
     close_gracefully();
     delete this;
     return true;
+  }
+
+  http::Footprint footprint(net::SocketBuffers sockets) const override {
+    const std::size_t own = sizeof *this + stream_->held_bytes(sockets);
+    if (exchange_)
+      return {own + exchange_->held_bytes(sockets), exchange_->last_activity,
+              stage_ == Stage::handling && (reader_.done() || offers_upgrade_)};
+    const http::ServerSettings& settings = server_->settings;
+    const Duration timeout = stage_ == Stage::idle ? settings.idle_timeout : settings.header_timeout;
+    return {own, timer_.is_set() ? timer_.deadline() - timeout : net::now()};
+  }
+
+  void shed() override {
+    if (stage_ == Stage::idle) {
+      close_gracefully();
+      delete this;
+      return;
+    }
+    if (exchange_) {
+      exchange_->stop(Reason::overloaded, shed_detail);
+      abandon({});
+    }
+    if (stream_->congested() || (stage_ != Stage::reading_head && stage_ != Stage::handling))
+      return Connection::shed();
+    stream_->in.clear();
+    stream_->out.append(
+        "HTTP/1.1 503 Service Unavailable\r\nTidegate-Reason: overloaded\r\nContent-Length: 0\r\n"
+        "Connection: close\r\n\r\n");
+    stream_->flush();
+    linger();
   }
 
   void interim(const http::Response& response) override {
@@ -189,6 +220,7 @@ class ServerConnection final : public http::Connection, http::Body {
     if (exchange_->failure.reason == Reason::client_closed) return abandon({});
     upgraded_ = response.status == 101;
     if (std::exchange(offers_upgrade_, false) && !upgraded_) reader_.start(BodyFraming::length);
+    if (upgraded_) watch_frames();
     if (!response.body && !response.length && exchange_->request.method != "HEAD") response.length = 0;
     BodyFraming delimit = BodyFraming::length;
     if (response.body && !response.length)
@@ -208,6 +240,24 @@ class ServerConnection final : public http::Connection, http::Body {
     return Next::go_on;
   }
 
+  void watch_frames() {
+    http::BodyPtr& body = exchange_->response.body;
+    is_websocket_ = body && iequals(exchange_->request.upgrade, "websocket");
+    if (is_websocket_) body = http::make_body<WebSocketBody>(std::move(body));
+  }
+
+  WebSocketBody& websocket() const { return static_cast<WebSocketBody&>(*exchange_->response.body); }
+
+  /// Closes a WebSocket early enough for the client to answer. Returns when to look again.
+  Time close_websocket_for_drain() {
+    constexpr Duration closing_time = 1s;
+    if (!is_websocket_ || server_->drain_deadline == never) return never;
+    const Time close_at = server_->drain_deadline - closing_time;
+    if (net::now() < close_at) return close_at;
+    if (websocket().close()) exchange_->cut({Reason::draining, "the drain's time was up"});
+    return never;
+  }
+
   std::string_view connection_lines(BodyFraming delimit) const {
     if (upgraded_)
       return exchange_->request.headers.text.join(
@@ -223,6 +273,7 @@ class ServerConnection final : public http::Connection, http::Body {
     using State = BodyWriter::State;
     std::uint64_t& sent = exchange_->info.bytes_out;
     const std::uint64_t before = sent;
+    const Time next_look = upgraded_ ? close_websocket_for_drain() : never;
     const State state = writer_.pump(*stream_, *this, sent);
     if (state == State::done) return end_exchange();
     if (state == State::body_failed) return cut_off(exchange_->response.body->failure());
@@ -240,7 +291,7 @@ class ServerConnection final : public http::Connection, http::Body {
       exchange_->touch();
       return Next::go_on;
     }
-    timer_.set(deadline);
+    timer_.set(std::min(deadline, next_look));
     return Next::wait;
   }
 
@@ -321,6 +372,7 @@ class ServerConnection final : public http::Connection, http::Body {
   bool may_half_close_ = false;
   bool offers_upgrade_ = false;
   bool upgraded_ = false;
+  bool is_websocket_ = false;
   bool unread_input_ = false;
   bool graced_ = false;
 };

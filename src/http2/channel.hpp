@@ -54,6 +54,9 @@ class Channel : public net::Link<Channel> {
   /// Returns whether there was any.
   bool discard_incoming();
   void await_incoming(net::Job& reader) { reader_.set(reader); }
+  std::size_t buffered_bytes() const {
+    return incoming_.capacity() + (trailers_ ? trailers_->text.capacity() : 0);
+  }
   void wake_reader() { reader_.wake(); }
 
   /// Null once the stream has closed.

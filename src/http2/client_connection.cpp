@@ -117,6 +117,7 @@ class ClientChannel final : public http::Call, public Channel, public net::Job {
   }
 
   void run() override { resume_outgoing(); }
+  std::size_t held_bytes(net::SocketBuffers /*sockets*/) const override { return buffered_bytes(); }
 
   void frame_sent(const nghttp2_frame& frame) override {
     if (frame.hd.type == NGHTTP2_RST_STREAM)

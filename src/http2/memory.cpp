@@ -6,6 +6,8 @@
 
 #include <malloc.h>
 
+#include "tidegate/http2/http2.hpp"
+
 namespace tidegate::http2 {
 
 namespace {
@@ -32,7 +34,9 @@ struct FreeBlocks {
     }
   };
 
-  ~FreeBlocks() {
+  ~FreeBlocks() { clear(); }
+
+  void clear() {
     for (List& list : lists) {
       while (list.count > 0) std::free(list.pop());
     }
@@ -59,6 +63,10 @@ void release(void* block, void* /*user*/) {
 }
 
 }  // namespace
+
+void release_spare() {
+  free_blocks.clear();
+}
 
 nghttp2_mem* recycling_memory() {
   static nghttp2_mem memory{

@@ -25,6 +25,7 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
 
   ~ServerChannel() override {
     if (stage_ != Stage::done) exchange_->cut({Reason::client_closed, {}});
+    if (stage_ == Stage::done) session_->last_reply_at = net::now();
     exchange_.reset();
   }
 
@@ -84,6 +85,20 @@ class ServerChannel final : public Channel, public http::Requester, http::Body {
   }
 
   void closed(std::uint32_t /*error_code*/) override { delete this; }
+
+  void add_to(http::Footprint& footprint, net::SocketBuffers sockets) const {
+    footprint.bytes += sizeof *this + buffered_bytes();
+    footprint.awaits_upstream &= ended_ && stage_ != Stage::responding;
+    if (!exchange_) return;
+    footprint.bytes += exchange_->held_bytes(sockets);
+    // A new stream is no progress, or a client could keep its place by opening them.
+    const bool has_moved = exchange_->info.bytes_in + exchange_->info.bytes_out > 0;
+    if (has_moved) footprint.last_progress = std::max(footprint.last_progress, exchange_->last_activity);
+  }
+
+  void stop(Reason reason, std::string_view detail) {
+    if (stage_ != Stage::done) exchange_->stop(reason, detail);
+  }
 
  private:
   enum class Stage { reading_head, ready, handling, responding, done };
@@ -241,6 +256,27 @@ class ServerConnection final : public http::Connection, Session::Owner {
     session_.send(*stream_);
     delete this;
     return true;
+  }
+
+  http::Footprint footprint(net::SocketBuffers sockets) const override {
+    http::Footprint total{sizeof *this + stream_->held_bytes(sockets) + session_.held_bytes(),
+                          session_.last_reply_at, !session_.channels.empty()};
+    for (const Channel& channel : session_.channels)
+      static_cast<const ServerChannel&>(channel).add_to(total, sockets);
+    return total;
+  }
+
+  void shed() override {
+    const std::uint32_t code = session_.channels.empty() ? NGHTTP2_NO_ERROR : NGHTTP2_ENHANCE_YOUR_CALM;
+    for (Channel& channel : session_.channels)
+      static_cast<ServerChannel&>(channel).stop(Reason::overloaded, shed_detail);
+    drop_channels();
+    const std::string_view reason = http::info(Reason::overloaded).name;
+    nghttp2_submit_goaway(session_.get(), NGHTTP2_FLAG_NONE,
+                          nghttp2_session_get_last_proc_stream_id(session_.get()), code,
+                          reinterpret_cast<const std::uint8_t*>(reason.data()), reason.size());
+    session_.send(*stream_);
+    stream_->congested() ? Connection::shed() : linger();
   }
 
  private:

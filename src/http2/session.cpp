@@ -133,6 +133,13 @@ std::optional<std::uint32_t> Session::stream_limit() const {
       nghttp2_session_get_remote_settings(get(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS), 1, max_streams);
 }
 
+std::size_t Session::held_bytes() const {
+  // nghttp2's buffer for a frame, and its tables of headers.
+  constexpr std::size_t fixed_size = 24 * 1024;
+  constexpr std::size_t usual_frame_size = 512;
+  return fixed_size + nghttp2_session_get_outbound_queue_size(get()) * usual_frame_size;
+}
+
 int Session::on_frame(const nghttp2_frame& frame) {
   has_settings_ |= frame.hd.type == NGHTTP2_SETTINGS;
   const bool ends_stream = (frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;

@@ -74,7 +74,12 @@ class Session {
   /// How many streams the peer allows at once. Nothing until it has said so.
   std::optional<std::uint32_t> stream_limit() const;
 
+  /// An estimate, without the channels.
+  std::size_t held_bytes() const;
+
   net::LinkedList<Channel> channels;
+  /// When a server last ended a reply, or else when the session began.
+  Time last_reply_at = net::now();
 
  private:
   static const nghttp2_session_callbacks* callbacks();

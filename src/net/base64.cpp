@@ -32,4 +32,12 @@ std::string encode_base64(std::string_view bytes) {
   return text;
 }
 
+std::string encode_base64_url(std::string_view bytes) {
+  std::string text = encode_base64(bytes);
+  std::ranges::replace(text, '+', '-');
+  std::ranges::replace(text, '/', '_');
+  std::erase(text, '=');
+  return text;
+}
+
 }  // namespace tidegate::net

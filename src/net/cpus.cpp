@@ -5,7 +5,7 @@
 
 #include <sched.h>
 
-#include "tidegate/base/text.hpp"
+#include "tidegate/net/cgroups.hpp"
 #include "tidegate/net/worker.hpp"
 
 namespace tidegate::net {
@@ -27,16 +27,7 @@ double quota_in(const fs::path& group) {
 /// The tightest quota of this process's cgroups and their parents, in cgroup v1 or v2.
 double cpu_quota() {
   double tightest = HUGE_VAL;
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    std::string_view rest = line;
-    take_until(rest, ':');
-    const fs::path root = fs::path("/sys/fs/cgroup") / take_until(rest, ':');
-    for (fs::path group = fs::path(rest).relative_path();; group = group.parent_path()) {
-      tightest = std::min(tightest, quota_in(root / group));
-      if (group.empty()) break;
-    }
-  }
+  for (const fs::path& group : cgroup_folders()) tightest = std::min(tightest, quota_in(group));
   return tightest;
 }
 

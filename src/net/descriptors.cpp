@@ -118,6 +118,11 @@ std::weak_ptr<void> close_idle_connections(IdleKind kind) {
   return under_way = round;
 }
 
+void post_to_connection_owners(const std::function<void()>& function) {
+  const std::lock_guard lock(workers().mutex);
+  for (const auto& mailbox : workers().mailboxes) mailbox->post_urgent(function);
+}
+
 bool DescriptorReclaim::advance() {
   if (!round_.expired()) return true;
   // Another caller may have taken what the last round freed.

@@ -13,6 +13,12 @@ bool Mailbox::post(std::function<void()> function) {
   return true;
 }
 
+bool Mailbox::post_urgent(std::function<void()> function) {
+  const bool is_posted = post(std::move(function));
+  if (is_posted) has_urgent_mail_ = true;
+  return is_posted;
+}
+
 void Mailbox::push(std::function<void()> function) {
   queue_.push_back(std::move(function));
   // The worker looks at the flag before it waits.
@@ -21,6 +27,7 @@ void Mailbox::push(std::function<void()> function) {
 
 std::vector<std::function<void()>> Mailbox::take() {
   const std::lock_guard lock(mutex_);
+  has_urgent_mail_ = false;
   has_mail_ = false;
   return std::exchange(queue_, {});
 }

@@ -1,8 +1,11 @@
 #include "tidegate/net/socket.hpp"
 
+#include <array>
 #include <stdexcept>
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <linux/sock_diag.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/resource.h>
@@ -18,14 +21,24 @@ void set_option(int fd, int level, int name, int value) {
   ::setsockopt(fd, level, name, &value, sizeof value);
 }
 
+int get_option(int fd, int level, int name) {
+  int value = 0;
+  socklen_t size = sizeof value;
+  ::getsockopt(fd, level, name, &value, &size);
+  return value;
+}
+
+// Accepted sockets inherit these. A peer that vanishes is noticed in two minutes.
+void set_tcp_options(int fd) {
+  set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+  set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 60);
+  set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 7);
+}
+
 Descriptor open_socket(int family) {
   Descriptor socket(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (!socket || family == AF_UNIX) return socket;
-  // Accepted sockets inherit these. A peer that vanishes is noticed in two minutes.
-  set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
-  set_option(socket.get(), SOL_SOCKET, SO_KEEPALIVE, 1);
-  set_option(socket.get(), IPPROTO_TCP, TCP_KEEPIDLE, 60);
-  set_option(socket.get(), IPPROTO_TCP, TCP_KEEPINTVL, 7);
+  if (socket && family != AF_UNIX) set_tcp_options(socket.get());
   return socket;
 }
 
@@ -53,6 +66,28 @@ Descriptor listen_on(const HostPort& address, const std::vector<int>& replacing)
     if (listening) return socket;
   }
   throw std::runtime_error(fmt::format("cannot listen on {}: {}", address.text(), errno_text(errno)));
+}
+
+std::optional<HostPort> adopt_listener(int fd) {
+  sockaddr_storage address{};
+  socklen_t size = sizeof address;
+  if (get_option(fd, SOL_SOCKET, SO_ACCEPTCONN) == 0 ||
+      ::getsockname(fd, reinterpret_cast<sockaddr*>(&address), &size) != 0 ||
+      (address.ss_family != AF_INET && address.ss_family != AF_INET6))
+    return std::nullopt;
+  ::fcntl(fd, F_SETFL, O_NONBLOCK);
+  set_tcp_options(fd);
+  std::string host = Ip::of(reinterpret_cast<const sockaddr&>(address)).text();
+  if (host == "::" && get_option(fd, IPPROTO_IPV6, IPV6_V6ONLY) == 0) host.clear();
+  return HostPort{std::move(host), local_port(fd)};
+}
+
+std::size_t socket_buffer_bytes(int fd) {
+  std::array<std::uint32_t, SK_MEMINFO_VARS> counts{};
+  socklen_t size = sizeof counts;
+  ::getsockopt(fd, SOL_SOCKET, SO_MEMINFO, counts.data(), &size);
+  return std::size_t{counts[SK_MEMINFO_RMEM_ALLOC]} + counts[SK_MEMINFO_WMEM_QUEUED] +
+         counts[SK_MEMINFO_FWD_ALLOC];
 }
 
 std::uint16_t local_port(int fd) {

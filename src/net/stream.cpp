@@ -259,6 +259,12 @@ void Stream::end_output() {
   ::shutdown(socket_.get(), SHUT_WR);
 }
 
+std::size_t Stream::held_bytes(SocketBuffers sockets) const {
+  const std::size_t own = sizeof *this + in.capacity() + out.capacity() + (tls_ ? tls_->held_bytes() : 0);
+  if (sockets == SocketBuffers::ignored) return own;
+  return own + socket_buffer_bytes(socket_.get()) + (pipe_ ? pipe_->held : 0);
+}
+
 void Stream::abort() {
   const linger at_once{1, 0};
   ::setsockopt(socket_.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);

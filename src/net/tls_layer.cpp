@@ -145,6 +145,15 @@ void TlsLayer::send_close_notify() {
   if (SSL_shutdown(handle_.ssl.get()) < 0) ERR_clear_error();
 }
 
+std::size_t TlsLayer::held_bytes() const {
+  // OpenSSL does not say. It has buffers for two records while it shakes hands, and one for a part of a
+  // record.
+  constexpr std::size_t state = 14 * 1024;
+  const SSL* ssl = handle_.ssl.get();
+  const std::size_t records = SSL_in_init(ssl) == 1 ? 2 : SSL_has_pending(ssl);
+  return state + records * SSL3_RT_MAX_PACKET_SIZE + early_input_.capacity() + ciphertext.capacity();
+}
+
 std::string_view TlsLayer::protocol() const {
   const unsigned char* name = nullptr;
   unsigned size = 0;

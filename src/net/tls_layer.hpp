@@ -26,6 +26,7 @@ class TlsLayer {
   void send_close_notify();
   std::string_view protocol() const;
   const std::string& error() const { return error_; }
+  std::size_t held_bytes() const;
 
   bool met_end_of_socket() const { return met_end_of_socket_; }
 

@@ -10,9 +10,6 @@
 
 namespace tidegate::net {
 
-/// In seconds.
-std::int64_t unix_time(const ASN1_TIME* time);
-
 /// After a read of PEM has failed: whether that was at the end of the text. It clears OpenSSL's errors.
 bool has_read_all_pem();
 

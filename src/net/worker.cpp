@@ -146,10 +146,13 @@ void Worker::unwatch(int fd) {
 }
 
 void Worker::run_jobs() {
+  const Mailbox& mailbox = *mailbox_;
   while (!ready_.empty()) {
     Job& job = ready_.front();
     ready_.pop_front();
     job.run();
+    if (mailbox.has_urgent_mail()) [[unlikely]]
+      run_mail();
   }
 }
 

@@ -23,6 +23,10 @@ void log_if_throws(const auto& observe) {
 Task<> ProxyHandler::handle(http::Exchange& exchange) {
   for (telemetry::Observer* observer : worker_.observers())
     log_if_throws([&] { observer->on_arrival(exchange); });
+  exchange.info.listener = exchange.keep(listener);
+  identify_client(exchange, worker_.table().trusted_proxies);
+  if (worker_.table().issued_certificates && answer_challenge(exchange)) [[unlikely]]
+    return exchange.attach<Pipeline>().pass_early_reply(exchange, worker_.route_ref(std::nullopt), {});
   const std::optional<std::size_t> position = find_route(exchange);
   const auto& ref = worker_.route_ref(position);
   auto& pipeline = exchange.attach<Pipeline>();
@@ -31,9 +35,20 @@ Task<> ProxyHandler::handle(http::Exchange& exchange) {
                                    worker_.table().layers_for_early_reply(exchange, *ref->route));
 }
 
+bool ProxyHandler::answer_challenge(http::Exchange& exchange) const {
+  constexpr std::string_view prefix = "/.well-known/acme-challenge/";
+  const http::Request& request = exchange.request;
+  if (!request.target.starts_with(prefix) || exchange.response.status != 0) return false;
+  const std::optional<std::string> answer =
+      worker_.table().issued_certificates->key_authorization(request.path().substr(prefix.size()));
+  if (!answer) return false;
+  exchange.info.host = request.host;
+  exchange.info.target = request.target;
+  exchange.reply(200, *answer, "application/octet-stream");
+  return true;
+}
+
 std::optional<std::size_t> ProxyHandler::find_route(http::Exchange& exchange) const {
-  exchange.info.listener = exchange.keep(listener);
-  identify_client(exchange, worker_.table().trusted_proxies);
   if (refusal_) exchange.refuse(refusal_.reason, refusal_.detail);
   if (exchange.response.status == 0) return worker_.table().find_route(exchange);
   exchange.info.host = exchange.request.host;

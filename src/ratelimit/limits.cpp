@@ -193,6 +193,10 @@ void Limit::book_now() const {
   if (backlog() != nullptr) backlog()->hurry();
 }
 
+std::shared_ptr<LocalStore> Limit::local_store() const {
+  return redis_ ? nullptr : local_state_->store;
+}
+
 Backlog* Limit::backlog() const {
   return leases_ ? &leases_->backlog() : ledger_ ? &ledger_->backlog() : nullptr;
 }

@@ -2,19 +2,24 @@
 
 namespace tidegate::ratelimit {
 
-LocalStore::LocalStore(Algorithm algorithm, Micros per, const Calendar* calendar) {
-  const Rule rule{algorithm, per, 0, 0, calendar};
+LocalStore::LocalStore(Algorithm algorithm, Micros per, const Calendar* calendar)
+    : rule_{algorithm, per, 0, 0, calendar} {
   if (algorithm == Algorithm::sliding_log) {
-    logs_ = std::make_unique<KeyTable<SlidingLog>>(rule);
+    logs_ = std::make_unique<KeyTable<SlidingLog>>(rule_);
   } else {
-    usages_ = std::make_unique<KeyTable<Usage>>(rule);
+    usages_ = std::make_unique<KeyTable<Usage>>(rule_);
   }
 }
 
 Decision LocalStore::take(Hash128 key, const Rule& rule, std::int64_t cost, Micros now,
                           std::size_t max_keys) {
   return with_table([&](auto& table) {
-    return table.decide(key, rule, max_keys, now, [&](auto& state) { return state.take(rule, cost, now); });
+    return table.decide(key, rule, max_keys, now, [&](auto& state) {
+      const Decision decision = state.take(rule, cost, now);
+      if (saved_parts_.load(std::memory_order_relaxed) > 0 && decision.allowed) [[unlikely]]
+        journal(key, rule, cost, now);
+      return decision;
+    });
   });
 }
 
@@ -31,7 +36,10 @@ Decision LocalStore::peek(Hash128 key, const Rule& rule, std::int64_t cost, Micr
 
 void LocalStore::refund(Hash128 key, std::int64_t cost, Micros charged_at) {
   with_table([&](auto& table) {
-    table.visit(key, [&](auto& state, const Rule& rule) { state.refund(rule, cost, charged_at); });
+    table.visit(key, [&](auto& state, const Rule& rule) {
+      state.refund(rule, cost, charged_at);
+      journal(key, rule, -cost, charged_at);
+    });
   });
 }
 

@@ -32,6 +32,20 @@ Decision SlidingLog::take(const Rule& rule, std::int64_t cost, Micros now) {
   return decision;
 }
 
+void SlidingLog::save(std::vector<std::int64_t>& words) const {
+  for (const Entry& entry : std::span(entries_).subspan(first_))
+    words.insert(words.end(), {entry.at, entry.cost});
+}
+
+SlidingLog SlidingLog::load(std::span<const std::int64_t> words) {
+  SlidingLog log;
+  for (; words.size() >= 2; words = words.subspan(2)) {
+    log.entries_.push_back({words[0], words[1]});
+    log.used_ += words[1];
+  }
+  return log;
+}
+
 void SlidingLog::refund(const Rule& /*rule*/, std::int64_t cost, Micros charged_at) {
   for (std::size_t i = entries_.size(); i > first_ && entries_[i - 1].at >= charged_at; --i) {
     if (entries_[i - 1].at != charged_at || entries_[i - 1].cost != cost) continue;

@@ -134,6 +134,18 @@ Breaker::Status Breaker::status(Time now) {
   return {state(), force_, counts(now), trips_, last_trip_, opened_at_, left, last_trip_cause_};
 }
 
+void Breaker::restore(const Status& other) {
+  const std::lock_guard lock(mutex_);
+  force_ = other.force;
+  judging_ = options_ && force_ == Force::automatic;
+  trips_ = other.trips;
+  last_trip_ = other.last_trip;
+  last_trip_cause_ = other.last_trip_cause;
+  opened_at_ = other.last_trip_at;
+  if (other.state != State::closed && (judging_ || force_ == Force::open))
+    enter(State::open, "it was open before the upgrade");
+}
+
 Breaker::Counts Breaker::counts(Time now) const {
   const std::uint64_t slice = slice_at(now);
   std::uint64_t successes = 0;

@@ -89,6 +89,7 @@ std::vector<DumpablePart> parts_of(const gateway::Snapshot& snapshot) {
     add(fmt::format("include {}", fmt::join(include.files, ", ")), include, include.place.at);
     parts.back().is_layout = true;
   }
+  if (options.acme) add("acme", *options.acme);
   add("server", options.server);
   add("log", options.log);
   if (options.redis) add("redis", *options.redis);

@@ -69,7 +69,7 @@ void AdminListener::apply(const std::vector<Binding>& bindings, const std::optio
   if (std::exchange(trust_fingerprint_, trust) != trust || servers_.empty()) replace_server();
   servers_.back()->enforce(options->tls ? options->tls->revocations : nullptr);
   listener_config_ = std::make_shared<ListenerConfig>(ListenerConfig{binding.options, {}, without_tls_});
-  if (binding.is_new)
+  if (std::exchange(binding_id_, binding.id) != binding.id)
     acceptor_ = std::make_unique<Acceptor>(
         binding.socket, net::ReservedFds::may_use, [this](Descriptor socket, const net::Ip& peer) {
           admit(listener_config_, servers_.back(), std::move(socket), peer);
@@ -88,13 +88,33 @@ void AdminListener::replace_server() {
 }
 
 void AdminListener::open_control_socket(const std::filesystem::path& config) {
+  control_socket_.emplace(config);
+  accept_on_control_socket();
+}
+
+void AdminListener::adopt_control_socket(std::filesystem::path path, Descriptor socket) {
+  control_socket_.emplace(std::move(path), std::move(socket));
+  accept_on_control_socket();
+}
+
+void AdminListener::hand_over() {
+  for (std::unique_ptr<Acceptor>* acceptor : {&acceptor_, &control_acceptor_}) {
+    // The kernel may have told only this process of those.
+    if (*acceptor) (*acceptor)->accept_waiting();
+    acceptor->reset();
+  }
+  if (control_socket_) control_socket_->leave_file();
+  for (const auto& server : servers_) server->drain();
+  control_server_->drain();
+}
+
+void AdminListener::accept_on_control_socket() {
   const auto plain =
       std::make_shared<const ListenerConfig>(ListenerConfig{std::make_shared<ListenerOptions>()});
-  control_acceptor_ =
-      std::make_unique<Acceptor>(control_socket_.emplace(config).socket(), net::ReservedFds::may_use,
-                                 [this, plain](Descriptor socket, const net::Ip& peer) {
-                                   admit(plain, control_server_, std::move(socket), peer);
-                                 });
+  control_acceptor_ = std::make_unique<Acceptor>(control_socket_.value().socket(), net::ReservedFds::may_use,
+                                                 [this, plain](Descriptor socket, const net::Ip& peer) {
+                                                   admit(plain, control_server_, std::move(socket), peer);
+                                                 });
 }
 
 }  // namespace tidegate::server

@@ -39,6 +39,56 @@ void ConnectionHandler::close_connections() {
   }
 }
 
+void ConnectionHandler::drain(bool has_successor) {
+  for (auto& [id, listener] : listeners_) listener.servers[Listener::serving]->has_successor = has_successor;
+  retire_all_but({});
+}
+
+void ConnectionHandler::for_each_connection(const auto& use) {
+  for (auto& [id, listener] : listeners_) {
+    for (const auto& server : listener.servers) std::ranges::for_each(server->connections, use);
+  }
+}
+
+std::uint64_t ConnectionHandler::held_bytes() {
+  std::uint64_t bytes = 0;
+  for_each_connection(
+      [&](const http::Connection& each) { bytes += each.footprint(net::SocketBuffers::ignored).bytes; });
+  return bytes;
+}
+
+std::vector<ShedCandidate> ConnectionHandler::shed_candidates(const ShedRules& rules) {
+  std::vector<ShedCandidate> candidates;
+  for_each_connection([&](const http::Connection& each) {
+    if (const auto candidate = shed_candidate(each.footprint(rules.sockets), net::now(), rules.is_critical))
+      candidates.push_back(*candidate);
+  });
+  return candidates;
+}
+
+std::size_t ConnectionHandler::shed(std::uint64_t bytes, const ShedRules& rules) {
+  if (bytes == 0) return 0;
+  std::vector<std::pair<ShedCandidate, http::Connection*>> candidates;
+  for_each_connection([&](http::Connection& each) {
+    if (const auto candidate = shed_candidate(each.footprint(rules.sockets), net::now(), rules.is_critical))
+      candidates.emplace_back(*candidate, &each);
+  });
+  std::ranges::sort(candidates, std::greater(), [](const auto& entry) { return entry.first.score; });
+  std::size_t count = 0;
+  for (std::uint64_t freed = 0; freed < bytes && count < candidates.size(); ++count) {
+    freed += candidates[count].first.bytes;
+    candidates[count].second->shed();
+  }
+  return count;
+}
+
+void ConnectionHandler::set_overloaded(bool is_overloaded) {
+  refusal_ = is_overloaded ? http::Failure{http::Reason::overloaded, "server.max_memory is nearly reached"}
+                           : http::Failure{};
+  for (auto& [id, listener] : listeners_)
+    static_cast<proxy::ProxyHandler&>(*listener.servers[Listener::serving]->handler).set_refusal(refusal_);
+}
+
 void ConnectionHandler::apply(std::shared_ptr<const proxy::RouteTable> table, const ServerOptions& options,
                               const std::vector<Binding>& bindings) {
   worker_state_.replace(std::move(table));
@@ -61,7 +111,7 @@ void ConnectionHandler::apply(std::shared_ptr<const proxy::RouteTable> table, co
 
 void ConnectionHandler::open(const Binding& binding) {
   const std::array<http::Failure, 3> refusals = {
-      {{},
+      {refusal_,
        {http::Reason::too_many_connections, "server.max_connections is reached"},
        {http::Reason::bad_request, std::string(plain_http_on_tls_port)}}};
   Listener& listener = listeners_[binding.id];
@@ -86,7 +136,7 @@ void ConnectionHandler::retire_all_but(const std::vector<Binding>& bindings) {
     listener.close_at = net::now() + drain_timeout_;
     listener.acceptor->accept_waiting();
     listener.acceptor.reset();
-    listener.servers[Listener::serving]->drain();
+    listener.servers[Listener::serving]->drain(listener.close_at);
     wake();
   }
 }

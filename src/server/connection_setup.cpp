@@ -3,6 +3,7 @@
 #include "tidegate/base/log.hpp"
 #include "tidegate/http1/http1.hpp"
 #include "tidegate/http2/http2.hpp"
+#include "tidegate/net/issued_certificates.hpp"
 #include "tidegate/net/proxy_protocol.hpp"
 
 namespace tidegate::server {
@@ -22,7 +23,7 @@ class ConnectionSetup final : public http::Connection {
   }
 
   void run() override {
-    if (server_->draining && !std::exchange(deadline_shortened_, true))
+    if (server_->draining && !server_->has_successor && !std::exchange(deadline_shortened_, true))
       timer_.set(std::min(deadline_, net::now() + drain_grace));
     Step step = Step::wait;
     while (step == Step::wait && !stream_->is_tls()) {
@@ -36,6 +37,10 @@ class ConnectionSetup final : public http::Connection {
     if (step == Step::needs_tls)
       http1::serve({listener_config_->without_tls, std::move(stream_), peer_}, deadline_);
     if (step != Step::wait || timer_.expired()) delete this;
+  }
+
+  http::Footprint footprint(net::SocketBuffers sockets) const override {
+    return {sizeof *this + stream_->held_bytes(sockets), deadline_ - server_->settings.header_timeout};
   }
 
  private:
@@ -81,6 +86,8 @@ class ConnectionSetup final : public http::Connection {
     if (state == net::Stream::OpenState::pending) return Step::wait;
     // A reload may have come since the handshake began.
     if (is_revoked()) return Step::close;
+    // An ACME authority wants only the handshake, and has passed none of the listener's checks.
+    if (stream_->protocol() == net::IssuedCertificates::challenge_protocol) return Step::close;
     if (state == net::Stream::OpenState::open) return stream_->protocol() == "h2" ? Step::http2 : Step::http1;
     // A stale or wrong revocation list refuses every client, and no request is there to be logged.
     static log::Throttle throttle;

@@ -48,7 +48,7 @@ ControlSocket::ControlSocket(const fs::path& config)
       socket_(std::make_shared<Descriptor>(net::listen_at(path_))) {}
 
 ControlSocket::~ControlSocket() {
-  ::unlink(path_.c_str());
+  if (!path_.empty()) ::unlink(path_.c_str());
 }
 
 std::optional<fs::path> ControlSocket::find(const fs::path& config) {

@@ -5,11 +5,15 @@
 
 namespace tidegate::server {
 
-Drain::Drain(CurrentOptions options, WorkerPool& workers, std::vector<Binding>& bindings,
+Drain::Drain(CurrentOptions options, WorkerPool& workers, std::vector<Binding>& bindings, bool has_successor,
              std::function<void()> done)
-    : options_(std::move(options)), workers_(workers), bindings_(bindings), done_(std::move(done)) {
+    : options_(std::move(options)),
+      workers_(workers),
+      bindings_(bindings),
+      has_successor_(has_successor),
+      done_(std::move(done)) {
   events::info(events::Kind::process, "draining");
-  timer_.set_after(options_().drain_delay);
+  timer_.set_after(has_successor ? 0s : options_().drain_delay);
 }
 
 void Drain::run() {
@@ -19,7 +23,10 @@ void Drain::run() {
     for (Binding& binding : bindings_) {
       if (!binding.is_admin) binding.socket.reset();
     }
-    return workers_.post_to_all(&ConnectionHandler::drain, lifetime_.guard([this] {
+    const auto drain = [has_successor = has_successor_](ConnectionHandler& handler) {
+      handler.drain(has_successor);
+    };
+    return workers_.post_to_all(drain, lifetime_.guard([this] {
       for (const auto& member : workers_.balancer().members)
         last_closes_.emplace_back(member.connections->reached_zero(), static_cast<net::Job&>(*this));
       wake();

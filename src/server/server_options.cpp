@@ -52,6 +52,20 @@ std::uint64_t AdminOptions::trust_fingerprint() const {
   return tls ? hash64(tls->client_ca ? tls->client_ca->content : "", tls->demands_certificate() ? 1 : 2) : 0;
 }
 
+void MaxMemory::Format::read(const config::Node& node, config::Reader& reader, MaxMemory& value) {
+  value.is_auto = config::is_word(node, reader, "auto");
+  if (!value.is_auto) config::Or{"off", config::Size{32 * 1024 * 1024}}.read(node, reader, value.bytes);
+}
+
+void MaxMemory::Format::schema(JsonWriter& json) {
+  using SizeOrOff = config::Or<config::Size>;
+  config::Or<SizeOrOff>{"auto", {"off", {}}}.schema(json);
+}
+
+void MaxMemory::Format::dump(config::Dump& json, const MaxMemory& value) {
+  config::Or<config::Size>{value.is_auto ? "auto" : "off", config::Size{}}.dump(json, value.bytes);
+}
+
 void ServerOptions::describe(config::Fields& fields) {
   using namespace config;
   fields.add("workers", workers, Or{"auto", Integer{1, 1024}},
@@ -63,6 +77,8 @@ void ServerOptions::describe(config::Fields& fields) {
              "Reloads when the config, or a file that it reads, changes.");
   fields.add("max_connections", max_connections, Or{"auto", Integer{1, 100'000'000}},
              "Client connections. auto is half the limit on descriptors.");
+  fields.add("max_memory", max_memory, MaxMemory::Format{},
+             "The most that the process holds. auto follows the limit of its cgroup or its address space.");
   fields.add("max_header_size", http.max_header_size, Size{1024, 1024 * 1024},
              "The largest head of a request or a reply.");
   fields.add("header_timeout", http.header_timeout, Span{},
@@ -72,6 +88,9 @@ void ServerOptions::describe(config::Fields& fields) {
   fields.add("drain_delay", drain_delay, Span{0s},
              "How long to keep serving after SIGTERM, with /readyz at 503.");
   fields.add("drain_timeout", drain_timeout, Span{0s}, "How long requests then get to finish.");
+  // `tidegate upgrade` waits for 80 s.
+  fields.add("upgrade_timeout", upgrade_timeout, Span{100ms, 75s},
+             "How long the new process of an upgrade gets to start serving.");
   constexpr Size lua_size{1024 * 1024, std::uint64_t{1} << 36};
   fields.add("lua_memory", lua_memory, lua_size, "The most that the scripts of one worker may hold.");
   fields.add("lua_shared", lua_shared, lua_size, "The most that tidegate.shared holds, for all workers.");

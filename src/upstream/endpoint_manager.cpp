@@ -241,6 +241,28 @@ void EndpointManager::note_full_balancer(const EndpointSet& set) {
       upstream_->name, balance::max_ring_points);
 }
 
+EndpointManager::Saved EndpointManager::save() const {
+  Saved saved{{}, drained_names_};
+  for (const auto& [id, managed] : endpoints_) {
+    Health::Saved& health = saved.endpoints[id] = upstream_->health.save(*managed->endpoint);
+    if (!managed->probe) health.probe_state = Endpoint::ProbeState::pending;
+  }
+  return saved;
+}
+
+void EndpointManager::restore(const Saved& saved) {
+  for (const auto& [id, managed] : endpoints_) {
+    const auto found = saved.endpoints.find(id);
+    if (found == saved.endpoints.end()) continue;
+    Health::Saved health = found->second;
+    if (!managed->probe) health.probe_state = Endpoint::ProbeState::pending;
+    if (health.probe_state != Endpoint::ProbeState::pending)
+      managed->probe->assume(health.probe_state == Endpoint::ProbeState::passing);
+    upstream_->health.restore(*managed->endpoint, health, net::now());
+  }
+  for (const std::string& name : saved.drained_names) drain(name, true);
+}
+
 bool EndpointManager::drain(std::string_view address, bool drained) {
   const bool is_name =
       std::ranges::any_of(settings_->options->endpoints, [&](const EndpointOptions& written) {

@@ -25,6 +25,15 @@ void ExchangeCalls::abandon() {
   for (const auto& request : requests_) request->reset();
 }
 
+std::size_t ExchangeCalls::held_bytes(net::SocketBuffers sockets) const {
+  std::size_t bytes = 0;
+  for (const ReplayBuffer& buffer : buffers_) bytes += buffer.copied_bytes();
+  for (const auto& request : requests_) {
+    if (request->attempt().is_active()) bytes += request->attempt().call().held_bytes(sockets);
+  }
+  return bytes;
+}
+
 void ExchangeCalls::reset() {
   abandon();
   while (!buffers_.empty()) buffers_.pop_front();

@@ -27,6 +27,7 @@ class ExchangeCalls final : public http::Exchange::Attachment {
 
   void reset() override;
   void abandon() override;
+  std::size_t held_bytes(net::SocketBuffers sockets) const override;
 
   /// From grpc-timeout.
   std::optional<Time> client_deadline;

@@ -178,6 +178,32 @@ void Health::settle(Endpoint& endpoint, std::string_view state_before, std::stri
   is_routine ? log::info("{}", message) : events::report(events::Kind::endpoint, level, message);
 }
 
+Health::Saved Health::save(const Endpoint& endpoint) const {
+  const std::lock_guard lock(mutex_);
+  return {endpoint.probe_state,   endpoint.probe_cause,   endpoint.drained,       endpoint.ejected,
+          endpoint.ejected_until, endpoint.last_ejection, endpoint.ejection_cause};
+}
+
+void Health::restore(Endpoint& endpoint, const Saved& saved, Time now) {
+  const std::lock_guard lock(mutex_);
+  const std::string_view before = state_of(endpoint);
+  endpoint.drained = saved.drained;
+  if (saved.probe_state != ProbeState::pending) {
+    endpoint.probe_state = saved.probe_state;
+    endpoint.probe_cause = saved.probe_cause;
+  }
+  endpoint.ejected_until = saved.ejected_until;
+  endpoint.last_ejection = saved.last_ejection;
+  endpoint.ejection_cause = saved.ejection_cause;
+  // It has been in service, so it needs no slow start.
+  endpoint.warming_since = Time{};
+  const bool ejects = saved.ejected && ejection_ && !std::exchange(endpoint.ejected, true);
+  if (!endpoint.listed) return;
+  if (ejects) ejected_.push_back(&endpoint);
+  settle(endpoint, before, "it was so before the upgrade", now);
+  if (ejects) on_ejection_.notify();
+}
+
 Health::Report Health::report(const Endpoint& endpoint) const {
   const std::lock_guard lock(mutex_);
   const std::string_view state = state_of(endpoint);

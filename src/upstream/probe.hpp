@@ -14,6 +14,11 @@ class Probe final : net::Job {
 
   /// Other settings take effect from the next probe, which is no further off than their interval.
   void configure(std::shared_ptr<const Options> options, http::Destination destination);
+  /// Goes on from another process's verdict.
+  void assume(bool passing) {
+    passing_ = passing;
+    contrary_results_ = 0;
+  }
 
  private:
   void run() override;

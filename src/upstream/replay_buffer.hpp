@@ -66,6 +66,7 @@ class ReplayBuffer {
   bool can_rewind() const { return copy_.size() == consumed_; }
   /// Whether the copy has all of it, so that two readers can run at once.
   bool is_whole() const { return source_ended_ && can_rewind(); }
+  std::size_t copied_bytes() const { return copy_.size(); }
 
  private:
   http::Exchange& exchange_;

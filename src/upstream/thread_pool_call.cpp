@@ -142,6 +142,11 @@ class ThreadPoolCall final : public http::Call, net::Job {
     });
   }
 
+  // The connection is another thread's. It and a pipe have a block each, once a body is under way.
+  std::size_t held_bytes(net::SocketBuffers /*sockets*/) const override {
+    return source_ != nullptr || has_body_ ? 2 * Buffer::large_block : Buffer::small_block;
+  }
+
   void run() override {
     if (source_ != nullptr && shared_->upload.fill(*source_, *this)) source_ = nullptr;
     if (pending()) take_head();

@@ -29,9 +29,12 @@ class Arena {
 
   std::string_view join(std::initializer_list<std::string_view> parts);
 
+  std::size_t capacity() const { return (first_ ? block_size : 0) + (further_.empty() ? 0 : further_size_); }
+
   void swap(Arena& other) noexcept {
     std::swap(next_, other.next_);
     std::swap(left_, other.left_);
+    std::swap(further_size_, other.further_size_);
     first_.swap(other.first_);
     further_.swap(other.further_);
   }
@@ -57,6 +60,8 @@ class Arena {
   std::size_t left_ = 0;
   std::unique_ptr<char[]> first_;
   std::vector<std::unique_ptr<char[]>> further_;
+  /// Stale while there are no further blocks.
+  std::size_t further_size_ = 0;
 };
 
 }  // namespace tidegate

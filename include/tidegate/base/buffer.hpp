@@ -26,6 +26,10 @@ class Buffer {
   std::string_view view() const { return {data_ + begin_, size()}; }
   std::size_t size() const { return end_ - begin_; }
   bool empty() const { return begin_ == end_; }
+  std::size_t capacity() const { return capacity_; }
+
+  /// Frees this thread's spare blocks.
+  static void release_spare();
 
   /// Room for at least `count` more bytes. It may move those at hand.
   std::span<char> prepare(std::size_t count) {

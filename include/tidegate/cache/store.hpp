@@ -66,6 +66,8 @@ class Store : public std::enable_shared_from_this<Store> {
   /// clients cannot push out all that is stored.
   std::optional<Charge> hold(std::uint64_t bytes);
   void resize(std::uint64_t max_size);
+  /// For when the process is short of memory: it then holds no more than this, whatever `max_size` is.
+  void set_ceiling(std::uint64_t bytes);
   std::uint64_t max_size() const { return max_size_; }
   Totals totals() const { return {*usage_, replies_, evictions_, purged_}; }
 
@@ -74,6 +76,8 @@ class Store : public std::enable_shared_from_this<Store> {
   std::shared_ptr<Entry> unlist(std::string_view url, std::string_view key, const Entry* successor = nullptr);
   bool evict_one();
   void hold_if_in_use(const Entry& dropped, const Entry* successor);
+
+  void evict_down_to(std::uint64_t bytes);
 
   /// What is left of `max_size` for charges.
   std::uint64_t capacity() const;
@@ -87,6 +91,7 @@ class Store : public std::enable_shared_from_this<Store> {
   std::shared_ptr<Usage> held_ = std::make_shared<Usage>();
 
   std::atomic<std::uint64_t> max_size_;
+  std::atomic<std::uint64_t> ceiling_ = UINT64_MAX;
   std::atomic<std::uint64_t> replies_ = 0;
   std::atomic<std::uint64_t> evictions_ = 0;
   std::atomic<std::uint64_t> purged_ = 0;

@@ -9,6 +9,10 @@
 
 #include "tidegate/gateway/reload_result.hpp"
 
+namespace tidegate::gateway {
+struct Process;
+}
+
 namespace tidegate::cli {
 
 /// A running gateway with its admin pages. It serves on threads of its own, from construction to destruction.
@@ -20,6 +24,8 @@ class Daemon {
   /// Throws std::runtime_error, with a line for each cause, if the config is bad or a port is taken.
   /// Without a `lookup`, names go to the system's resolver.
   explicit Daemon(const std::filesystem::path& config, Lookup lookup = {});
+  /// For a gateway that is the whole of its process, and so can be upgraded.
+  Daemon(const std::filesystem::path& config, gateway::Process process, Lookup lookup);
 
   /// Closes every connection at once.
   ~Daemon();

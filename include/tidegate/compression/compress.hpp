@@ -18,4 +18,10 @@ bool can_stream();
 http::BodyPtr compress(http::BodyPtr source, std::optional<std::uint64_t> length, Encoding encoding,
                        std::shared_ptr<Stats> stats);
 
+/// About what a compressor holds while its body lasts.
+inline constexpr std::size_t compressor_size = 512 * 1024;
+
+/// Frees the compressors that this worker keeps for reuse.
+void release_spare();
+
 }  // namespace tidegate::compression

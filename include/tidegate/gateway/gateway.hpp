@@ -1,9 +1,12 @@
 #pragma once
 
+#include "tidegate/acme/manager.hpp"
 #include "tidegate/base/line_writer.hpp"
 #include "tidegate/gateway/cluster.hpp"
+#include "tidegate/gateway/process.hpp"
 #include "tidegate/gateway/reload_result.hpp"
 #include "tidegate/gateway/snapshot.hpp"
+#include "tidegate/server/memory_monitor.hpp"
 #include "tidegate/telemetry/observers.hpp"
 #include "tidegate/telemetry/span_exporter.hpp"
 #include "tidegate/upstream/endpoint_manager.hpp"
@@ -15,6 +18,11 @@ namespace tidegate::gateway {
 class Gateway {
  public:
   using OnReload = std::function<void(const ReloadResult&)>;
+  using OnUpgrade = std::function<void(const UpgradeResult&)>;
+  /// Gives the admin pages. It is called once there is a config.
+  using MakeAdmin = std::function<std::shared_ptr<http::Handler>()>;
+  /// The text is empty, or has a line for each cause of the failure.
+  using OnStart = std::function<void(const std::string&)>;
 
   /// What the admin pages show of the reloads.
   struct History {
@@ -25,19 +33,23 @@ class Gateway {
     Micros last_at = 0;
   };
 
-  Gateway(std::filesystem::path file, const net::Resolver::Lookup& lookup, Cluster::Make make_cluster);
+  Gateway(std::filesystem::path file, const net::Resolver::Lookup& lookup, Cluster::Make make_cluster,
+          Process process);
   /// Closes every connection, and writes out the access log.
   ~Gateway();
 
-  /// Throws std::runtime_error, with a line for each cause.
-  void start(const std::shared_ptr<http::Handler>& admin);
+  /// `done` runs once it serves, or has failed to. It may run at once.
+  void start(const MakeAdmin& make_admin, const OnStart& done);
 
-  /// A failure is only logged.
+  /// Does nothing if it has taken one over. A failure is only logged.
   void open_control_socket();
   /// `done` runs once every worker has the new config, or it has been refused.
   void reload(OnReload done = {});
   /// `observer` gets each config that a reload has replaced, once no worker routes by it.
   void observe_replaced(std::function<void(std::shared_ptr<const Snapshot>)> observer);
+
+  /// Starts the process's command again, and drains once that serves. `done` may run at once.
+  void upgrade(const OnUpgrade& done);
 
   void reopen_access_log();
   /// `done` runs once no connection is left or the time is up, and usage has been booked and spans exported.
@@ -50,13 +62,21 @@ class Gateway {
   const History& history() const;
   /// They may go when the current job returns.
   std::vector<upstream::EndpointManager*> endpoint_managers() const;
+  /// Null if there is none.
+  upstream::EndpointManager* endpoint_manager(const std::string& name) const;
+  /// Null without `acme`.
+  acme::Manager* acme() const;
+  server::MemoryReport memory() const;
   /// The sources of `services` routes, by their prefixes.
   std::map<std::string, discovery::SourceReport> catalogs() const;
   /// Nothing without `kubernetes`.
   std::optional<Cluster::Report> cluster() const;
   /// Whether the wait for the registries' first answers, and for a cluster's first view, is over.
   bool is_ready() const;
+  bool awaits_cluster() const;
   bool draining() const;
+  /// Whether it drains because another process serves in its place.
+  bool is_replaced() const;
   std::size_t connections() const;
   telemetry::Sinks& sinks() const;
   const telemetry::SpanExporter& span_exporter() const;

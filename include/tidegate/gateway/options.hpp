@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tidegate/acme/options.hpp"
 #include "tidegate/auth/consumers.hpp"
 #include "tidegate/base/log.hpp"
 #include "tidegate/cache/options.hpp"
@@ -72,12 +73,15 @@ struct Options : Definitions {
   std::string source_of(const upstream::Options& upstream, config::Position at) const;
   /// Without a cluster's objects.
   std::span<const File> own_files() const;
+  /// Those of the listeners and of the admin listener.
+  std::vector<net::TlsServerOptions*> server_tls();
   /// Null for the main file.
   const IncludeOptions* include_of(config::Position at) const;
 
   std::vector<IncludeOptions> include;
   std::vector<std::shared_ptr<server::ListenerOptions>> listeners;
   std::optional<server::AdminOptions> admin;
+  std::optional<acme::Options> acme;
   server::ServerOptions server;
   LogOptions log;
   /// Null without the key.
@@ -92,9 +96,12 @@ struct Options : Definitions {
   proxy::ErrorReplies errors;
   /// By document. A cluster's objects come after the files.
   std::vector<File> files;
+  /// All that are in a `tls.acme`.
+  std::set<std::string> acme_names;
 
  private:
   void check_listeners(config::Fields& fields) const;
+  void check_acme(config::Fields& fields);
 };
 
 /// The JSON Schema of a main file, or of one that it includes.

@@ -8,6 +8,7 @@
 #include "tidegate/http/caller.hpp"
 #include "tidegate/http/message.hpp"
 #include "tidegate/net/address.hpp"
+#include "tidegate/net/socket.hpp"
 #include "tidegate/net/task.hpp"
 #include "tidegate/net/task_handle.hpp"
 #include "tidegate/net/timer.hpp"
@@ -64,6 +65,8 @@ struct RequestInfo {
   Caller caller;
   std::uint64_t bytes_in = 0;
   std::uint64_t bytes_out = 0;
+  /// The memory of bodies that filters have read whole, and of a compressor.
+  std::size_t bytes_held_by_filters = 0;
   Time arrived;
 };
 
@@ -83,6 +86,7 @@ class Exchange final : public net::Job {
     virtual void reset() = 0;
     /// Runs in place of `reset` if the handler was abandoned, whose frames may still refer to this.
     virtual void abandon() {}
+    virtual std::size_t held_bytes(net::SocketBuffers /*sockets*/) const { return 0; }
     bool in_use = false;
   };
 
@@ -108,6 +112,8 @@ class Exchange final : public net::Job {
   static constexpr Duration default_idle_limit = 60s;
 
   static ExchangePtr create(Requester& requester);
+  /// Frees those that this worker keeps for reuse.
+  static void release_spare();
 
   // For the requester.
 
@@ -120,6 +126,9 @@ class Exchange final : public net::Job {
 
   /// Records why the response was cut off.
   void cut(const Failure& cause);
+
+  /// An estimate of the memory that ending it would free.
+  std::size_t held_bytes(net::SocketBuffers sockets) const;
 
   // For handlers.
 

@@ -36,6 +36,8 @@ class Call : public Body {
   Failure failure() const override { return failure_; }
   /// When its connection opened: `never` until it does, and the clock's zero if it was open already.
   Time connected_at() const { return connected_at_; }
+  /// An estimate of the memory that ending it would free.
+  virtual std::size_t held_bytes(net::SocketBuffers sockets) const = 0;
 
  protected:
   Failure failure_;

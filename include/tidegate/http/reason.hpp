@@ -38,6 +38,7 @@ enum class Reason : std::uint8_t {
   not_cached,
   route_closed,
   invalid_route,
+  draining,
 };
 
 struct ReasonInfo {
@@ -78,6 +79,7 @@ inline constexpr auto reasons = std::to_array<ReasonInfo>({
     {"not_cached", 504, "proxy_internal_response", 14},
     {"route_closed", 501, "proxy_configuration_error", 12},
     {"invalid_route", 500, "proxy_configuration_error", 14},
+    {"draining", 503, "proxy_internal_response", 14},
 });
 
 constexpr const ReasonInfo& info(Reason reason) {

@@ -48,10 +48,19 @@ class alignas(cache_line) ConnectionCount {
   net::Event reached_zero_;
 };
 
+/// What closing a client's connection would free, and what the client would lose.
+struct Footprint {
+  std::size_t bytes = 0;
+  /// When a request or a reply last got further.
+  Time last_progress{};
+  /// Whether its requests are whole, and only their replies are awaited.
+  bool awaits_upstream = false;
+};
+
 /// One listener's connections on one worker.
 struct Server {
-  /// Closes each connection once its requests in flight are answered.
-  void drain();
+  /// Closes each connection once its requests in flight are answered. `close_all` is to come at `deadline`.
+  void drain(Time deadline = never);
   void close_all();
 
   /// Returns how many it closed.
@@ -66,6 +75,9 @@ struct Server {
   net::LinkedList<Connection> connections;
   std::shared_ptr<const net::RevocationLists> revocations;
   bool draining = false;
+  Time drain_deadline = never;
+  /// Whether another process has taken over, so that nobody waits for the drain's end.
+  bool has_successor = false;
 };
 
 /// A client's connection. It is made with `new`, and deletes itself when it has closed.
@@ -87,6 +99,9 @@ class Connection : public Requester, public net::Link<Connection> {
 
   /// Closes it, if it has waited a while for its next request. Returns whether it did.
   virtual bool close_if_idle() { return false; }
+  virtual Footprint footprint(net::SocketBuffers sockets) const = 0;
+  /// Frees what it holds, at once, and tells the client why if it can. It is then deleted.
+  virtual void shed();
   /// Whether its certificate is on the lists that are now in force.
   bool is_revoked() const;
 
@@ -99,6 +114,8 @@ class Connection : public Requester, public net::Link<Connection> {
  protected:
   /// How long a draining connection waits for a request that may be on its way.
   static constexpr Duration drain_grace = 500ms;
+
+  static constexpr std::string_view shed_detail = "its connection was closed to stay under server.max_memory";
 
   Parts hand_over() { return {server_, std::move(stream_), peer_, proxied_tls_}; }
 

@@ -16,4 +16,7 @@ void serve(http::Connection::Parts parts);
 
 std::unique_ptr<http::Pool> make_pool(http::Destination destination);
 
+/// Frees the blocks that this thread keeps for nghttp2.
+void release_spare();
+
 }  // namespace tidegate::http2

@@ -11,5 +11,7 @@ std::optional<std::string> decode_base64(std::string_view text);
 
 /// In the standard alphabet, with padding.
 std::string encode_base64(std::string_view bytes);
+/// In the alphabet for URLs, without padding.
+std::string encode_base64_url(std::string_view bytes);
 
 }  // namespace tidegate::net

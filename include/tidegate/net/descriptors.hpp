@@ -42,6 +42,9 @@ class IdleConnectionOwner : public Link<IdleConnectionOwner> {
 /// Has every worker close some idle connections of that kind. The result expires once all have done so.
 std::weak_ptr<void> close_idle_connections(IdleKind kind);
 
+/// Posts the function to each worker that has, or has had, such an owner.
+void post_to_connection_owners(const std::function<void()>& function);
+
 /// One attempt to get a descriptor by closing idle connections, kind after kind.
 class DescriptorReclaim {
  public:

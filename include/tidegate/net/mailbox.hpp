@@ -18,6 +18,8 @@ class Mailbox {
 
   /// Returns false, and drops the function, if the worker is stopping.
   bool post(std::function<void()> function);
+  /// The same, but the worker runs its mail after the current job, and not after all that are ready.
+  bool post_urgent(std::function<void()> function);
   bool is_on_its_worker() const { return current_ == this; }
 
  private:
@@ -25,6 +27,7 @@ class Mailbox {
   friend class WorkerExecutor;
 
   bool has_mail() const { return has_mail_.load(std::memory_order_relaxed); }
+  bool has_urgent_mail() const { return has_urgent_mail_.load(std::memory_order_relaxed); }
   /// Needs the lock.
   void push(std::function<void()> function);
   std::vector<std::function<void()>> take();
@@ -37,6 +40,7 @@ class Mailbox {
   Worker* worker_;
   std::vector<std::function<void()>> queue_;
   std::atomic<bool> has_mail_ = false;
+  std::atomic<bool> has_urgent_mail_ = false;
   /// An eventfd that ends the worker's wait.
   Descriptor wakeup_;
 };

@@ -27,6 +27,9 @@ inline const unsigned char* unsigned_bytes(std::string_view bytes) {
   return reinterpret_cast<const unsigned char*>(bytes.data());
 }
 
+/// In seconds.
+std::int64_t unix_time(const ASN1_TIME* time);
+
 /// Returns the text of this thread's first OpenSSL error, and clears them all.
 inline std::string take_openssl_error() {
   const char* reason = ERR_reason_error_string(ERR_get_error());

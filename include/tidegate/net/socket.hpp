@@ -12,7 +12,16 @@ namespace tidegate::net {
 /// It may overlap with the sockets that it is `replacing`, as 127.0.0.1:80 does with 0.0.0.0:80.
 Descriptor listen_on(const HostPort& address, const std::vector<int>& replacing = {});
 
+/// Gives a listening socket that another program made the settings of `listen_on`. Returns its address, or
+/// nothing if it is not TCP's.
+std::optional<HostPort> adopt_listener(int fd);
+
 std::uint16_t local_port(int fd);
+
+/// Whether a count of memory takes in what the kernel holds for sockets.
+enum class SocketBuffers { ignored, counted };
+/// 0 if it is no socket.
+std::size_t socket_buffer_bytes(int fd);
 
 /// A socket whose connection is under way; or none, with errno set.
 Descriptor start_connect(const SocketAddress& address, ReservedFds reserve);

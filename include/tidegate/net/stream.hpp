@@ -9,6 +9,7 @@
 #include "tidegate/net/address.hpp"
 #include "tidegate/net/descriptors.hpp"
 #include "tidegate/net/kernel_pipe.hpp"
+#include "tidegate/net/socket.hpp"
 #include "tidegate/net/worker.hpp"
 
 namespace tidegate::net {
@@ -95,6 +96,9 @@ class Stream final : Watcher {
 
   /// Makes the close a reset, which no peer can take for the end of a message.
   void abort();
+
+  /// An estimate of the memory that closing it would free.
+  std::size_t held_bytes(SocketBuffers sockets) const;
 
   Buffer in;
   Buffer out;

@@ -42,6 +42,7 @@ class TimerQueue {
  public:
   Time next() const { return heap_.empty() ? never : heap_.front()->queued_for_; }
   void fire_due();
+  void release_spare() { heap_.shrink_to_fit(); }
 
  private:
   friend Timer;

@@ -31,6 +31,7 @@ struct TlsHandle {
 /// What a TLS listener presents and demands.
 class TlsServer;
 class NamedCertificates;
+class IssuedCertificates;
 
 struct TlsServerOptions {
   enum class ClientAuth { required, optional };
@@ -57,6 +58,9 @@ struct TlsServerOptions {
   bool demands_certificate() const { return client_ca && client_auth == ClientAuth::required; }
 
   std::vector<Certificate> certificates;
+  /// The names whose certificates an ACME authority issues.
+  std::vector<std::string> acme;
+  config::Place acme_place;
   std::optional<config::File> client_ca;
   ClientAuth client_auth = ClientAuth::required;
   std::optional<config::File> crl;
@@ -65,6 +69,8 @@ struct TlsServerOptions {
   std::shared_ptr<const TlsServer> server;
   /// Null unless a cluster adds some.
   std::shared_ptr<const NamedCertificates> named;
+  /// Null unless the config has `acme`.
+  std::shared_ptr<const IssuedCertificates> issued;
 };
 
 /// Certificates for the names that their owners chose, whichever they hold. One may serve many listeners.

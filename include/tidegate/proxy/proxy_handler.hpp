@@ -14,9 +14,14 @@ class ProxyHandler final : public http::Handler {
   Task<> handle(http::Exchange& exchange) override;
   void finished(http::Exchange& exchange) override;
 
+  /// An empty one ends the refusals.
+  void set_refusal(http::Failure refusal) { refusal_ = std::move(refusal); }
+
   std::string listener;
 
  private:
+  /// Returns false unless it is an ACME authority's check of an open HTTP-01 challenge.
+  bool answer_challenge(http::Exchange& exchange) const;
   /// Nothing if the request has its response already.
   std::optional<std::size_t> find_route(http::Exchange& exchange) const;
 

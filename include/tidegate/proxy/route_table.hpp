@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tidegate/net/issued_certificates.hpp"
 #include "tidegate/proxy/route.hpp"
 #include "tidegate/routing/router.hpp"
 
@@ -24,6 +25,8 @@ struct RouteTable {
   /// For requests that match no route. It has only the outermost top-level filters.
   std::shared_ptr<const Route> unrouted;
   std::vector<net::Cidr> trusted_proxies;
+  /// Null unless the config has `acme`.
+  std::shared_ptr<net::IssuedCertificates> issued_certificates;
   telemetry::Settings telemetry_settings;
 };
 

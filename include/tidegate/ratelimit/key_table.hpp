@@ -5,6 +5,7 @@
 #include <atomic>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "tidegate/base/hash.hpp"
@@ -20,6 +21,19 @@ namespace tidegate::ratelimit {
 template <class State>
 class KeyTable {
  public:
+  // Enough that two workers seldom contend, and that a rebuild among a million keys takes under a
+  // millisecond.
+  static constexpr std::size_t shard_count = 64;
+
+  struct Slot {
+    /// 0 while the slot is free.
+    std::uint64_t id = 0;
+    std::uint32_t limit = 0;
+    std::uint32_t burst : 31 = 0;
+    bool refused : 1 = false;
+    State state{};
+  };
+
   /// Each key has a limit and a burst of its own, and the rest from this rule.
   explicit KeyTable(const Rule& rule) : rule_(rule) {}
 
@@ -39,7 +53,7 @@ class KeyTable {
         // After max_keys is lowered, each new key pushes out two, and no request waits for them all to go.
         if (first && size() > max_keys) max_keys = size() - 1;
         if (!reserve(max_keys)) continue;
-        if (shard.count * 4 >= shard.slots.size() * 3) rebuild(shard, now, 1);
+        if (shard.is_crowded()) rebuild(shard, now, 1);
         slot = &shard.insert(Slot{id});
       }
       const Decision decision = decide(slot->state);
@@ -77,25 +91,44 @@ class KeyTable {
     }
   }
 
- private:
-  // Enough that two workers seldom contend, and that a rebuild among a million keys takes under a
-  // millisecond.
-  static constexpr std::size_t shard_count = 64;
-  static constexpr std::size_t eviction_sample = 24;
+  // An upgrade hands over the slots as they are, so the secret and `id_of` are part of its format.
 
-  struct Slot {
-    /// 0 while the slot is free.
-    std::uint64_t id = 0;
-    std::uint32_t limit = 0;
-    std::uint32_t burst : 31 = 0;
-    bool refused : 1 = false;
-    State state{};
-  };
+  std::uint64_t secret() const { return secret_; }
+  /// For a table that is empty, and not yet in use.
+  void set_secret(std::uint64_t secret) { secret_ = secret; }
+  std::size_t shard_index(Hash128 key) const { return shard_index(id_of(key)); }
+
+  /// Runs `use(slots)`, free ones among them, under the shard's lock.
+  template <class Use>
+  void visit_shard(std::size_t index, const Use& use) {
+    const std::lock_guard lock(shards_[index].lock);
+    use(std::span<const Slot>(shards_[index].slots));
+  }
+
+  /// Adds a slot of a table with the same secret, unless its key is here or there is no room.
+  void restore(Slot slot, std::size_t max_keys, Micros now) {
+    Shard& shard = shard_of(slot.id);
+    const std::lock_guard lock(shard.lock);
+    if (slot.id == 0 || shard.find(slot.id) != nullptr || !reserve(max_keys)) return;
+    if (shard.is_crowded()) rebuild(shard, now, 1);
+    shard.insert(std::move(slot));
+  }
+
+  /// Makes room for that many more keys in a shard. Keys that come in the order of their places would
+  /// otherwise pile up at the start of a small one.
+  void expect(std::size_t index, std::size_t count, Micros now) {
+    const std::lock_guard lock(shards_[index].lock);
+    rebuild(shards_[index], now, count);
+  }
+
+ private:
+  static constexpr std::size_t eviction_sample = 24;
 
   /// Open addressing with linear probing.
   struct alignas(cache_line) Shard {
     std::size_t next(std::size_t index) const { return index + 1 == slots.size() ? 0 : index + 1; }
     std::size_t home(std::uint64_t id) const { return scale_to(id, slots.size()); }
+    bool is_crowded() const { return count * 4 >= slots.size() * 3; }
 
     Slot* find(std::uint64_t id) {
       if (count == 0) return nullptr;
@@ -134,7 +167,8 @@ class KeyTable {
   std::uint64_t id_of(Hash128 key) const {
     return (mix(mix(key.high ^ secret_) ^ key.low) << 2) | 2 | (key.low & 1);
   }
-  Shard& shard_of(std::uint64_t id) { return shards_[(id >> 2) % shard_count]; }
+  static std::size_t shard_index(std::uint64_t id) { return (id >> 2) % shard_count; }
+  Shard& shard_of(std::uint64_t id) { return shards_[shard_index(id)]; }
   Rule rule_of(const Slot& slot) const {
     return {rule_.algorithm, rule_.per, slot.limit == UINT32_MAX ? unlimited : slot.limit, slot.burst,
             rule_.calendar};
@@ -205,7 +239,7 @@ class KeyTable {
 
   std::array<Shard, shard_count> shards_;
   const Rule rule_;
-  const std::uint64_t secret_ = thread_random().next();
+  std::uint64_t secret_ = thread_random().next();
   alignas(cache_line) std::atomic<std::size_t> size_ = 0;
   std::atomic<std::uint64_t> evictions_ = 0;
   std::size_t swept_ = 0;

@@ -68,6 +68,8 @@ class Limit {
   std::size_t unbooked_keys() const;
   /// Does not wait for the next sync_interval. For the worker that runs the background tasks.
   void book_now() const;
+  /// Null unless it has `store: local`.
+  std::shared_ptr<LocalStore> local_store() const;
 
   const LimitOptions options;
   /// Usage carries over a reload for as long as this stays the same.

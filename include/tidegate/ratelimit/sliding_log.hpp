@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "tidegate/ratelimit/rule.hpp"
@@ -20,6 +21,9 @@ class SlidingLog {
   }
   void reset(const Rule& /*rule*/) { *this = {}; }
   static bool has_history(const Rule& /*rule*/) { return false; }
+  /// Appends the time and the cost of each request.
+  void save(std::vector<std::int64_t>& words) const;
+  static SlidingLog load(std::span<const std::int64_t> words);
 
  private:
   struct Entry {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <span>
+#include <vector>
+
 #include "tidegate/ratelimit/rule.hpp"
 
 namespace tidegate::ratelimit {
@@ -23,6 +26,11 @@ struct Usage {
   /// What a calendar's last window used stays, since it may not have been billed yet.
   void reset(const Rule& rule);
   bool has_history(const Rule& rule) const { return rule.calendar != nullptr && part > 0; }
+
+  void save(std::vector<std::int64_t>& words) const { words.insert(words.end(), {used, part, at}); }
+  static Usage load(std::span<const std::int64_t> words) {
+    return words.size() >= 3 ? Usage{words[0], words[1], words[2]} : Usage{};
+  }
 
   /// A bucket's missing tokens, or the count of this window.
   std::int64_t used = 0;

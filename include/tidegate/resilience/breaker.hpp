@@ -82,6 +82,8 @@ class Breaker {
   void retract(const Ticket& ticket, Time recorded_at, Time now);
   void abandon(const Ticket& ticket);
   Status status(Time now);
+  /// Goes on where another process's breaker is. The calls in its window are not taken over.
+  void restore(const Status& other);
 
  private:
   static constexpr std::size_t bucket_count = 10;

@@ -6,6 +6,7 @@
 #include "tidegate/server/acceptor.hpp"
 #include "tidegate/server/bindings.hpp"
 #include "tidegate/server/connection_setup.hpp"
+#include "tidegate/server/shedding.hpp"
 
 namespace tidegate::server {
 
@@ -36,8 +37,16 @@ class ConnectionHandler final : net::Job, net::IdleConnectionOwner {
   /// Listeners that are not among the bindings drain.
   void apply(std::shared_ptr<const proxy::RouteTable> table, const ServerOptions& options,
              const std::vector<Binding>& bindings);
-  void drain() { retire_all_but({}); }
+  void drain(bool has_successor);
   void close_connections();
+
+  /// An estimate for all its connections, without the kernel's buffers.
+  std::uint64_t held_bytes();
+  std::vector<ShedCandidate> shed_candidates(const ShedRules& rules);
+  /// Closes the worst connections until that much is freed. Returns how many.
+  std::size_t shed(std::uint64_t bytes, const ShedRules& rules);
+  /// While it is, new requests are refused.
+  void set_overloaded(bool is_overloaded);
 
  private:
   struct Listener {
@@ -52,6 +61,7 @@ class ConnectionHandler final : net::Job, net::IdleConnectionOwner {
 
   void run() override;
   std::size_t close_idle(std::size_t most) override;
+  void for_each_connection(const auto& use);
   void open(const Binding& binding);
   void retire_all_but(const std::vector<Binding>& bindings);
   void accept(std::uint64_t id, Descriptor socket, const net::Ip& peer);
@@ -63,6 +73,8 @@ class ConnectionHandler final : net::Job, net::IdleConnectionOwner {
   std::size_t compared_with_ = 0;
   proxy::WorkerState worker_state_;
   Duration drain_timeout_{};
+  /// Empty unless it is overloaded.
+  http::Failure refusal_;
   std::map<std::uint64_t, Listener> listeners_;
   net::Timer timer_{*this};
 };

@@ -17,6 +17,9 @@ class ControlSocket {
 
   /// Throws std::runtime_error.
   explicit ControlSocket(const std::filesystem::path& config);
+  /// Takes over another process's.
+  ControlSocket(std::filesystem::path path, Descriptor socket)
+      : path_(std::move(path)), socket_(std::make_shared<Descriptor>(std::move(socket))) {}
   ControlSocket(const ControlSocket&) = delete;
   ControlSocket& operator=(const ControlSocket&) = delete;
   ~ControlSocket();
@@ -25,6 +28,9 @@ class ControlSocket {
   static std::optional<std::filesystem::path> find(const std::filesystem::path& config);
 
   const std::shared_ptr<Descriptor>& socket() const { return socket_; }
+  const std::filesystem::path& path() const { return path_; }
+  /// For when another process has taken it over.
+  void leave_file() { path_.clear(); }
 
  private:
   std::filesystem::path path_;

@@ -13,10 +13,12 @@ class Drain final : net::Job {
  public:
   using CurrentOptions = std::function<const ServerOptions&()>;
 
-  Drain(CurrentOptions options, WorkerPool& workers, std::vector<Binding>& bindings,
+  /// With a successor, which accepts on the same sockets, there is no delay.
+  Drain(CurrentOptions options, WorkerPool& workers, std::vector<Binding>& bindings, bool has_successor,
         std::function<void()> done);
 
   bool closed_listeners() const { return give_up_at_ != never; }
+  bool has_successor() const { return has_successor_; }
 
  private:
   void run() override;
@@ -25,6 +27,7 @@ class Drain final : net::Job {
   const CurrentOptions options_;
   WorkerPool& workers_;
   std::vector<Binding>& bindings_;
+  const bool has_successor_;
   const std::function<void()> done_;
   Time give_up_at_ = never;
   net::Timer timer_{*this};

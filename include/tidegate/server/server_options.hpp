@@ -40,6 +40,19 @@ struct AdminOptions {
   std::optional<net::TlsServerOptions> tls;
 };
 
+/// auto, off or a size.
+struct MaxMemory {
+  struct Format {
+    static void read(const config::Node& node, config::Reader& reader, MaxMemory& value);
+    static void schema(JsonWriter& json);
+    static void dump(config::Dump& json, const MaxMemory& value);
+  };
+
+  bool is_auto = true;
+  /// Nothing for auto and for off.
+  std::optional<std::uint64_t> bytes;
+};
+
 struct ServerOptions {
   void describe(config::Fields& fields);
 
@@ -48,9 +61,11 @@ struct ServerOptions {
   std::vector<net::Cidr> trusted_proxies;
   bool watch_config = true;
   std::optional<std::size_t> max_connections;
+  MaxMemory max_memory;
   http::ServerSettings http;
   Duration drain_delay = 0s;
   Duration drain_timeout = 25s;
+  Duration upgrade_timeout = 30s;
   std::size_t lua_memory = 64 * 1024 * 1024;
   std::size_t lua_shared = 16 * 1024 * 1024;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "tidegate/discovery/endpoint_tracker.hpp"
@@ -29,6 +30,13 @@ class EndpointManager {
     net::Event built;
   };
 
+  /// What one process hands to the next.
+  struct Saved {
+    /// By id.
+    std::map<std::string, Health::Saved> endpoints;
+    std::set<std::string> drained_names;
+  };
+
   EndpointManager(std::shared_ptr<Upstream> upstream, Context& context);
   ~EndpointManager();
 
@@ -44,6 +52,9 @@ class EndpointManager {
   /// Drains, or puts back, the endpoints with this address or written that way. Returns false if there is
   /// none.
   bool drain(std::string_view address, bool drained);
+  Saved save() const;
+  /// For those of the endpoints that it has too.
+  void restore(const Saved& saved);
 
  private:
   struct ManagedEndpoint;

@@ -39,6 +39,17 @@ class Health {
     std::string cause;
   };
 
+  /// What one process hands to the next.
+  struct Saved {
+    Endpoint::ProbeState probe_state = Endpoint::ProbeState::pending;
+    std::string probe_cause;
+    bool drained = false;
+    bool ejected = false;
+    Time ejected_until{};
+    Duration last_ejection{};
+    std::string ejection_cause;
+  };
+
   explicit Health(std::string upstream) : upstream_(std::move(upstream)) {}
 
   /// From now on it keeps `weights`, which are new, up to date for the listings' groups.
@@ -63,6 +74,9 @@ class Health {
   Time end_ejections(Time now);
 
   Report report(const Endpoint& endpoint) const;
+  Saved save(const Endpoint& endpoint) const;
+  /// A `probe_state` that is pending leaves the endpoint's own.
+  void restore(Endpoint& endpoint, const Saved& saved, Time now);
 
  private:
   static void clear(std::atomic<std::uint32_t>& count) {
