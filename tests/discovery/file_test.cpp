@@ -155,8 +155,9 @@ TEST_F(FileDiscovery, AnOpenStreamKeepsNoOldSetOfEndpoints) {
   net::Worker control("control");
   std::uint16_t port = 0;
   control.call([&] {
-    gateway.emplace(main, nullptr, nullptr);
-    gateway->start(admin::make_pages(*gateway));
+    gateway.emplace(main, nullptr, nullptr, gateway::Process());
+    gateway->start([&] { return admin::make_pages(*gateway); },
+                   [](const std::string& error) { EXPECT_EQ(error, ""); });
     port = gateway->ports().front();
   });
   Call call = Client(port).start();

@@ -216,6 +216,21 @@ def test_an_alert_fires_for_a_replica_that_stays_behind_the_cluster(tmp_path):
     assert_alerts(tmp_path, "TidegateKubernetesStale", series, ['instance="cut-off"', 'instance="never"'])
 
 
+def test_an_alert_fires_while_memory_is_short_and_after_a_brief_flood(tmp_path):
+    gateways = {"refusing": ("3x20", "0x20"), "flooded": ("0x20", "0x17 40x3"), "trimming": ("1x20", "7x20")}
+    series = {
+        f'tidegate_memory_{metric}{{instance="{name}"}}': values for name, both in gateways.items()
+        for metric, values in zip(("pressure", "shed_connections_total"), both)
+    }
+    assert_alerts(tmp_path, "TidegateMemoryShort", series, ['instance="refusing"', 'instance="flooded"'])
+
+
+def test_an_alert_fires_for_a_name_with_no_certificate_or_one_that_is_running_out(tmp_path):
+    expiries = {"none": "0x20", "running-out": "80000x20", "short-lived": "200000x20", "just-issued": "0x17 7000000x3"}
+    series = {f'tidegate_acme_expiry_timestamp_seconds{{name="{name}"}}': values for name, values in expiries.items()}
+    assert_alerts(tmp_path, "TidegateAcmeCertificateExpiring", series, ['name="none"', 'name="running-out"'])
+
+
 def test_each_metric_that_the_alerts_and_grafana_name_exists(tmp_path, gateway, backend, dead_address):
     run_tool(
         "openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=localhost",
@@ -226,6 +241,9 @@ listeners:
   - address: 127.0.0.1:0
   - address: 127.0.0.1:0
     tls: {{certificates: [{{cert: site.pem, key: site.key}}], client_ca: {authority.ca}, crl: {authority.crl}}}
+  - {{address: "127.0.0.1:0", tls: {{acme: [site.test]}}}}
+acme: {{directory: "https://{dead_address}/dir", agree_to_terms: true, storage: acme}}
+server: {{workers: 2, max_memory: 64GiB}}
 redis: {{url: "redis://{dead_address}"}}
 tracing: {{otlp: "http://{backend.address}", sample: 0}}
 discovery: {{kubernetes: {{url: "http://{dead_address}"}}}}

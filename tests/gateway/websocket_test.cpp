@@ -142,5 +142,43 @@ TEST(OtherUpgrade, IsDroppedAndTheRequestServed) {
   EXPECT_FALSE(backend.last().headers.has("HTTP2-Settings"));
 }
 
+constexpr std::string_view going_away = "\x88\x02\x03\xe9";
+
+class DrainedWebSocket : public WebSocket {
+ protected:
+  Tunnel open_before_drain(std::string_view timeout) {
+    EXPECT_TRUE(
+        gateway.reload(proxy_to(backend) + "server: {drain_timeout: " + std::string(timeout) + "}").ok());
+    return open(gateway.connect());
+  }
+};
+
+TEST_F(DrainedWebSocket, GetsACloseFrameAndIsLoggedAsDraining) {
+  Tunnel tunnel = open_before_drain("1200ms");
+  ASSERT_TRUE(tunnel.carries(hello_frame));
+  const Gate& drained = gateway.drain();
+  EXPECT_EQ(tunnel.client.read(going_away.size()), going_away);
+  tunnel.upstream.send(hello_frame);
+  EXPECT_TRUE(tunnel.client.ends());
+  EXPECT_TRUE(drained.wait());
+  const auto line = gateway.access_log().front();
+  EXPECT_EQ(line.at("status"), 101);
+  EXPECT_EQ(line.at("reason"), "draining");
+}
+
+TEST_F(DrainedWebSocket, GetsItEvenWithNoTimeToDrain) {
+  Tunnel tunnel = open_before_drain("0s");
+  gateway.drain();
+  EXPECT_EQ(tunnel.client.read_to_end(), going_away);
+}
+
+TEST_F(DrainedWebSocket, GetsNoSecondOneAfterItsServers) {
+  Tunnel tunnel = open_before_drain("100ms");
+  constexpr std::string_view normal_closure = "\x88\x02\x03\xe8";
+  ASSERT_TRUE(tunnel.carries(normal_closure));
+  gateway.drain();
+  EXPECT_EQ(tunnel.client.read_to_end(), "");
+}
+
 }  // namespace
 }  // namespace tidegate::test

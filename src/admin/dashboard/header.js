@@ -4,7 +4,7 @@ import {NoAnswer} from "./api.js";
 import {byId, show} from "./dom.js";
 import {message} from "./format.js";
 
-const BADGES = ["redis", "introspection", "tracing", "kubernetes"];
+const BADGES = ["redis", "introspection", "tracing", "kubernetes", "certificates", "memory"];
 
 /** @type {Date | null} */
 let lastReading = null;

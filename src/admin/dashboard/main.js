@@ -5,6 +5,7 @@ import {Unauthorized, getHistory, getStatus, getTop, hasToken, setToken} from ".
 import {cacheView} from "./cache.js";
 import {compressionView} from "./compression.js";
 import {concurrencyView} from "./concurrency.js";
+import {showCertificates} from "./certificates.js";
 import {showConfig} from "./config.js";
 import {byId, show} from "./dom.js";
 import {readEvents} from "./event_log.js";
@@ -14,6 +15,7 @@ import {message} from "./format.js";
 import {guardsView} from "./guards.js";
 import {showHeader, showOutage, showSignedOut} from "./header.js";
 import {showKubernetes} from "./kubernetes.js";
+import {showMemory} from "./memory.js";
 import {limitsView} from "./limits.js";
 import {showOverview} from "./overview.js";
 import {routesView} from "./routes.js";
@@ -33,7 +35,8 @@ const signIn = /** @type {HTMLFormElement} */ (byId("sign-in"));
 const span = /** @type {HTMLSelectElement} */ (byId("minutes"));
 const actions = new Actions(refresh);
 const views = [
-  showHeader, showConfig, showTracing, showKubernetes, showOverview, upstreamsView(actions), guardsView(actions),
+  showHeader, showConfig, showTracing, showKubernetes, showCertificates, showMemory, showOverview,
+  upstreamsView(actions), guardsView(actions),
   routesView(), eventsView(), topView(), limitsView(), concurrencyView(), cacheView(actions), compressionView(),
   scriptsView(), usageView(actions), explainView(),
 ];

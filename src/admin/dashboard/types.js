@@ -30,6 +30,24 @@
  * @property {{up: boolean} | null} redis
  * @property {Tracing | null} tracing
  * @property {Cluster | null} kubernetes
+ * @property {{certificates: Certificate[]} | null} acme
+ * @property {Memory} memory
+ */
+
+/**
+ * @typedef {object} Certificate
+ * @property {string} name
+ * @property {string | null} expires Null while there is none.
+ * @property {string | null} error
+ * @property {string | null} storage_error
+ */
+
+/**
+ * @typedef {object} Memory
+ * @property {number | null} limit
+ * @property {number} used
+ * @property {"none" | "trimming" | "shedding" | "refusing"} pressure
+ * @property {number} shed_connections Since the gateway started.
  */
 
 /**
