@@ -18,6 +18,7 @@ import scenario_instructions
 import scenario_kubernetes
 import scenario_latency
 import scenario_lua
+import scenario_memory
 import scenario_observers
 import scenario_redis
 import scenario_reload
@@ -82,6 +83,7 @@ SCENARIOS = {
     "replay": Experiment("Replaying an access log", scenario_replay.run),
     "import": Experiment("Importing 10,000 routes from each source", scenario_import.run),
     "idle": Experiment("Memory of idle keep-alive connections", scenario_scale.idle),
+    "memory-floods": Experiment("Floods of ten times max_memory", scenario_memory.run),
     "latency": Experiment("Latency at a fixed rate", scenario_latency.run),
     "discovery": Experiment("Following registries", scenario_discovery.run),
     "kubernetes": Experiment("5,000 HTTPRoutes", scenario_kubernetes.run),
