@@ -1,7 +1,7 @@
 #include "authority.hpp"
 
 #include "tidegate/acme/registration.hpp"
-#include "tidegate/base/events.hpp"
+#include "tidegate/base/log.hpp"
 #include "tidegate/base/version.hpp"
 #include "tidegate/http/header_values.hpp"
 #include "tidegate/http_client/client.hpp"
@@ -48,18 +48,24 @@ Task<> Authority::converse(Conversation& conversation, Present present) {
   }
 }
 
-Task<> Authority::settle_key() {
-  const std::string stored = co_await storage_.read(account_record);
+Task<bool> Authority::read_key() {
+  std::string stored = co_await storage_.read(account_record);
+  if (!stored.empty() && stored == stored_key_) co_return true;
   const std::optional<Key> key = Key::from_pem(without_bom(stored));
-  if (key && (!account_ || account_->key.jwk() != key->jwk())) account_ = {*key};
-  is_unsaved_ = !key;
-  if (key) co_return;
-  if (!stored.empty())
-    events::warn(events::Kind::certificate, "acme: {} holds no P-256 key, and is replaced",
-                 storage_.place_of(account_record));
-  if (!account_) account_ = {Key::generate()};
+  if (!key) co_return false;
+  stored_key_ = std::move(stored);
+  if (!account_ || account_->key.jwk() != key->jwk()) account_ = {*key};
+  co_return true;
+}
+
+Task<> Authority::settle_key() {
+  const bool is_stored = co_await read_key();
+  if (is_stored) co_return;
+  const bool is_new = !account_;
+  if (is_new) account_ = {Key::generate()};
   co_await storage_.write(account_record, account_->key.pem());
-  is_unsaved_ = false;
+  log::info("acme: {} was missing or damaged, and now holds {}", storage_.place_of(account_record),
+            is_new ? "a new account's key" : "the key that is in use");
 }
 
 Task<Account> Authority::account(bool may_be_unshared) {
@@ -84,8 +90,14 @@ void Authority::forget_account_url() {
   if (account_) account_->url.clear();
 }
 
-Task<> Authority::save_account() {
-  if (!is_unsaved_) co_return;
+void Authority::inherit_key(const Authority& earlier) {
+  if (earlier.account_ && earlier.options.directory.text() == options.directory.text())
+    account_ = {earlier.account_->key};
+}
+
+Task<> Authority::synchronize_account() {
+  const bool is_stored = co_await read_key();
+  if (is_stored || !account_) co_return;
   const std::shared_ptr<Lock> lock = co_await storage_.try_lock(account_lock);
   if (lock) co_await settle_key();
 }

@@ -21,20 +21,25 @@ class Authority {
   Task<Account> account(bool may_be_unshared);
   /// For when the authority no longer knows it.
   void forget_account_url();
-  /// Makes up for a write that failed. Throws StorageError.
-  Task<> save_account();
+  /// Learns the stored key, or stores its own where that is missing or damaged. Throws StorageError.
+  Task<> synchronize_account();
+  /// For a change of the settings, which may be one of the storage.
+  void inherit_key(const Authority& earlier);
 
   const Options options;
 
  private:
   Task<Reply> send(Call call);
+  /// Returns whether there is one that is whole. Throws StorageError.
+  Task<bool> read_key();
   /// Reads the key, or makes and stores one. It needs the account's lock. Throws StorageError.
   Task<> settle_key();
 
   Storage& storage_;
   net::Resolver& resolver_;
   std::optional<Account> account_;
-  bool is_unsaved_ = false;
+  /// As it was last read.
+  std::string stored_key_;
 };
 
 }  // namespace tidegate::acme

@@ -53,6 +53,17 @@ Certificate Certificate::parse(std::string pem, const std::string& name, const s
           read.expires_at * second, id_of(leaf)};
 }
 
+bool Certificate::may_replace(const Certificate& other) const {
+  const auto chain_length = [](const Certificate& of) {
+    STACK_OF(X509)* chain = nullptr;
+    SSL_CTX_get0_chain_certs(of.context.get(), &chain);
+    return sk_X509_num(chain);
+  };
+  if (X509_cmp(SSL_CTX_get0_certificate(context.get()), SSL_CTX_get0_certificate(other.context.get())) == 0)
+    return chain_length(*this) > chain_length(other);
+  return std::pair(not_before, not_after) >= std::pair(other.not_before, other.not_after);
+}
+
 std::string signing_request(const Key& key, const std::string& name) {
   const net::Owned<X509_REQ, X509_REQ_free> request(X509_REQ_new());
   // The subject is empty, which RFC 5280 allows only beside critical names.

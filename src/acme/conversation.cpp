@@ -73,9 +73,11 @@ Step Conversation::take(const Reply& reply) {
 Step Conversation::take_failure(const Reply& reply, const json::value& problem) {
   const std::string_view type = type_of(problem);
   if (type == "badNonce" && awaiting_ == Awaiting::answer && ++bad_nonces_ <= max_bad_nonces) return send();
+  // Let's Encrypt also says rateLimited when it is busy, with a 503.
+  const bool is_limited = reply.status == 429 || (type == "rateLimited" && reply.status < 500);
   const Kind kind =
-      type == "rateLimited" || reply.status == 429 ? Kind::rate_limit
-      : type == "accountDoesNotExist"              ? Kind::unknown_account
+      is_limited                      ? Kind::rate_limit
+      : type == "accountDoesNotExist" ? Kind::unknown_account
       : reply.status < 400 || reply.status >= 500 || type == "badNonce" || awaiting_ != Awaiting::answer
           ? Kind::outage
           : Kind::refusal;

@@ -45,7 +45,7 @@ Manager::~Manager() = default;
 
 void Manager::configure(Settings settings) {
   if (!settings.options.uses_redis()) settings.redis = nullptr;
-  std::erase_if(renewers_, [&](const auto& entry) {
+  const std::size_t removed = std::erase_if(renewers_, [&](const auto& entry) {
     const bool has_gone = !settings.names.contains(entry.first);
     if (has_gone) served_->set(entry.first, nullptr);
     return has_gone;
@@ -61,7 +61,7 @@ void Manager::configure(Settings settings) {
     if (is_new) renewer = std::make_unique<Renewer>(name, *served_);
     is_new || restarts ? renewer->start(*context_) : renewer->wake();
   }
-  if (restarts) publish_answers();
+  if (restarts || removed > 0) publish_answers();
 }
 
 void Manager::restart(const Settings& settings) {
@@ -73,6 +73,7 @@ void Manager::restart(const Settings& settings) {
       if (const auto found = renewers_.find(name); found != renewers_.end()) found->second->wake();
     }
   };
+  const std::unique_ptr<Context> earlier = std::move(context_);
   context_ = std::make_unique<Context>(Context{.directory = options.directory.text(),
                                                .challenges = challenges_of(settings),
                                                .settings = cure_fingerprint(settings),
@@ -82,6 +83,7 @@ void Manager::restart(const Settings& settings) {
   context_->storage = settings.redis ? make_redis_storage(settings.redis, authority, follow_others)
                                      : make_folder_storage(options.folder, authority);
   context_->authority = std::make_unique<Authority>(options, *context_->storage, resolver_);
+  if (earlier) context_->authority->inherit_key(*earlier->authority);
 }
 
 void Manager::set_ordering(bool may_order) {
@@ -92,6 +94,10 @@ void Manager::set_ordering(bool may_order) {
 
 bool Manager::has_loaded() const {
   return std::ranges::all_of(renewers_, [](const auto& entry) { return entry.second->has_loaded(); });
+}
+
+bool Manager::is_ordering() const {
+  return std::ranges::any_of(renewers_, [](const auto& entry) { return entry.second->is_ordering(); });
 }
 
 void Manager::publish_answers() const {
@@ -109,7 +115,10 @@ void Manager::publish_answers() const {
     }
   };
   for (const auto& [name, challenge] : context_->storage->other_locks()) add(name, challenge);
-  for (const auto& [name, lock] : context_->storage->locks()) add(name, lock->challenge);
+  for (const auto& [name, lock] : context_->storage->locks()) {
+    // A renewer that has gone keeps its lock for a moment.
+    if (renewers_.contains(name)) add(name, lock->challenge);
+  }
   served_->set_answers(std::move(answers));
 }
 

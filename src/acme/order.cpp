@@ -15,6 +15,7 @@ using Kind = Failure::Kind;
 namespace {
 
 constexpr int max_outages = 8;
+constexpr Duration longest_pause = 1min;
 
 bool is_token(std::string_view token) {
   constexpr std::size_t longest = 256;
@@ -117,12 +118,10 @@ std::optional<Step> Order::recover(Failure& failure, std::string_view /*type*/) 
     if (failure.kind != Kind::refusal || std::exchange(wish_.replaces, {}).empty()) return std::nullopt;
     return begin();
   }
-  if (failure.kind != Kind::outage) return std::nullopt;
-  if (++outages_ > max_outages) {
-    // A certificate may have been issued, and quick tries would use up the allowance of those.
-    if (has_sent_request_) failure.kind = Kind::refusal;
-    return std::nullopt;
-  }
+  const bool may_pass_soon =
+      failure.kind == Kind::outage ||
+      (failure.kind == Kind::rate_limit && failure.retry_after.value_or(0s) <= longest_pause);
+  if (!may_pass_soon || ++outages_ > max_outages) return std::nullopt;
   const Duration wait = failure.retry_after.value_or(250ms * (1 << outages_));
   // Whether a request with an effect has arrived shows in what it was to change.
   if (stage_ == Stage::finalized_order) return ask_later(Stage::order, order_url_, wait);
@@ -145,7 +144,8 @@ Step Order::ask_later(Stage stage, std::string_view url, std::optional<Duration>
 Pause Order::pause(std::optional<Duration> advised) {
   if (waited_ >= max_wait)
     throw Failure(Kind::refusal, "the authority has not finished the order in " + format_duration(max_wait));
-  const Duration span = std::clamp<Duration>(advised.value_or(std::min<Duration>(waited_, 5s)), 250ms, 1min);
+  const Duration span =
+      std::clamp<Duration>(advised.value_or(std::min<Duration>(waited_, 5s)), 250ms, longest_pause);
   waited_ += span;
   return {span};
 }

@@ -13,7 +13,7 @@ namespace tidegate::acme {
 namespace {
 
 /// Between looks at the storage. It also bounds what a step of the clock can delay.
-constexpr Duration longest_sleep = 1min;
+constexpr Duration longest_sleep = 10s;
 constexpr Duration sleep_while_storage_fails = 5s;
 constexpr Duration sleep_while_locked_out = 1s;
 
@@ -24,7 +24,7 @@ constexpr auto about_certificates = events::Kind::certificate;
 void Renewer::start(Context& context) {
   context_ = &context;
   schedule_ = Schedule(context.settings);
-  has_unsaved_certificate_ = has_unsaved_schedule_ = false;
+  has_unsaved_certificate_ = has_unsaved_schedule_ = has_tried_ = is_ordering_ = false;
   task_.start(run());
 }
 
@@ -56,7 +56,7 @@ Task<bool> Renewer::synchronize() {
     has_unsaved_certificate_ = false;
     if (has_unsaved_schedule_) co_await storage.write(name_ + ".json", schedule_.text());
     has_unsaved_schedule_ = false;
-    co_await context_->authority->save_account();
+    co_await context_->authority->synchronize_account();
     note_storage({});
   } catch (const StorageError& error) {
     note_storage(error.what());
@@ -77,7 +77,8 @@ void Renewer::take_certificate(const std::string& stored) {
 
 void Renewer::take_schedule(const std::string& stored) {
   try {
-    schedule_ = stored.empty() ? Schedule(context_->settings) : Schedule::parse(stored, context_->settings);
+    schedule_ = stored.empty() ? Schedule(context_->settings)
+                               : Schedule::parse(stored, context_->settings, has_tried_);
   } catch (const config::Invalid& invalid) {
     log::warn("acme: {} is replaced: {}", context_->storage->place_of(name_ + ".json"), invalid.what());
     has_unsaved_schedule_ = true;
@@ -85,9 +86,7 @@ void Renewer::take_schedule(const std::string& stored) {
 }
 
 void Renewer::offer(Certificate certificate, const std::string& directory) {
-  if (current() != nullptr &&
-      (directory != directory_ || current()->is_newer_than(certificate) || current()->pem == certificate.pem))
-    return;
+  if (current() != nullptr && (directory != directory_ || !certificate.may_replace(*current()))) return;
   served_.set(name_, certificate.context);
   events::info(about_certificates, "acme: {} has a certificate that expires at {}", name_,
                format_timestamp(certificate.not_after));
@@ -106,6 +105,7 @@ Task<> Renewer::work_if_free() {
   if (schedule_.ask_advice_at(current(), wall_clock()) <= wall_clock()) co_await ask_advice();
   if (schedule_.order_at(current()) <= wall_clock()) co_await order(lock);
   co_await synchronize();
+  is_ordering_ = false;
 }
 
 Task<> Renewer::ask_advice() {
@@ -134,6 +134,7 @@ Task<> Renewer::order(std::shared_ptr<Lock> lock) {
   std::optional<Failure> failure;
   try {
     Account account = co_await authority.account(is_urgent());
+    is_ordering_ = true;
     order.emplace(context_->directory, std::move(account),
                   Order::Wish{name_, schedule_.sorted(context_->challenges),
                               current() != nullptr ? current()->id : ""});
@@ -151,13 +152,14 @@ Task<> Renewer::order(std::shared_ptr<Lock> lock) {
   } catch (const std::exception& error) {
     failure.emplace(Failure::Kind::refusal, error.what());
   }
-  has_unsaved_schedule_ = true;
+  has_unsaved_schedule_ = has_tried_ = true;
   lock->challenge.reset();
   context_->publish_answers();
   if (!failure) co_return;
 
   ++failed_;
   if (failure->kind == Failure::Kind::unknown_account) authority.forget_account_url();
+  if (order && order->has_sent_request()) failure->kind = Failure::Kind::refusal;
   schedule_.note_failure(*failure, order ? order->challenge() : std::nullopt, context_->challenges,
                          wall_clock());
   events::warn(about_certificates, "acme: the order for {} failed: {}; the next is at {}", name_,

@@ -35,6 +35,7 @@ class Renewer {
   void wake() { wakeup_.signal(); }
 
   bool has_loaded() const { return has_loaded_; }
+  bool is_ordering() const { return is_ordering_; }
   NameReport report() const;
   std::optional<Manager::Saved> save() const;
   /// Serves it, unless it has a better one.
@@ -66,6 +67,9 @@ class Renewer {
   std::string directory_;
   Schedule schedule_;
   bool has_loaded_ = false;
+  bool is_ordering_ = false;
+  /// Whether it has placed an order under this context.
+  bool has_tried_ = false;
   bool has_unsaved_certificate_ = false;
   bool has_unsaved_schedule_ = false;
   std::string storage_error_;

@@ -16,10 +16,14 @@ constexpr int format_version = 1;
 constexpr auto waits_after_refusal = std::to_array<Duration>({2min, 8min, 30min, 1h, 3h, 6h});
 constexpr Duration longest_wait_in_outage = 10min;
 
+bool is_refusal(const Failure& failure) {
+  return failure.kind == Kind::refusal || failure.kind == Kind::failed_challenge;
+}
+
 Duration backoff(const Failure& failure, std::int64_t outages, std::int64_t refusals) {
-  if (failure.kind == Kind::rate_limit) return std::max<Duration>(failure.retry_after.value_or(1h), 1s);
+  if (failure.kind == Kind::rate_limit && !failure.retry_after) return 1h;
   const Duration own =
-      failure.kind == Kind::outage || failure.kind == Kind::unknown_account
+      !is_refusal(failure)
           ? std::min<Duration>(1s * (1 << std::clamp<std::int64_t>(outages - 1, 0, 16)),
                                longest_wait_in_outage)
           : waits_after_refusal[std::clamp<std::int64_t>(refusals - 1, 0, waits_after_refusal.size() - 1)];
@@ -50,6 +54,7 @@ std::vector<ChallengeType> Schedule::sorted(std::vector<ChallengeType> challenge
 
 void Schedule::note_success(const Certificate& issued, Micros now) {
   outages_ = refusals_ = 0;
+  is_rate_limited_ = false;
   error_.clear();
   // Advice that is always in the past, or a wrong clock, must not bring one order after another.
   earliest_order_ = now + std::clamp(issued.lifetime() / 20, to_micros(1s), to_micros(24h));
@@ -59,7 +64,8 @@ void Schedule::note_failure(const Failure& failure, std::optional<ChallengeType>
                             const std::vector<ChallengeType>& choices, Micros now) {
   const bool is_challenge = failure.kind == Kind::failed_challenge && tried;
   const bool has_untried = is_challenge && refusals_ == 0 && choices.size() > 1;
-  ++(failure.kind == Kind::refusal || failure.kind == Kind::failed_challenge ? refusals_ : outages_);
+  ++(is_refusal(failure) ? refusals_ : outages_);
+  is_rate_limited_ = failure.kind == Kind::rate_limit;
   // The second challenge is tried at once, and that try counts as the first.
   const std::int64_t rounds = refusals_ - (is_challenge && choices.size() > 1 ? 1 : 0);
   earliest_order_ = now + (has_untried ? 0 : to_micros(backoff(failure, outages_, rounds)));
@@ -82,6 +88,7 @@ std::string Schedule::text() const {
            json.member("settings", settings_);
            json.member("outages", outages_);
            json.member("refusals", refusals_);
+           json.member("rate_limited", is_rate_limited_);
            json.member("earliest_order", format_timestamp(earliest_order_));
            json.nullable("error", error_);
            if (avoided_)
@@ -99,7 +106,7 @@ std::string Schedule::text() const {
          "\n";
 }
 
-Schedule Schedule::parse(std::string_view text, std::string settings) {
+Schedule Schedule::parse(std::string_view text, std::string settings, bool has_tried) {
   const boost::json::value root = parse_json(without_bom(text));
   if (integer_at(root, {"version"}) != format_version)
     throw config::Invalid("it is damaged, or of an unknown version");
@@ -110,7 +117,9 @@ Schedule Schedule::parse(std::string_view text, std::string settings) {
     return std::clamp<std::int64_t>(integer_at(root, {name}).value_or(0), 0, INT32_MAX);
   };
   Schedule schedule(std::move(settings));
-  if (text_at(root, {"settings"}) == schedule.settings_) {
+  schedule.is_rate_limited_ = value_at(root, {"rate_limited"}) == true;
+  // Gateways of a fleet whose settings differ would otherwise end each other's waits without end.
+  if (has_tried || schedule.is_rate_limited_ || text_at(root, {"settings"}) == schedule.settings_) {
     schedule.outages_ = count_at("outages");
     schedule.refusals_ = count_at("refusals");
     schedule.earliest_order_ = time_at({"earliest_order"});

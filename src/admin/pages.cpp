@@ -62,6 +62,8 @@ class Pages final : public http::Handler {
                    : method != "GET" && method != "HEAD" && !(is_usage && method == "DELETE")) {
       reply_error(exchange, 405, "the page does not take this method");
       exchange.response.headers.add("Allow", methods);
+    } else if ((is_command || method == "DELETE") && path != "/upgrade" && gateway_.is_replaced()) {
+      reply_error(exchange, 409, "an upgrade has replaced this process; connect again");
     } else if (is_usage) {
       if (is_authorized(exchange))
         co_await serve_usage(gateway_.share_snapshot(), path.substr(limits_path.size()), exchange);

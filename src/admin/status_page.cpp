@@ -325,7 +325,9 @@ void write_endpoint(JsonWriter& json, const upstream::EndpointSet::Entry& entry,
   write_responses(json, endpoint.responses);
   std::uint64_t failures = 0;
   for (std::size_t reason = 1; reason < http::reasons.size(); ++reason) {
-    if (http::is_upstream_failure(static_cast<http::Reason>(reason)))
+    // That one is the gateway's own trouble.
+    if (const auto why = static_cast<http::Reason>(reason);
+        http::is_upstream_failure(why) && why != http::Reason::overloaded)
       failures += endpoint.attempts.total(reason);
   }
   json.member("failures", failures);

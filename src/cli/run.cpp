@@ -75,6 +75,7 @@ void serve(const std::string& config) {
   if (Descriptor socket = server::take_handover_socket())
     process.predecessor = std::make_shared<Descriptor>(std::move(socket));
   const bool has_predecessor = process.predecessor != nullptr;
+  if (has_predecessor) process.on_taken_over = server::fork_from_temporary_parent();
   boost::asio::io_context context;
   std::atomic<bool> is_replaced = false;
   process.on_replaced = [&is_replaced](int successor) {

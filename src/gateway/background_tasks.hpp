@@ -34,6 +34,7 @@ class BackgroundTasks {
   }
   /// Whether every registry has given a first answer, or the wait for that is over. It then stays so.
   bool is_ready();
+  void end_readiness_wait() { ready_by_ = {}; }
 
   net::Resolver& resolver() { return resolver_; }
   discovery::Sources& sources() { return sources_; }

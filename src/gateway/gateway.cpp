@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/ranges.h>
 
+#include "acme_waits.hpp"
 #include "background_tasks.hpp"
 #include "final_booking.hpp"
 #include "listeners.hpp"
@@ -12,7 +13,6 @@
 #include "tidegate/cache/environment.hpp"
 #include "tidegate/gateway/certificates.hpp"
 #include "tidegate/net/socket.hpp"
-#include "tidegate/net/waits.hpp"
 #include "tidegate/server/admin_listener.hpp"
 #include "tidegate/server/drain.hpp"
 #include "tidegate/telemetry/sinks.hpp"
@@ -53,6 +53,11 @@ std::size_t worker_count(const Snapshot& snapshot) {
   return workers ? *workers : net::usable_cpus();
 }
 
+Task<> run_after(Task<> wait, std::function<void()> then) {
+  co_await std::move(wait);
+  then();
+}
+
 }  // namespace
 
 struct Gateway::Parts {
@@ -74,15 +79,6 @@ struct Gateway::Parts {
     });
   }
 
-  /// A handshake for a name whose certificate is stored would fail until that has been read.
-  Task<> accept_once_certificates_are_read(OnStart done) {
-    const Time give_up_at = net::now() + 2s;
-    while (background.acme() != nullptr && !background.acme()->has_loaded() && net::now() < give_up_at)
-      co_await net::sleep_for(1ms);
-    begin_accepting();
-    done({});
-  }
-
   void begin_accepting() {
     is_accepting = true;
     listeners.drop_unused();
@@ -90,7 +86,8 @@ struct Gateway::Parts {
   }
 
   void change_to(const std::shared_ptr<const Snapshot>& next, ReloadResult result, OnReload done) {
-    if (drain && drain->closed_listeners()) throw std::runtime_error("the gateway is draining");
+    if (drain && (drain->closed_listeners() || drain->has_successor()))
+      throw std::runtime_error("the gateway is draining");
     if (!cluster) awaits_cluster = false;
     result.needs_restart = needs_restart(*next);
     const bool moves_log = reloader.in_force().options.log.access != next->options.log.access;
@@ -137,11 +134,15 @@ struct Gateway::Parts {
             server::ConnectionHandler& handler) { handler.apply(next, next->options.server, bound); },
         std::move(done));
     if (is_accepting) listeners.announce();
-    if (acme::Manager* manager = background.acme()) manager->set_ordering(is_accepting && !drain);
+    allow_orders();
+  }
+
+  void allow_orders() const {
+    if (acme::Manager* manager = background.acme())
+      manager->set_ordering(is_accepting && !drain && !(upgrade && upgrade->is_under_way()));
   }
 
   void begin_drain(bool has_successor, std::function<void()> done) {
-    if (acme::Manager* manager = background.acme()) manager->set_ordering(false);
     if (cluster) {
       done = [both = std::move(done), left = std::make_shared<int>(2)] {
         if (--*left == 0) both();
@@ -154,6 +155,7 @@ struct Gateway::Parts {
                     final_booking.emplace(reloader.share_in_force(),
                                           [this, done] { span_exporter.flush(done); });
                   });
+    allow_orders();
   }
 
   std::string_view objection_to_upgrade() const {
@@ -175,6 +177,8 @@ struct Gateway::Parts {
                  result.version);
     process.on_replaced(result.pid);
     admin_listener->hand_over();
+    listeners.hand_over();
+    memory->give_up_cache();
     begin_drain(true, [this] { upgrade->finish(process.on_drained); });
   }
 
@@ -206,7 +210,7 @@ struct Gateway::Parts {
   std::function<void(std::shared_ptr<const Snapshot>)> on_replaced;
   std::unique_ptr<Upgrade> upgrade;
   std::optional<Takeover> takeover;
-  net::TaskHandle starting;
+  net::TaskHandle acme_wait;
   net::Lifetime lifetime;
 };
 
@@ -222,9 +226,15 @@ void Gateway::start(const MakeAdmin& make_admin, const OnStart& done) {
     const auto load = [&parts, make_admin](std::vector<server::Binding> sockets) {
       parts.load(std::move(sockets), make_admin);
     };
-    const auto serve = [&parts](const std::string& control_path, Descriptor control) {
+    const auto serve = [this, &parts](const std::string& control_path, Descriptor control, bool must_reload) {
       parts.begin_accepting();
       if (control) parts.admin_listener->adopt_control_socket(control_path, std::move(control));
+      // The old process was ready, and its load balancer must see no change.
+      parts.background.end_readiness_wait();
+      parts.process.on_taken_over();
+      if (!must_reload) return;
+      reopen_access_log();
+      reload();
     };
     parts.takeover.emplace(*this, std::move(*parts.process.predecessor), Takeover::Steps{load, serve, done});
     return;
@@ -234,7 +244,10 @@ void Gateway::start(const MakeAdmin& make_admin, const OnStart& done) {
   } catch (const std::runtime_error& error) {
     return done(error.what());
   }
-  parts.starting.start(parts.accept_once_certificates_are_read(done));
+  parts.acme_wait.start(run_after(await_stored_certificates(*this, 2s), [&parts, done] {
+    parts.begin_accepting();
+    done({});
+  }));
 }
 
 void Gateway::upgrade(const OnUpgrade& done) {
@@ -242,12 +255,17 @@ void Gateway::upgrade(const OnUpgrade& done) {
     return done({{std::string(objection)}, true});
   const auto end = [this, done](const UpgradeResult& result) {
     parts_->end_upgrade(result);
-    done(result);
+    parts_->allow_orders();
+    if (!result.ok()) return done(result);
+    // From the answer on, new connections reach only the new process.
+    parts_->workers->post_to_all([](server::ConnectionHandler& handler) { handler.drain(true); },
+                                 parts_->lifetime.guard([done, result] { done(result); }));
   };
   events::info(events::Kind::process, "upgrading to {}", parts_->process.command.front());
   try {
     parts_->upgrade = std::make_unique<Upgrade>(*this, *parts_->admin_listener, parts_->process.command,
                                                 parts_->listeners.to_hand_over(), end);
+    parts_->allow_orders();
   } catch (const std::runtime_error& error) {
     end({{error.what()}});
   }
@@ -263,6 +281,7 @@ void Gateway::open_control_socket() {
 }
 
 void Gateway::reload(OnReload done) {
+  if (parts_->upgrade) parts_->upgrade->note_reload();
   parts_->reloader.reload(std::move(done));
 }
 
@@ -281,7 +300,9 @@ void Gateway::reopen_access_log() {
 void Gateway::drain(std::function<void()> done) {
   if (draining()) return;
   if (parts_->upgrade) parts_->upgrade->cancel("the gateway was told to stop");
-  parts_->begin_drain(false, std::move(done));
+  parts_->begin_drain(false, [this, done = std::move(done)] {
+    parts_->acme_wait.start(run_after(await_orders(*this, snapshot().options.server.drain_timeout), done));
+  });
 }
 
 const Snapshot& Gateway::snapshot() const {

@@ -40,6 +40,11 @@ void Listeners::drop_unused() {
   }
 }
 
+void Listeners::hand_over() {
+  inherited_.clear();
+  for (Binding& binding : in_use_) binding.socket.reset();
+}
+
 std::vector<Binding> Listeners::to_hand_over() const {
   std::vector<Binding> sockets = inherited_;
   std::ranges::copy_if(in_use_, std::back_inserter(sockets),

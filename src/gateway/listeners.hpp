@@ -21,6 +21,8 @@ class Listeners {
   void drop_unused();
   /// What a new process gets.
   std::vector<server::Binding> to_hand_over() const;
+  /// Lets go of all, so that the ports are free once the new process has stopped.
+  void hand_over();
 
  private:
   bool is_in_use(const server::Binding& inherited) const;

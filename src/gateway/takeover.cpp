@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "acme_waits.hpp"
 #include "handover_messages.hpp"
 #include "tidegate/base/json_reader.hpp"
 #include "tidegate/base/version.hpp"
@@ -22,10 +23,11 @@ Task<> Takeover::run() {
   try {
     co_await receive_sockets();
     steps_.start(std::move(sockets_));
+    co_await await_stored_certificates(gateway_, (deadline_ - net::now()) / 4);
     co_await await_sources();
     co_await channel_.send(handover_head("prepared"));
-    co_await receive_state();
-    steps_.serve(control_path_, std::move(control_));
+    const bool must_reload = co_await receive_state();
+    steps_.serve(control_path_, std::move(control_), must_reload);
   } catch (const std::exception& thrown) {
     error = thrown.what();
   }
@@ -75,18 +77,14 @@ Task<> Takeover::receive_sockets() {
 Task<> Takeover::await_sources() const {
   // Early enough for the old process to hear why.
   const Time give_up_at = deadline_ - (deadline_ - net::now()) / 4;
-  const auto is_loading = [this] {
-    return !gateway_.is_ready() || (gateway_.acme() != nullptr && !gateway_.acme()->has_loaded());
-  };
-  for (std::string missing; !(missing = missing_source()).empty() || is_loading();) {
-    if (net::now() < give_up_at) {
-      co_await net::sleep_for(5ms);
-    } else if (missing.empty()) {
-      co_return;
-    } else {
+  for (std::string missing; !(missing = missing_source()).empty();) {
+    if (net::now() >= give_up_at)
       throw std::runtime_error(missing + ", so the new process would serve less than the old one");
-    }
+    co_await net::sleep_for(5ms);
   }
+  // Sources that are new, or that the old process has not heard from either, get a moment.
+  const Time serve_at = std::min(give_up_at, net::now() + 2s);
+  while (!gateway_.is_ready() && net::now() < serve_at) co_await net::sleep_for(5ms);
 }
 
 std::string Takeover::missing_source() const {
@@ -109,11 +107,11 @@ std::string Takeover::missing_source() const {
   return {};
 }
 
-Task<> Takeover::receive_state() {
+Task<bool> Takeover::receive_state() {
   for (;;) {
     const Message message = co_await channel_.receive();
     const boost::json::value head = parse_json(message.head);
-    if (text_at(head, {"type"}) == "serve") co_return;
+    if (text_at(head, {"type"}) == "serve") co_return value_at(head, {"reload"}) == true;
     restore_state(gateway_, head, message.payload);
   }
 }

@@ -15,7 +15,7 @@ class Takeover {
     /// Loads the config, with these sockets to choose from. Throws std::runtime_error.
     std::function<void(std::vector<server::Binding>)> start;
     /// Begins to accept, also on the control socket if there is one.
-    std::function<void(const std::string& control_path, Descriptor control)> serve;
+    std::function<void(const std::string& control_path, Descriptor control, bool must_reload)> serve;
     Gateway::OnStart done;
   };
 
@@ -27,8 +27,8 @@ class Takeover {
   Task<> await_sources() const;
   /// What it lacks to serve all that the old process does, or empty text.
   std::string missing_source() const;
-  /// Applies what comes, up to `serve`.
-  Task<> receive_state();
+  /// Applies what comes, up to `serve`. Returns whether a reload has been asked for meanwhile.
+  Task<bool> receive_state();
 
   const Gateway& gateway_;
   server::HandoverChannel channel_;

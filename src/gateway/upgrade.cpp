@@ -1,7 +1,10 @@
 #include "upgrade.hpp"
 
+#include <csignal>
+
 #include <fmt/ranges.h>
 
+#include "acme_waits.hpp"
 #include "handover_messages.hpp"
 #include "tidegate/base/json_reader.hpp"
 #include "tidegate/net/waits.hpp"
@@ -42,6 +45,7 @@ Task<> Upgrade::converse() {
     }
     sockets_.clear();
     co_await await_answer("prepared");
+    co_await await_orders(gateway_, (timer_.deadline() - net::now()) / 2);
     try {
       co_await send_state();
     } catch (const Closed&) {
@@ -114,7 +118,12 @@ Task<> Upgrade::send_state() {
   std::vector<std::string> heads = state_heads(gateway_);
   for (std::string& head : heads) co_await channel.send(std::move(head));
   co_await send_charges();
-  co_await channel.send(handover_head("serve"));
+  // Killing it from now on would reset the connections that it has accepted.
+  may_be_serving_ = true;
+  timer_.set(std::max(timer_.deadline(), net::now() + 2 * grace));
+  std::string serve =
+      handover_head("serve", [this](JsonWriter& json) { json.member("reload", must_reload_); });
+  co_await channel.send(std::move(serve));
 }
 
 Task<> Upgrade::send_charges() {
@@ -134,13 +143,18 @@ Task<> Upgrade::forward_charges() {
 }
 
 void Upgrade::cancel(std::string why) {
-  if (is_under_way() && !failure_) fail(std::move(why), 0s);
+  if (!is_under_way() || failure_) return;
+  if (may_be_serving_) {
+    child_.value().signal(SIGTERM);
+    child_.value().release();
+  }
+  fail(std::move(why), 0s);
 }
 
 void Upgrade::fail(std::string why, Duration time_to_exit) {
   failure_ = std::move(why);
   kill_at_ = net::now() + time_to_exit;
-  if (time_to_exit == 0s) child_.value().kill();
+  if (time_to_exit == 0s) child_.value().signal(SIGKILL);
   wake();
 }
 
@@ -167,7 +181,7 @@ void Upgrade::run() {
   channel_.reset();
   sockets_.clear();
   stop_journals();
-  if (net::now() >= kill_at_) child_.value().kill();
+  if (net::now() >= kill_at_) child_.value().signal(SIGKILL);
   const std::optional<std::string>& ending = child_.value().ending();
   if (!ending && net::now() < kill_at_ + grace) return timer_.set_after(poll_interval);
   timer_.clear();

@@ -18,6 +18,8 @@ class Upgrade final : net::Job {
           std::vector<server::Binding> sockets, Gateway::OnUpgrade done);
 
   bool is_under_way() const { return static_cast<bool>(done_); }
+  /// The new process may have read the config, and opened the log, before this was asked for.
+  void note_reload() { must_reload_ = true; }
   /// Ends the new process, unless that serves already.
   void cancel(std::string why);
   /// For after the drain. `then` runs once the last charges and the admin listener's replies have left.
@@ -50,6 +52,8 @@ class Upgrade final : net::Job {
   Time kill_at_ = never;
   std::function<void()> on_finished_;
   Time finish_by_ = never;
+  bool must_reload_ = false;
+  bool may_be_serving_ = false;
   bool has_sent_all_ = false;
   net::Timer timer_{*this};
   net::TaskHandle task_;

@@ -21,16 +21,25 @@ class Lingering final : public Connection {
       timer_.set(std::min(net::now() + linger_timeout, deadline_));
       wake_next_turn();
     }
-    if (timer_.expired() || result == net::Stream::Read::failed ||
-        (result == net::Stream::Read::ended && ended_))
-      delete this;
+    const bool is_over = timer_.expired() || (result == net::Stream::Read::ended && ended_);
+    if (result == net::Stream::Read::failed || (is_over && !awaits_slow_reader())) delete this;
   }
+
+  bool is_closing() const override { return true; }
 
   Footprint footprint(net::SocketBuffers sockets) const override {
     return {sizeof *this + stream_->held_bytes(sockets), deadline_ - linger_limit};
   }
 
  private:
+  bool awaits_slow_reader() {
+    if (!must_keep_unsent()) return false;
+    const Time last_progress = std::max(stream_->last_drained(), deadline_ - linger_limit);
+    const bool has_stalled = net::now() - last_progress >= Exchange::default_idle_limit;
+    has_stalled ? stream_->abort() : timer_.set_after(1s);
+    return !has_stalled;
+  }
+
   net::Timer timer_{*this};
   Time deadline_ = net::now() + linger_limit;
   bool ended_ = false;

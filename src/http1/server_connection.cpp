@@ -40,6 +40,7 @@ class ServerConnection final : public http::Connection, http::Body {
         case Next::linger:
           return linger();
         case Next::close:
+          if (must_keep_unsent()) return linger();
           delete this;
           return;
       }
@@ -65,6 +66,7 @@ class ServerConnection final : public http::Connection, http::Body {
   }
 
   void shed() override {
+    if (stream_->has_unsent() && !exchange_) return Connection::shed();
     if (stage_ == Stage::idle) {
       close_gracefully();
       delete this;
@@ -74,7 +76,7 @@ class ServerConnection final : public http::Connection, http::Body {
       exchange_->stop(Reason::overloaded, shed_detail);
       abandon({});
     }
-    if (stream_->congested() || (stage_ != Stage::reading_head && stage_ != Stage::handling))
+    if (stream_->has_unsent() || (stage_ != Stage::reading_head && stage_ != Stage::handling))
       return Connection::shed();
     stream_->in.clear();
     stream_->out.append(

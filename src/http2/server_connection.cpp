@@ -276,7 +276,7 @@ class ServerConnection final : public http::Connection, Session::Owner {
                           nghttp2_session_get_last_proc_stream_id(session_.get()), code,
                           reinterpret_cast<const std::uint8_t*>(reason.data()), reason.size());
     session_.send(*stream_);
-    stream_->congested() ? Connection::shed() : linger();
+    stream_->has_unsent() ? Connection::shed() : linger();
   }
 
  private:

@@ -68,18 +68,22 @@ Descriptor listen_on(const HostPort& address, const std::vector<int>& replacing)
   throw std::runtime_error(fmt::format("cannot listen on {}: {}", address.text(), errno_text(errno)));
 }
 
-std::optional<HostPort> adopt_listener(int fd) {
-  sockaddr_storage address{};
-  socklen_t size = sizeof address;
-  if (get_option(fd, SOL_SOCKET, SO_ACCEPTCONN) == 0 ||
-      ::getsockname(fd, reinterpret_cast<sockaddr*>(&address), &size) != 0 ||
-      (address.ss_family != AF_INET && address.ss_family != AF_INET6))
-    return std::nullopt;
+bool adopt_listener(int fd) {
+  const int family = get_option(fd, SOL_SOCKET, SO_DOMAIN);
+  if (get_option(fd, SOL_SOCKET, SO_ACCEPTCONN) == 0 || (family != AF_INET && family != AF_INET6))
+    return false;
   ::fcntl(fd, F_SETFL, O_NONBLOCK);
   set_tcp_options(fd);
+  return true;
+}
+
+HostPort local_address(int fd) {
+  sockaddr_storage address{};
+  socklen_t size = sizeof address;
+  ::getsockname(fd, reinterpret_cast<sockaddr*>(&address), &size);
   std::string host = Ip::of(reinterpret_cast<const sockaddr&>(address)).text();
   if (host == "::" && get_option(fd, IPPROTO_IPV6, IPV6_V6ONLY) == 0) host.clear();
-  return HostPort{std::move(host), local_port(fd)};
+  return {std::move(host), local_port(fd)};
 }
 
 std::size_t socket_buffer_bytes(int fd) {

@@ -228,6 +228,11 @@ Time Stream::last_drained() {
   return drained_at_;
 }
 
+bool Stream::has_unsent() const {
+  int unsent = 0;
+  return !broken() && ::ioctl(socket_.get(), SIOCOUTQNSD, &unsent) == 0 && unsent > 0;
+}
+
 bool Stream::ended_abruptly() const {
   return tls_ && tls_->met_end_of_socket();
 }
@@ -266,6 +271,7 @@ std::size_t Stream::held_bytes(SocketBuffers sockets) const {
 }
 
 void Stream::abort() {
+  broken_ = true;
   const linger at_once{1, 0};
   ::setsockopt(socket_.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
 }

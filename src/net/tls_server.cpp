@@ -81,19 +81,22 @@ void present_only(SSL* ssl, std::span<const std::shared_ptr<SSL_CTX>> contexts) 
 }
 
 // Under TLS 1.2, the certificate is chosen before the protocol is.
-int detect_challenge(SSL* ssl, int* /*alert*/, void* /*unused*/) {
+int detect_challenge(SSL* ssl, int* alert, void* /*unused*/) {
+  FurtherCertificates* further = FurtherCertificates::of(ssl);
+  if (further == nullptr || !further->issued) return SSL_CLIENT_HELLO_SUCCESS;
   // The sizes of the list and of its one entry.
   constexpr std::size_t prefix = 3;
   const unsigned char* offered = nullptr;
   std::size_t size = 0;
-  FurtherCertificates* further = FurtherCertificates::of(ssl);
-  if (further != nullptr && further->issued &&
-      SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_application_layer_protocol_negotiation, &offered, &size) ==
-          1 &&
-      size > prefix)
-    further->is_challenge = std::string_view(reinterpret_cast<const char*>(offered) + prefix,
-                                             size - prefix) == IssuedCertificates::challenge_protocol;
-  return SSL_CLIENT_HELLO_SUCCESS;
+  SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_application_layer_protocol_negotiation, &offered, &size);
+  const bool is_challenge =
+      size > prefix && std::string_view(reinterpret_cast<const char*>(offered) + prefix, size - prefix) ==
+                           IssuedCertificates::challenge_protocol;
+  // The hello that follows a HelloRetryRequest could otherwise ask for HTTP, and keep the challenge's
+  // exemptions.
+  if (!std::exchange(further->is_challenge, is_challenge) || is_challenge) return SSL_CLIENT_HELLO_SUCCESS;
+  *alert = SSL_AD_ILLEGAL_PARAMETER;
+  return SSL_CLIENT_HELLO_ERROR;
 }
 
 bool answer_challenge(SSL* ssl, const std::shared_ptr<SSL_CTX>& answer) {

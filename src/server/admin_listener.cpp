@@ -104,6 +104,7 @@ void AdminListener::hand_over() {
     acceptor->reset();
   }
   if (control_socket_) control_socket_->leave_file();
+  control_socket_.reset();
   for (const auto& server : servers_) server->drain();
   control_server_->drain();
 }

@@ -16,8 +16,8 @@ bool can_serve(const Binding& activated, const ListenAddress& wanted) {
   const auto is_any = [](const std::string& host) {
     return host.empty() || host == "0.0.0.0" || host == "::";
   };
-  const std::string& host = activated.options->address.host;
-  if (!activated.is_activated || activated.port != wanted.port) return false;
+  const std::string host = net::local_address(activated.socket->get()).host;
+  if (activated.port != wanted.port) return false;
   return host.empty() || wanted.host.empty() ? is_any(host) && is_any(wanted.host)
                                              : net::Ip::from(host) == net::Ip::from(wanted.host);
 }
@@ -37,14 +37,14 @@ std::vector<Binding> take_activated_sockets() {
   std::vector<Binding> sockets;
   for (int fd = first_fd;
        is_for_this_process && fd - first_fd < count && ::fcntl(fd, F_SETFD, FD_CLOEXEC) == 0; ++fd) {
-    const std::optional<net::HostPort> address = net::adopt_listener(fd);
-    if (!address)
+    if (!net::adopt_listener(fd))
       throw std::runtime_error(fmt::format(
           "descriptor {} of socket activation is not a listening TCP socket; use ListenStream and Accept=no",
           fd));
+    const net::HostPort address = net::local_address(fd);
     sockets.push_back({.socket = std::make_shared<Descriptor>(fd),
-                       .port = address->port,
-                       .options = std::make_shared<ListenerOptions>(ListenerOptions{{*address}}),
+                       .port = address.port,
+                       .options = std::make_shared<ListenerOptions>(ListenerOptions{{address}}),
                        .is_activated = true});
   }
   return sockets;
@@ -66,8 +66,9 @@ std::vector<Binding> bind_listeners(const std::vector<std::shared_ptr<ListenerOp
   for (const bool by_name : {true, false}) {
     for (Binding& binding : wanted) {
       const auto old = std::ranges::find_if(current, [&](const Binding& other) {
-        if (other.id == 0 && other.is_activated)
-          return !by_name && can_serve(other, binding.options->address);
+        if (other.is_activated)
+          return (other.id == 0 || other.is_admin == binding.is_admin) &&
+                 can_serve(other, binding.options->address);
         return other.is_admin == binding.is_admin && other.options->address == binding.options->address &&
                (!by_name || other.options->name == binding.options->name);
       });

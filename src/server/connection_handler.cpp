@@ -44,42 +44,14 @@ void ConnectionHandler::drain(bool has_successor) {
   retire_all_but({});
 }
 
-void ConnectionHandler::for_each_connection(const auto& use) {
+std::vector<http::Connection*> ConnectionHandler::connections() {
+  std::vector<http::Connection*> all;
   for (auto& [id, listener] : listeners_) {
-    for (const auto& server : listener.servers) std::ranges::for_each(server->connections, use);
+    for (const auto& server : listener.servers) {
+      for (http::Connection& connection : server->connections) all.push_back(&connection);
+    }
   }
-}
-
-std::uint64_t ConnectionHandler::held_bytes() {
-  std::uint64_t bytes = 0;
-  for_each_connection(
-      [&](const http::Connection& each) { bytes += each.footprint(net::SocketBuffers::ignored).bytes; });
-  return bytes;
-}
-
-std::vector<ShedCandidate> ConnectionHandler::shed_candidates(const ShedRules& rules) {
-  std::vector<ShedCandidate> candidates;
-  for_each_connection([&](const http::Connection& each) {
-    if (const auto candidate = shed_candidate(each.footprint(rules.sockets), net::now(), rules.is_critical))
-      candidates.push_back(*candidate);
-  });
-  return candidates;
-}
-
-std::size_t ConnectionHandler::shed(std::uint64_t bytes, const ShedRules& rules) {
-  if (bytes == 0) return 0;
-  std::vector<std::pair<ShedCandidate, http::Connection*>> candidates;
-  for_each_connection([&](http::Connection& each) {
-    if (const auto candidate = shed_candidate(each.footprint(rules.sockets), net::now(), rules.is_critical))
-      candidates.emplace_back(*candidate, &each);
-  });
-  std::ranges::sort(candidates, std::greater(), [](const auto& entry) { return entry.first.score; });
-  std::size_t count = 0;
-  for (std::uint64_t freed = 0; freed < bytes && count < candidates.size(); ++count) {
-    freed += candidates[count].first.bytes;
-    candidates[count].second->shed();
-  }
-  return count;
+  return all;
 }
 
 void ConnectionHandler::set_overloaded(bool is_overloaded) {
@@ -103,6 +75,7 @@ void ConnectionHandler::apply(std::shared_ptr<const proxy::RouteTable> table, co
     for (const auto& server : listener.servers) {
       server->settings = options.http;
       server->settings.allow_half_close = binding.options->allow_half_close;
+      server->keeps_unsent = balancer_.counts_socket_buffers;
       server->enforce(binding.options->tls ? binding.options->tls->revocations : nullptr);
       static_cast<proxy::ProxyHandler&>(*server->handler).listener = binding.options->name;
     }

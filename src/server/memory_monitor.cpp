@@ -1,13 +1,12 @@
 #include "tidegate/server/memory_monitor.hpp"
 
 #include <algorithm>
+#include <future>
 
 #include <malloc.h>
 
 #include "tidegate/base/events.hpp"
 #include "tidegate/cache/store.hpp"
-#include "tidegate/compression/compress.hpp"
-#include "tidegate/http2/http2.hpp"
 
 namespace tidegate::server {
 
@@ -22,6 +21,7 @@ constexpr std::uint64_t refuse_from = 90;
 constexpr std::uint64_t critical_from = 95;
 /// Connections that hold no more than this between them are not what is wrong.
 constexpr std::uint64_t spared_percent = 6;
+constexpr std::uint64_t critical_spared_percent = 1;
 
 /// About the most that one worker can take from the kernel, a page fault at a time.
 constexpr std::uint64_t bytes_per_millisecond = 2 * 1024 * 1024;
@@ -29,19 +29,12 @@ constexpr Duration shortest_interval = 1ms;
 constexpr Duration housekeeping_interval = 10s;
 /// Long enough for a scrape to see it.
 constexpr Duration pressure_lasts = 15s;
-constexpr Duration longest_wait_for_worker = 100ms;
-
-void release_spare_memory() {
-  http::Exchange::release_spare();
-  compression::release_spare();
-  http2::release_spare();
-  Buffer::release_spare();
-  net::Worker::current().timers().release_spare();
-}
 
 }  // namespace
 
-MemoryMonitor::MemoryMonitor(ConnectionBalancer& workers) : workers_(workers) {
+MemoryMonitor::MemoryMonitor(ConnectionBalancer& workers)
+    : workers_(workers),
+      held_by_worker_(std::make_shared<std::vector<std::atomic<std::uint64_t>>>(workers.members.size())) {
   // Left alone, both rise with the largest block that has been freed, and an arena then keeps up to 64 MiB.
   constexpr int threshold = 1024 * 1024;
   ::mallopt(M_MMAP_THRESHOLD, threshold);
@@ -64,11 +57,19 @@ void MemoryMonitor::configure(const MaxMemory& max_memory, std::shared_ptr<cache
   settings_ = {max_memory, std::move(cache)};
   has_changed_ = true;
   published_.limit = limit_of(max_memory);
+  workers_.counts_socket_buffers = published_.limit && meter_->counts_sockets();
+  changed_.notify_one();
+}
+
+void MemoryMonitor::give_up_cache() {
+  const std::lock_guard lock(mutex_);
+  settings_.keeps_cache = false;
+  has_changed_ = true;
   changed_.notify_one();
 }
 
 std::optional<MemoryLimit> MemoryMonitor::limit_of(const MaxMemory& max_memory) const {
-  if (max_memory.is_auto) return meter_.system_limit();
+  if (max_memory.is_auto) return meter_->system_limit();
   return max_memory.bytes ? std::optional(MemoryLimit{*max_memory.bytes, "config"}) : std::nullopt;
 }
 
@@ -76,7 +77,9 @@ MemoryReport MemoryMonitor::report() const {
   std::unique_lock lock(mutex_);
   MemoryReport report = published_;
   lock.unlock();
-  report.resident = meter_.resident_bytes();
+  report.resident = meter_->resident_bytes();
+  report.shed_connections = shedder_->shed_connections();
+  for (const auto& held : *held_by_worker_) report.connections += report.limit ? held.load() : 0;
   return report;
 }
 
@@ -95,31 +98,14 @@ void MemoryMonitor::run() {
   }
 }
 
-template <class Ask>
-auto MemoryMonitor::ask_workers(Ask ask) const {
-  using Answer = std::invoke_result_t<Ask, ConnectionHandler&, std::size_t>;
-  struct Answers {
-    std::mutex mutex;
-    std::condition_variable arrived;
-    std::vector<Answer> all;
-    std::size_t count = 0;
-  };
-  const auto answers = std::make_shared<Answers>();
-  const std::size_t count = workers_.members.size();
-  answers->all.resize(count);
-  for (std::size_t i = 0; i < count; ++i) {
-    const ConnectionBalancer::Member& member = workers_.members[i];
-    member.mailbox->post_urgent([answers, ask, i, &member] {
-      Answer answer = member.handler != nullptr ? ask(*member.handler, i) : Answer();
-      const std::lock_guard lock(answers->mutex);
-      answers->all[i] = std::move(answer);
-      ++answers->count;
-      answers->arrived.notify_one();
+void MemoryMonitor::post_to_workers(
+    const std::function<void(ConnectionHandler&, std::size_t)>& function) const {
+  for (std::size_t position = 0; position < workers_.members.size(); ++position) {
+    const ConnectionBalancer::Member& member = workers_.members[position];
+    member.mailbox->post_urgent([function, position, &member] {
+      if (member.handler != nullptr) function(*member.handler, position);
     });
   }
-  std::unique_lock lock(answers->mutex);
-  answers->arrived.wait_for(lock, longest_wait_for_worker, [&] { return answers->count == count; });
-  return std::exchange(answers->all, std::vector<Answer>(count));
 }
 
 Duration MemoryMonitor::check(const Settings& settings, bool has_changed) {
@@ -136,7 +122,8 @@ Duration MemoryMonitor::check(const Settings& settings, bool has_changed) {
     set_refusing(false);
     return housekeeping_interval;
   }
-  relieve(settings.cache.get());
+  if (settings.cache && !settings.keeps_cache) settings.cache->set_ceiling(0);
+  relieve(settings.keeps_cache ? settings.cache.get() : nullptr);
   const std::uint64_t room =
       percent_of_limit(shed_from) - std::min(percent_of_limit(shed_from), state_.used());
   return std::clamp<Duration>(1ms * (room / bytes_per_millisecond / workers_.members.size()),
@@ -145,12 +132,14 @@ Duration MemoryMonitor::check(const Settings& settings, bool has_changed) {
 
 void MemoryMonitor::do_housekeeping() {
   next_housekeeping_ = Clock::now() + housekeeping_interval;
-  if (state_.resident > meter_.resident_at_start() + meter_.resident_at_start() / 4) give_back();
-  state_.connections = 0;
+  if (state_.resident > meter_->resident_at_start() + meter_->resident_at_start() / 4) give_back();
   if (!state_.limit) return;
-  for (const std::uint64_t bytes :
-       ask_workers([](ConnectionHandler&handler, std::size_t) { return handler.held_bytes(); }))
-    state_.connections += bytes;
+  post_to_workers([held = held_by_worker_](ConnectionHandler& handler, std::size_t position) {
+    std::uint64_t bytes = 0;
+    for (const http::Connection* connection : handler.connections())
+      bytes += connection->footprint(net::SocketBuffers::ignored).bytes;
+    (*held)[position] = bytes;
+  });
 }
 
 void MemoryMonitor::relieve(cache::Store* cache) {
@@ -160,9 +149,14 @@ void MemoryMonitor::relieve(cache::Store* cache) {
     note(Pressure::trimming);
     if (Clock::now() - given_back_at_ >= 1s) give_back();
   }
-  const bool has_grown = state_.used() > used_at_search_ + percent_of_limit(1);
-  if (state_.used() > percent_of_limit(shed_from) && (has_grown || Clock::now() >= next_search_)) shed();
-  set_refusing(state_.used() > percent_of_limit(is_refusing_ ? refuse_until : refuse_from));
+  state_.used() > percent_of_limit(shed_from) ? shed() : shedder_->end_shortage();
+  const std::uint64_t shed_connections = shedder_->shed_connections();
+  if (std::exchange(state_.shed_connections, shed_connections) != shed_connections) note(Pressure::shedding);
+  // Refusals are for when closing connections cannot help, or is too slow.
+  const std::uint64_t refusal_percent = is_refusing_               ? refuse_until
+                                        : shedder_->is_exhausted() ? refuse_from
+                                                                   : critical_from;
+  set_refusing(state_.used() > percent_of_limit(refusal_percent));
 }
 
 void MemoryMonitor::limit_cache(cache::Store& cache) {
@@ -177,35 +171,24 @@ void MemoryMonitor::limit_cache(cache::Store& cache) {
 }
 
 void MemoryMonitor::shed() {
-  const ShedRules rules{meter_.counts_sockets() ? net::SocketBuffers::counted : net::SocketBuffers::ignored,
-                        state_.used() > percent_of_limit(critical_from)};
-  const std::vector<std::uint64_t> shares =
-      shares_of_shedding(ask_workers([rules](ConnectionHandler& handler, std::size_t) {
-                           return handler.shed_candidates(rules);
-                         }),
-                         state_.used() - percent_of_limit(shed_down_to),
-                         rules.is_critical ? 0 : percent_of_limit(spared_percent));
-  if (std::ranges::max(shares) == 0) {
-    next_search_ = Clock::now() + 100ms;
-    used_at_search_ = state_.used();
-    return;
-  }
-  note(Pressure::shedding);
-  for (const std::size_t count :
-       ask_workers([rules, shares](ConnectionHandler&handler, std::size_t position) {
-         return handler.shed(shares[position], rules);
-       }))
-    state_.shed_connections += count;
-  give_back();
+  const bool has_grown = state_.used() > used_at_search_ + percent_of_limit(1);
+  if (shedder_->is_exhausted() && !has_grown && Clock::now() < next_search_) return;
+  next_search_ = Clock::now() + 100ms;
+  used_at_search_ = state_.used();
+  const bool is_critical = state_.used() > percent_of_limit(critical_from);
+  shedder_->request(
+      {.shed_from = percent_of_limit(shed_from),
+       .shed_down_to = percent_of_limit(shed_down_to),
+       .spared = percent_of_limit(is_critical ? critical_spared_percent : spared_percent),
+       .sockets = meter_->counts_sockets() ? net::SocketBuffers::counted : net::SocketBuffers::ignored,
+       .socket_bytes = state_.sockets,
+       .is_critical = is_critical});
 }
 
 void MemoryMonitor::set_refusing(bool refuses) {
   if (refuses) note(Pressure::refusing);
   if (std::exchange(is_refusing_, refuses) == refuses) return;
-  ask_workers([refuses](ConnectionHandler& handler, std::size_t) {
-    handler.set_overloaded(refuses);
-    return 0;
-  });
+  post_to_workers([refuses](ConnectionHandler& handler, std::size_t) { handler.set_overloaded(refuses); });
 }
 
 void MemoryMonitor::note(Pressure pressure) {
@@ -221,26 +204,28 @@ void MemoryMonitor::note(Pressure pressure) {
 }
 
 void MemoryMonitor::measure() {
-  state_.resident = meter_.resident_bytes();
-  const std::uint64_t of_cgroup = state_.limit ? meter_.cgroup_socket_bytes() : 0;
+  state_.resident = meter_->resident_bytes();
+  const std::uint64_t of_cgroup = state_.limit ? meter_->cgroup_socket_bytes() : 0;
   foreign_sockets_ = std::min(foreign_sockets_, of_cgroup);
   // Other processes may share the cgroup, and closing connections would not free their part.
   const Time began = Clock::now();
   if (of_cgroup > 0 && state_.resident + of_cgroup > percent_of_limit(trim_from) &&
       began >= next_socket_count_) {
-    foreign_sockets_ = of_cgroup - std::min(of_cgroup, meter_.own_socket_bytes());
+    foreign_sockets_ = of_cgroup - std::min(of_cgroup, meter_->own_socket_bytes());
     next_socket_count_ = Clock::now() + 4 * (Clock::now() - began);
   }
   state_.sockets = of_cgroup - foreign_sockets_;
 }
 
 void MemoryMonitor::give_back() {
-  net::post_to_connection_owners(release_spare_memory);
-  // The answers come after that.
-  ask_workers([](ConnectionHandler& /*handler*/, std::size_t) { return 0; });
-  ::malloc_trim(0);
   given_back_at_ = Clock::now();
-  measure();
+  // It ends when the last worker has dropped its copy.
+  const auto released = std::make_shared<std::promise<void>>();
+  trimmer_.submit([all_released = released->get_future().share()] {
+    all_released.wait_for(1s);
+    ::malloc_trim(0);
+  });
+  net::post_to_connection_owners([released] { release_spare_memory(); });
 }
 
 }  // namespace tidegate::server

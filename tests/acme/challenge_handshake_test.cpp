@@ -14,7 +14,8 @@ namespace {
 class AcmeHandshake : public testing::TestWithParam<int> {
  protected:
   /// Returns whether the server completes it.
-  bool shake_hands(const char* name, std::string_view protocols) {
+  bool shake_hands(const char* name, std::string_view protocols,
+                   std::optional<std::string_view> on_retry = {}) {
     const net::TlsHandle server = snapshot->options.listeners.front()->tls.value().accept();
     client.reset(SSL_new(context.get()));
     BIO* ours = nullptr;
@@ -25,11 +26,14 @@ class AcmeHandshake : public testing::TestWithParam<int> {
     SSL_set_verify(client.get(), SSL_VERIFY_NONE, nullptr);
     SSL_set_tlsext_host_name(client.get(), name);
     SSL_set_alpn_protos(client.get(), net::unsigned_bytes(protocols), protocols.size());
+    // The client has sent no share for this group.
+    if (on_retry) SSL_set1_groups_list(server.ssl.get(), "P-384");
     SSL_set_connect_state(client.get());
     for (int flight = 0; flight < 4; ++flight) {
       char byte = 0;
       SSL_read(client.get(), &byte, 1);
       SSL_do_handshake(server.ssl.get());
+      if (on_retry) SSL_set_alpn_protos(client.get(), net::unsigned_bytes(*on_retry), on_retry->size());
     }
     ERR_clear_error();
     return SSL_is_init_finished(server.ssl.get()) == 1;
@@ -68,6 +72,14 @@ TEST_P(AcmeHandshake, LetsNobodyElseInWithoutACertificate) {
   EXPECT_FALSE(shake_hands("other.test", "\nacme-tls/1"));
   EXPECT_FALSE(shake_hands("site.test", "\nacme-tls/1\x02h2"));
   EXPECT_FALSE(shake_hands("site.test", "\x02h2"));
+}
+
+TEST_P(AcmeHandshake, CannotBecomeAnOrdinaryOneInASecondHello) {
+  if (GetParam() != TLS1_3_VERSION) GTEST_SKIP() << "only TLS 1.3 has a second hello";
+  open_challenge();
+  EXPECT_TRUE(shake_hands("site.test", "\nacme-tls/1", "\nacme-tls/1"));
+  EXPECT_FALSE(shake_hands("site.test", "\nacme-tls/1", "\x02h2"));
+  EXPECT_FALSE(shake_hands("site.test", "\nacme-tls/1", ""));
 }
 
 }  // namespace

@@ -193,14 +193,15 @@ TEST_F(AcmeSteps, LookAtTheOrderWhenTheReplyToItsRequestIsLost) {
   EXPECT_EQ(answer({200, order_that_is("valid")}), "POST /chain");
 }
 
-TEST_F(AcmeSteps, BackOffForLongOnceACertificateMayHaveBeenIssued) {
+TEST_F(AcmeSteps, HoldOnToAnIssuedCertificateWhileTheAuthorityIsBusy) {
   place_order("ready");
   answer({200, order_that_is("valid")});
   for (int i = 0; i < 8; ++i) {
-    ASSERT_EQ(answer({503}), "pause");
+    ASSERT_EQ(answer(problem(i % 2 == 0 ? 503 : 429, "rateLimited")), "pause");
     ASSERT_EQ(resume(), "POST /chain");
   }
-  EXPECT_EQ(failure_at({503}).kind, Kind::refusal);
+  EXPECT_EQ(failure_at({503}).kind, Kind::outage);
+  EXPECT_TRUE(order.has_sent_request());
 }
 
 TEST_F(AcmeSteps, GiveUpOnAnOrderThatNeverEnds) {

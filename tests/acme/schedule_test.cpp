@@ -82,14 +82,23 @@ TEST(AcmeSchedule, IsStoredWholeAndKeepsItsBackoffUntilTheSettingsChange) {
   schedule.note_failure({Kind::failed_challenge, "no", 1h}, ChallengeType::tls_alpn,
                         {ChallengeType::tls_alpn}, day(71));
 
-  const Schedule stored = Schedule::parse(schedule.text(), "settings");
+  const Schedule stored = Schedule::parse(schedule.text(), "settings", false);
   EXPECT_EQ(stored.text(), schedule.text());
   EXPECT_EQ(stored.order_at(&ninety_days), day(71) + to_micros(1h));
   EXPECT_EQ(stored.sorted(both).front(), ChallengeType::http);
-  const Schedule mended = Schedule::parse(schedule.text(), "other settings");
+  const Schedule mended = Schedule::parse(schedule.text(), "other settings", false);
   EXPECT_EQ(mended.order_at(&ninety_days), day(71));
   EXPECT_EQ(mended.error(), "");
-  EXPECT_THROW(Schedule::parse(schedule.text().substr(0, 40), "settings"), config::Invalid);
+  EXPECT_THROW(Schedule::parse(schedule.text().substr(0, 40), "settings", false), config::Invalid);
+}
+
+TEST(AcmeSchedule, GivesOtherSettingsOneTryAndNoneAgainstARateLimit) {
+  Schedule schedule("theirs");
+  schedule.note_failure({Kind::refusal, "no"}, std::nullopt, both, issued_at);
+  EXPECT_EQ(Schedule::parse(schedule.text(), "ours", false).order_at(nullptr), 0);
+  EXPECT_EQ(Schedule::parse(schedule.text(), "ours", true).order_at(nullptr), after(2min));
+  schedule.note_failure({Kind::rate_limit, "later"}, std::nullopt, both, issued_at);
+  EXPECT_EQ(Schedule::parse(schedule.text(), "ours", false).order_at(nullptr), after(1h));
 }
 
 }  // namespace

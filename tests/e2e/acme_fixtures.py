@@ -155,8 +155,7 @@ def wait_for(running, field, name=NAME):
 
 
 def metric(running, what, name=NAME, **labels):
-    # Gateway.metric has a parameter of this label's name, so the label goes in its pattern.
-    return running.metric(f'tidegate_acme_{what}(?=[{{]name="{name}")', **labels)
+    return running.metric(f"tidegate_acme_{what}", name=name, **labels)
 
 
 def seconds(timestamp):

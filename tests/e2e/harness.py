@@ -240,13 +240,13 @@ class Gateway:
     def upstream(self, name: str) -> Any:
         return next(upstream for upstream in self.status()["upstreams"] if upstream["name"] == name)
 
-    def series(self, name: str, **labels: str) -> list[float]:
+    def series(self, name: str, /, **labels: str) -> list[float]:
         """The values of the series that have these labels. Some counters have none before their first event."""
         series = re.findall(rf"^{name}(\{{.*\}})? (\S+)$", self.admin("GET", "/metrics").body.decode(), re.M)
         wanted = set(labels.items())
         return [float(value) for found, value in series if wanted <= set(re.findall(r'(\w+)="(.*?)"', found))]
 
-    def metric(self, name: str, **labels: str) -> float:
+    def metric(self, name: str, /, **labels: str) -> float:
         """The sum over the series that have these labels, of which there must be one."""
         values = self.series(name, **labels)
         if not values:

@@ -243,3 +243,14 @@ def test_a_certificate_that_is_damaged_at_the_start_is_ordered_again_alone(pebbl
     assert fetch(running, pebble) == "ok"
     wait_until(lambda: path.read_bytes().endswith(b"-----END CERTIFICATE-----\n"), "a whole file")
     assert (stored(storage), pebble.orders()) == (served(running), 3)
+
+
+def test_a_file_that_has_lost_its_chain_is_written_back(pebble, gateway, tmp_path):
+    running = gateway(pebble.config())
+    wait_for_certificate(running)
+    path, end = record(tmp_path / "acme"), b"-----END CERTIFICATE-----\n"
+    whole = path.read_bytes()
+    path.write_bytes(whole[:whole.index(end) + len(end)])
+    running.reload()
+    wait_until(lambda: path.read_bytes() == whole, "the repair")
+    assert fetch(running, pebble) == "ok"

@@ -95,8 +95,9 @@ def test_a_flushed_redis_gets_the_certificate_back(pebble, redis, member):
     certificate = wait_for_certificate(running)
     before = wait_until(lambda: redis.field("records", f"{NAME}.pem"), "the certificate in Redis")
     assert redis.call("flushall") == "OK"
-    # The comparison would otherwise come within a minute.
+    # The comparison would otherwise come within 10 s.
     running.reload()
+    wait_until(lambda: redis.field("records", "_account.key"), "the account's key to return")
     assert wait_until(lambda: redis.field("records", f"{NAME}.pem"), "the certificate to return") == before
     assert served(running) == wait_for_certificate(member()) == certificate
     assert pebble.orders() == 1

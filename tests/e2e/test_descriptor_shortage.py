@@ -11,18 +11,13 @@ from contextlib import suppress
 import pytest
 
 from harness import PATIENCE, address_of, answered, connect, read_reply, tidegate, wait_until
+from overload import OVERLOADED, TOUCHY, assert_blameless, verdict
 
 LIMIT = 256
 RESERVE = LIMIT // 16
 REQUEST_LINE = b"GET / HTTP/1.1\r\n"
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
-OVERLOADED = (503, "overloaded")
 PATIENT = {"timeouts": {"connect": "5m", "response": "5m"}, "pool": {"idle_timeout": "5m"}}
-# One failure that counted would show.
-TOUCHY = {
-    "breaker": {"min_requests": 1, "error_percent": 1, "window": "5m", "open_for": "5m"},
-    "ejection": {"connect_failures": 1, "errors": 1, "duration": "5m", "max_duration": "5m", "max_percent": 100},
-}
 
 
 def config_of(upstreams, workers=2):
@@ -33,10 +28,6 @@ def config_of(upstreams, workers=2):
         "upstreams": upstreams,
         "routes": [*routes, {"name": "local", "respond": {"body": "ok"}}],
     }
-
-
-def verdict(reply):
-    return reply.status, reply.reason
 
 
 class Client:
@@ -131,12 +122,6 @@ class Shortage:
         assert {read_reply(client.connection).status for client in self.served} == {200}
         for client in self.crowd:
             client.connection.close()
-
-
-def assert_blameless(running, name):
-    upstream = running.upstream(name)
-    assert (upstream["breaker"]["state"], upstream["breaker"]["failures"]) == ("closed", 0)
-    assert [endpoint for endpoint in upstream["endpoints"] if not endpoint["available"]] == []
 
 
 @pytest.mark.parametrize("threads", [0, 1])

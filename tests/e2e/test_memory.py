@@ -5,7 +5,7 @@ import pytest
 import floods
 from floods import KIB, MIB, Flood
 from harness import answered, connect, is_sanitized, one_route_to, read_reply, responding, tidegate, wait_until
-from test_descriptor_shortage import OVERLOADED, TOUCHY, assert_blameless, verdict
+from overload import OVERLOADED, TOUCHY, assert_blameless, verdict
 
 pytestmark = pytest.mark.skipif(is_sanitized(), reason="a sanitizer's own memory would fill the limit")
 
@@ -138,7 +138,7 @@ def test_shed_requests_are_logged_and_open_no_breaker(load, upstream, site, over
     assert_blameless(site, upstream)
 
 
-@pytest.mark.parametrize(("load", "upstream"), [("readers", "large")])
+@pytest.mark.parametrize(("load", "upstream"), [("readers", "large"), ("uploads", "stalled")])
 def test_shed_requests_are_no_failures_of_their_endpoint(load, upstream, site, overflow):
     overflow(site, LOADS[load])
     wait_until(lambda: "overloaded" in {line["reason"] for line in site.logged(1)}, "a shed request to be logged")

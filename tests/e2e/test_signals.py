@@ -5,7 +5,8 @@ import signal
 
 import pytest
 
-from harness import PATIENCE, accepts, connect, one_route_to, read_reply, responding, wait_until
+from drains import begin_drain, held_request
+from harness import PATIENCE, accepts, one_route_to, read_reply, responding, wait_until
 
 STOP_SIGNALS = [signal.SIGTERM, signal.SIGINT]
 
@@ -14,18 +15,6 @@ def hang_up(running):
     reloads = running.metric("tidegate_config_reloads_total")
     running.process.send_signal(signal.SIGHUP)
     wait_until(lambda: running.metric("tidegate_config_reloads_total") > reloads, "the reload")
-
-
-def held_request(running, backend):
-    client = connect(running.address)
-    client.sendall(b"GET /?hold HTTP/1.1\r\nHost: site.test\r\n\r\n")
-    wait_until(lambda: backend.requests, "the request to reach the backend")
-    return client
-
-
-def begin_drain(running, number):
-    running.process.send_signal(number)
-    wait_until(lambda: running.admin("GET", "/readyz").status == 503, "the drain to begin")
 
 
 def test_sighup_applies_an_edit(gateway):

@@ -9,17 +9,18 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http.client import HTTPSConnection
+from pathlib import Path
 
 import grpc
 import pytest
 import websockets
 
 from certificates import tls_listener
+from drains import held_request
 from grpc_backend import GrpcBackend
 from harness import (
     PATIENCE, accepts, address_of, connect, one_route_to, read_reply, request, reserve_port, responding, tidegate,
     wait_until)
-from test_signals import held_request
 from upgrade_fixtures import listening_on, server
 from wrk_load import assert_none_failed, start_wrk, wait_for_more
 
@@ -161,6 +162,43 @@ def test_sigterm_to_both_processes_lets_the_old_one_finish(upgradable, backend):
         backend.release.set()
         assert read_reply(client).status == 200
     assert [old.wait(PATIENCE), running.wait()] == [0, 0]
+
+
+def test_the_old_process_holds_no_port_while_it_drains(upgradable, backend):
+    running = upgradable(one_route_to(backend.address))
+    with held_request(running, backend) as client:
+        old = running.hand_over()
+        assert running.stop() == 0
+        assert not accepts(running.address) and not accepts(running.admin_address)
+        backend.release.set()
+        assert read_reply(client).status == 200
+    assert old.wait(PATIENCE) == 0
+
+
+def test_the_new_process_is_not_the_old_ones_child(upgradable, backend):
+    """systemd would not wait for such a main process to drain."""
+    running = upgradable(one_route_to(backend.address))
+    with held_request(running, backend):
+        old = running.hand_over()
+        assert f"\nPPid:\t{os.getpid()}\n" in Path(f"/proc/{running.process.pid}/status").read_text()
+        backend.release.set()
+    assert old.wait(PATIENCE) == 0
+
+
+def test_from_the_commands_end_only_the_new_process_accepts(upgradable):
+    running = upgradable(responding("0"))
+    for number in map(str, range(1, 21)):
+        old = running.hand_over(responding(number))
+        assert running.get().body.decode() == number
+        assert old.wait(PATIENCE) == 0
+
+
+def test_a_reload_during_an_upgrade_is_repeated_in_the_new_process(upgradable, spawn):
+    running = upgradable(responding())
+    with running.held_upgrade(spawn) as command:
+        running.reload()
+    assert running.follow(json.loads(command.communicate(timeout=PATIENCE)[0])["pid"]).wait(PATIENCE) == 0
+    wait_until(lambda: running.metric("tidegate_config_reloads_total", result="success") == 1, "the reload")
 
 
 def test_the_old_process_skips_the_drain_delay(upgradable):

@@ -7,8 +7,8 @@ import socket
 import pytest
 
 from discovery_fixtures import discovering, wait_for_source
-from harness import PATIENCE, accepts, address_of, one_route_to, read_reply, responding, tidegate, wait_until
-from test_signals import begin_drain, held_request
+from drains import begin_drain, held_request
+from harness import PATIENCE, accepts, address_of, connect, one_route_to, read_reply, responding, tidegate, wait_until
 from upgrade_fixtures import listening_on, server
 
 pytest_plugins = ["upgrade_fixtures"]
@@ -61,6 +61,27 @@ def test_a_new_binary_that_hangs_is_killed_at_the_timeout(upgradable):
     # A real binary may need longer on a busy machine.
     running.reload(responding())
     assert_upgrades_once_mended(running)
+
+
+def test_what_a_hung_script_has_started_is_killed_too_and_keeps_no_port(upgradable):
+    running = upgradable(responding() | server(upgrade_timeout="300ms"))
+    running.install("sleep 600")
+    assert_fails(running, "did not serve")
+    assert running.stop() == 0
+    assert not accepts(running.address)
+
+
+def test_the_old_process_takes_no_command_that_would_be_lost(upgradable, backend):
+    running = upgradable(one_route_to(backend.address))
+    with held_request(running, backend), connect(running.admin_address) as operator:
+        operator.sendall(b"POST /upstreams/app/breaker HTTP/1.1\r\nHost: localhost\r\nContent-Length: 16\r\n")
+        # By this reply, the earlier connection has been accepted.
+        assert running.is_ready()
+        old = running.hand_over()
+        operator.sendall(b'\r\n{"force":"open"}')
+        assert read_reply(operator).status == 409
+        backend.release.set()
+    assert old.wait(PATIENCE) == 0
 
 
 def test_a_port_that_the_new_process_cannot_bind_fails_the_upgrade(upgradable):

@@ -27,7 +27,7 @@ def listening_on(*addresses):
 
 
 class Successor:
-    """What Gateway needs of a Popen, for a process that becomes our child only when its parent exits."""
+    """What Gateway needs of a Popen, for a process that we have adopted."""
 
     def __init__(self, pid):
         self.pid = pid
@@ -58,7 +58,7 @@ class Upgradable(Gateway):
     def __init__(self, folder, config, wrapper=(), **options):
         self.path = folder / "tidegate"
         self.install()
-        # A process group of its own shows even the successors that no test was told of.
+        # A session of its own shows even the successors that no test was told of.
         super().__init__(folder, config, binary=self.path, wrapper=["setsid", *wrapper], **options)
         self.processes = [self.process]
 
@@ -77,9 +77,16 @@ class Upgradable(Gateway):
         found = set()
         for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
             with suppress(ProcessLookupError):
-                if os.getpgid(pid) == self.processes[0].pid:
+                if os.getsid(pid) == self.processes[0].pid:
                     found.add(pid)
-        return found
+        return {pid for pid in found if not self.reap_orphan(pid)}
+
+    def reap_orphan(self, pid):
+        """As init would. The zombies that are left are the gateway's own children."""
+        with suppress(ChildProcessError):
+            return all(each.pid != pid or each.returncode is not None for each in self.processes) and (
+                os.waitpid(pid, os.WNOHANG)[0] == pid)
+        return False
 
     def follow(self, pid):
         """Returns the process that it leaves."""
@@ -92,7 +99,7 @@ class Upgradable(Gateway):
         return tidegate("upgrade", "-c", self.config_file, *arguments)
 
     def hand_over(self, config=None):
-        """Returns the old process, which may still be draining, and for a moment accepting."""
+        """Returns the old process, which may still be draining."""
         if config is not None:
             self.write_config(config)
         result = self.try_upgrade("--json")
@@ -136,13 +143,7 @@ class Upgradable(Gateway):
                 os.close(each.handle)
 
     def wait_for_orphans(self):
-        """Reaps them, as init would."""
-        def none_is_left():
-            with suppress(ChildProcessError):
-                os.waitpid(-self.processes[0].pid, os.WNOHANG)
-            return not self.family()
-
-        wait_until(none_is_left, "the orphans to exit")
+        wait_until(lambda: not self.family(), "the orphans to exit")
 
 
 @pytest.fixture

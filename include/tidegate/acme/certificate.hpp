@@ -11,9 +11,8 @@ struct Certificate {
   static Certificate parse(std::string pem, const std::string& name, const std::string& source);
 
   Micros lifetime() const { return not_after - not_before; }
-  bool is_newer_than(const Certificate& other) const {
-    return std::pair(not_before, not_after) > std::pair(other.not_before, other.not_after);
-  }
+  /// Whether it is another that is no older, or the same with more of its chain.
+  bool may_replace(const Certificate& other) const;
 
   /// The key, and then the chain.
   std::string pem;

@@ -57,6 +57,8 @@ class Manager {
   void set_ordering(bool may_order);
   /// Whether the storage has been asked for each name's certificate.
   bool has_loaded() const;
+  /// Whether an order is under way, whose challenge or certificate would be lost with this process.
+  bool is_ordering() const;
 
   std::vector<NameReport> report() const;
   std::vector<Saved> save() const;

@@ -26,6 +26,8 @@ class Order final : public Conversation {
   const Certificate& certificate() const { return certificate_; }
   /// Nothing if it has answered none.
   std::optional<ChallengeType> challenge() const { return challenge_; }
+  /// Whether a certificate may have been issued, which uses up the authority's allowance for the name.
+  bool has_sent_request() const { return has_sent_request_; }
 
  private:
   /// What the next reply holds.

@@ -11,8 +11,9 @@ class Schedule {
   /// `settings` stands for those whose change is worth another try at once.
   explicit Schedule(std::string settings = {}) : settings_(std::move(settings)) {}
 
-  /// A backoff that was stored under other settings is dropped. Throws config::Invalid.
-  static Schedule parse(std::string_view text, std::string settings);
+  /// A backoff that was stored under other settings is dropped, unless it is a rate limit's or these settings
+  /// have been tried. Throws config::Invalid.
+  static Schedule parse(std::string_view text, std::string settings, bool has_tried);
   std::string text() const;
 
   /// `current` is null if there is none.
@@ -37,6 +38,7 @@ class Schedule {
   std::int64_t outages_ = 0;
   std::int64_t refusals_ = 0;
   Micros earliest_order_ = 0;
+  bool is_rate_limited_ = false;
   std::string error_;
   /// The one that failed last.
   std::optional<ChallengeType> avoided_;

@@ -16,8 +16,9 @@ struct Process {
   std::vector<server::Binding> activated_sockets;
   /// To the process that has started this one in an upgrade.
   std::shared_ptr<Descriptor> predecessor;
-  /// These two run on the gateway's worker: when the process with this id serves in its place, and when the
-  /// drain after that is over.
+  /// These three run on the gateway's worker: when it serves in place of its predecessor, when the process
+  /// with this id serves in its place, and when the drain after that is over.
+  std::function<void()> on_taken_over;
   std::function<void(int)> on_replaced;
   std::function<void()> on_drained;
 };

@@ -78,6 +78,9 @@ struct Server {
   Time drain_deadline = never;
   /// Whether another process has taken over, so that nobody waits for the drain's end.
   bool has_successor = false;
+  /// Whether a connection lasts until the kernel has sent all, which could not be counted or shed after a
+  /// close.
+  bool keeps_unsent = false;
 };
 
 /// A client's connection. It is made with `new`, and deletes itself when it has closed.
@@ -102,6 +105,8 @@ class Connection : public Requester, public net::Link<Connection> {
   virtual Footprint footprint(net::SocketBuffers sockets) const = 0;
   /// Frees what it holds, at once, and tells the client why if it can. It is then deleted.
   virtual void shed();
+  /// Whether it has ended already, and only waits for the client to notice.
+  virtual bool is_closing() const { return false; }
   /// Whether its certificate is on the lists that are now in force.
   bool is_revoked() const;
 
@@ -128,6 +133,9 @@ class Connection : public Requester, public net::Link<Connection> {
   /// Ends a connection whose peer may still be sending: a plain close would reset it, and lose the last
   /// reply.
   void linger();
+  bool must_keep_unsent() const {
+    return server_->keeps_unsent && !server_->draining && stream_->has_unsent();
+  }
 
   std::shared_ptr<Server> server_;
   std::unique_ptr<net::Stream> stream_;

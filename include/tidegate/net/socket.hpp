@@ -12,9 +12,12 @@ namespace tidegate::net {
 /// It may overlap with the sockets that it is `replacing`, as 127.0.0.1:80 does with 0.0.0.0:80.
 Descriptor listen_on(const HostPort& address, const std::vector<int>& replacing = {});
 
-/// Gives a listening socket that another program made the settings of `listen_on`. Returns its address, or
-/// nothing if it is not TCP's.
-std::optional<HostPort> adopt_listener(int fd);
+/// Gives a listening socket that another program made the settings of `listen_on`. Returns false if it is not
+/// TCP's.
+bool adopt_listener(int fd);
+
+/// Its host is empty if it listens on every address of both families.
+HostPort local_address(int fd);
 
 std::uint16_t local_port(int fd);
 

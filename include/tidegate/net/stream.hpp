@@ -76,6 +76,8 @@ class Stream final : Watcher {
   bool congested() const { return !writable_; }
   /// When a congested socket was last found to have sent some of what it holds. It asks the kernel.
   Time last_drained();
+  /// Whether the kernel holds bytes that a close would leave it to send. It asks the kernel.
+  bool has_unsent() const;
   /// Whether TLS ended without close_notify, so that what came before may have been cut short.
   bool ended_abruptly() const;
   bool write_failed() const { return write_failed_; }

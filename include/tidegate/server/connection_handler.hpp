@@ -6,7 +6,6 @@
 #include "tidegate/server/acceptor.hpp"
 #include "tidegate/server/bindings.hpp"
 #include "tidegate/server/connection_setup.hpp"
-#include "tidegate/server/shedding.hpp"
 
 namespace tidegate::server {
 
@@ -25,6 +24,7 @@ struct ConnectionBalancer {
 
   std::vector<Member> members;
   std::atomic<std::size_t> max_connections = 0;
+  std::atomic<bool> counts_socket_buffers = false;
 };
 
 /// One worker's listeners and connections. It lives on that worker.
@@ -40,11 +40,7 @@ class ConnectionHandler final : net::Job, net::IdleConnectionOwner {
   void drain(bool has_successor);
   void close_connections();
 
-  /// An estimate for all its connections, without the kernel's buffers.
-  std::uint64_t held_bytes();
-  std::vector<ShedCandidate> shed_candidates(const ShedRules& rules);
-  /// Closes the worst connections until that much is freed. Returns how many.
-  std::size_t shed(std::uint64_t bytes, const ShedRules& rules);
+  std::vector<http::Connection*> connections();
   /// While it is, new requests are refused.
   void set_overloaded(bool is_overloaded);
 
@@ -61,7 +57,6 @@ class ConnectionHandler final : net::Job, net::IdleConnectionOwner {
 
   void run() override;
   std::size_t close_idle(std::size_t most) override;
-  void for_each_connection(const auto& use);
   void open(const Binding& binding);
   void retire_all_but(const std::vector<Binding>& bindings);
   void accept(std::uint64_t id, Descriptor socket, const net::Ip& peer);

@@ -3,8 +3,8 @@
 #include <condition_variable>
 #include <thread>
 
-#include "tidegate/server/connection_handler.hpp"
-#include "tidegate/server/memory_meter.hpp"
+#include "tidegate/net/blocking_pool.hpp"
+#include "tidegate/server/shedder.hpp"
 
 namespace tidegate::cache {
 class Store;
@@ -43,6 +43,8 @@ class MemoryMonitor {
 
   /// `cache` may be null.
   void configure(const MaxMemory& max_memory, std::shared_ptr<cache::Store> cache);
+  /// Under a limit, for when another process has taken over and will fill a cache of its own.
+  void give_up_cache();
   MemoryReport report() const;
 
  private:
@@ -51,6 +53,7 @@ class MemoryMonitor {
   struct Settings {
     MaxMemory max_memory;
     std::shared_ptr<cache::Store> cache;
+    bool keeps_cache = true;
   };
 
   void run();
@@ -69,12 +72,14 @@ class MemoryMonitor {
   std::uint64_t percent_of_limit(std::uint64_t percent) const {
     return state_.limit.value().bytes / 100 * percent;
   }
-  /// Gives what `ask(handler, position)` does on each worker. One that is slow gives an empty answer.
-  template <class Ask>
-  auto ask_workers(Ask ask) const;
+  /// Runs it on each worker, ahead of the jobs that are ready.
+  void post_to_workers(const std::function<void(ConnectionHandler&, std::size_t position)>& function) const;
 
   ConnectionBalancer& workers_;
-  const MemoryMeter meter_;
+  const std::shared_ptr<const MemoryMeter> meter_ = std::make_shared<MemoryMeter>();
+  const std::shared_ptr<Shedder> shedder_ = std::make_shared<Shedder>(workers_, meter_);
+  /// What each worker's connections held when it was last asked.
+  const std::shared_ptr<std::vector<std::atomic<std::uint64_t>>> held_by_worker_;
 
   // For its own thread.
   MemoryReport state_;
@@ -95,6 +100,8 @@ class MemoryMonitor {
   bool has_changed_ = false;
   bool is_stopping_ = false;
   MemoryReport published_;
+  /// Trimming can take as long as a flood needs to fill the rest.
+  net::BlockingPool trimmer_{"trim", 1, 1};
   std::thread thread_;
 };
 

@@ -8,12 +8,6 @@ namespace tidegate::server {
 
 // Which clients' connections are closed when memory is short. It does no I/O.
 
-struct ShedRules {
-  net::SocketBuffers sockets;
-  /// Whether memory is about to run out.
-  bool is_critical;
-};
-
 struct ShedCandidate {
   /// The highest goes first.
   std::uint64_t score;

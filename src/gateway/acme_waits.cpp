@@ -1,0 +1,19 @@
+#include "acme_waits.hpp"
+
+#include "tidegate/net/waits.hpp"
+
+namespace tidegate::gateway {
+
+Task<> await_stored_certificates(const Gateway& gateway, Duration longest) {
+  const Time give_up_at = net::now() + longest;
+  while (gateway.acme() != nullptr && !gateway.acme()->has_loaded() && net::now() < give_up_at)
+    co_await net::sleep_for(1ms);
+}
+
+Task<> await_orders(const Gateway& gateway, Duration longest) {
+  const Time give_up_at = net::now() + std::min<Duration>(longest, 5s);
+  while (gateway.acme() != nullptr && gateway.acme()->is_ordering() && net::now() < give_up_at)
+    co_await net::sleep_for(10ms);
+}
+
+}  // namespace tidegate::gateway
