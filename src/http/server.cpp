@@ -25,7 +25,7 @@ class Lingering final : public Connection {
     if (result == net::Stream::Read::failed || (is_over && !awaits_slow_reader())) delete this;
   }
 
-  bool is_closing() const override { return true; }
+  bool is_closing() const override { return !stream_->has_unsent(); }
 
   Footprint footprint(net::SocketBuffers sockets) const override {
     return {sizeof *this + stream_->held_bytes(sockets), deadline_ - linger_limit};

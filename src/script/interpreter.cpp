@@ -15,6 +15,9 @@ Sharded<metrics::Cell>& memory_of_all() {
   return bytes;
 }
 
+/// Null until the worker has run a script.
+constinit thread_local Interpreter* of_this_worker = nullptr;
+
 /// Outside a run, only the system can refuse memory.
 int throw_bad_alloc(lua_State* /*lua*/) {
   throw std::bad_alloc();
@@ -26,6 +29,10 @@ std::size_t memory_in_use() {
   std::size_t sum = 0;
   memory_of_all().for_each([&](const metrics::Cell& cell) { sum += cell.get(); });
   return sum;
+}
+
+void release_spare() {
+  if (of_this_worker != nullptr) of_this_worker->collect_after_burst();
 }
 
 Interpreter::Interpreter() : lua_(lua_newstate(ResourceGuard::allocate, &guard_)) {
@@ -45,6 +52,9 @@ Interpreter::~Interpreter() {
 const std::shared_ptr<Interpreter>& Interpreter::of_worker() {
   // An exchange that was abandoned may outlast the worker's locals.
   struct Local {
+    Local() { of_this_worker = interpreter.get(); }
+    ~Local() { of_this_worker = nullptr; }
+
     std::shared_ptr<Interpreter> interpreter = std::make_shared<Interpreter>();
   };
   return net::Worker::local<Local>().interpreter;
@@ -99,6 +109,17 @@ void Interpreter::reclaim_memory(const Script& script, std::size_t max_memory) {
     drop_instances(&script);
     guard_.collect(lua_.get());
   }
+  report_memory(guard_.used());
+}
+
+// Lua collects only as it allocates, so the garbage of a burst would stay through the quiet after it.
+void Interpreter::collect_after_burst() {
+  constexpr std::size_t worth_collecting = 1024 * 1024;
+  // The work grows with what is live, so it is done only when as much again may be garbage.
+  used_between_bursts_ = std::min(used_between_bursts_, guard_.used());
+  if (guard_.used() < 2 * used_between_bursts_ + worth_collecting) return;
+  guard_.collect(lua_.get());
+  used_between_bursts_ = guard_.used();
   report_memory(guard_.used());
 }
 

@@ -36,6 +36,7 @@ class Interpreter {
   void close(Thread thread, RequestContext& request, Budget& budget);
   /// After the script has run out of memory.
   void reclaim_memory(const Script& script, std::size_t max_memory);
+  void collect_after_burst();
   std::uint64_t next_serial() { return ++serial_; }
 
   // The rest is for a run.
@@ -61,6 +62,7 @@ class Interpreter {
   RequestContext* running_ = nullptr;
   std::uint64_t serial_ = 0;
   std::size_t reported_memory_ = 0;
+  std::size_t used_between_bursts_ = 0;
 };
 
 }  // namespace tidegate::script

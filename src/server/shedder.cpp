@@ -7,6 +7,7 @@
 
 #include "tidegate/compression/compress.hpp"
 #include "tidegate/http2/http2.hpp"
+#include "tidegate/script/stats.hpp"
 
 namespace tidegate::server {
 
@@ -21,6 +22,7 @@ void release_spare_memory() {
   http::Exchange::release_spare();
   compression::release_spare();
   http2::release_spare();
+  script::release_spare();
   Buffer::release_spare();
   net::Worker::current().timers().release_spare();
 }

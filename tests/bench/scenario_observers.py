@@ -1,4 +1,4 @@
-"""What tracing, /top and an open tap add to a request, in CPU time and in instructions."""
+"""What tracing, /top, an open tap and max_memory add to a request, in CPU time and in instructions."""
 
 import math
 import threading
@@ -29,12 +29,14 @@ class Setup:
     admin: bool = True
     sample: int | None = None
     tap: str | None = None
+    max_memory: str = "off"
 
 
 BARE, ADMIN, SAMPLED, TRACED = "no admin listener", "admin listener", "tracing at 1%", "tracing at 100%"
 TAPS = {"a tap that matches nothing": "status=5xx", "a tap of everything": "", "a tap with headers": "headers=1"}
 SETUPS = {
     BARE: Setup(admin=False),
+    "max_memory": Setup(BARE, admin=False, max_memory="1GiB"),
     ADMIN: Setup(BARE),
     SAMPLED: Setup(ADMIN, sample=1),
     TRACED: Setup(ADMIN, sample=100),
@@ -65,6 +67,7 @@ def collector() -> Iterator[str]:
 class Observed:
     def __init__(self, lab: Lab, name: str, config: Config, otlp: str, wrapper: Sequence[str] = ()) -> None:
         self._name, self._setup = name, SETUPS[name]
+        config = {**config, "server": {**config.get("server", {}), "max_memory": self._setup.max_memory}}
         if self._setup.sample:
             config = {**config, "tracing": {"otlp": otlp, "sample": self._setup.sample}}
         self.gateway = Gateway(lab, config, wrapper=wrapper, admin=self._setup.admin)

@@ -1,10 +1,14 @@
 """server.max_memory: what is given up, in which order, and that the gateway recovers."""
 
+import socket
+from pathlib import Path
+
 import pytest
 
 import floods
 from floods import KIB, MIB, Flood
-from harness import answered, connect, is_sanitized, one_route_to, read_reply, responding, tidegate, wait_until
+from harness import (
+    PATIENCE, answered, connect, is_sanitized, one_route_to, read_reply, responding, run_tool, tidegate, wait_until)
 from overload import OVERLOADED, TOUCHY, assert_blameless, verdict
 
 pytestmark = pytest.mark.skipif(is_sanitized(), reason="a sanitizer's own memory would fill the limit")
@@ -85,6 +89,51 @@ def test_auto_takes_half_of_the_addresses_that_are_left(gateway):
     assert found["limit_source"] == "address_space"
     assert addresses / 4 < found["limit"] < addresses / 2
     assert running.get().status == 200
+
+
+@pytest.fixture
+def in_cgroup(gateway, tmp_path):
+    """Starts a gateway that finds the files of a v2 cgroup with LIMIT, and that much in socket buffers."""
+    group = tmp_path / "cgroup"
+    group.mkdir()
+    (group / "memory.max").write_text(f"{LIMIT}\n")
+    (group / "memory.stat").write_text(f"anon 0\nsock {LIMIT}\n")
+    script = 'mount --bind "$0" /sys/fs/cgroup && exec "$@"'
+    wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, group]
+    if run_tool(*wrapper, "true", check=False).returncode != 0 or "0::" not in Path("/proc/self/cgroup").read_text():
+        pytest.skip("needs a mount namespace, and a kernel with cgroup v2")
+    return lambda config: gateway(limited(config, "auto"), wrapper=wrapper)
+
+
+def test_auto_follows_the_cgroup_and_leaves_other_processes_sockets_out(in_cgroup):
+    running = in_cgroup(responding())
+    assert running.get().status == 200
+    found = memory(running)
+    assert (found["limit"], found["limit_source"], found["pressure"]) == (LIMIT, "cgroup", "none")
+    assert found["sockets"] < MIB
+
+
+def test_replies_that_wait_in_the_kernel_count_and_are_shed_even_after_their_end(in_cgroup, sockets):
+    running = in_cgroup(responding("a" * MIB))
+
+    def add_client():
+        client = sockets.enter_context(connect(running.address))
+        client.sendall(b"GET / HTTP/1.1\r\nHost: site.test\r\nConnection: close\r\n\r\n")
+        client.shutdown(socket.SHUT_WR)
+        assert answered([client], PATIENCE)
+        found = memory(running)
+        return found if found["pressure"] == "shedding" else None
+
+    assert wait_until(add_client, "clients to be closed")["sockets"] > LIMIT / 4
+
+
+def test_a_scripts_garbage_is_freed_after_a_burst(gateway):
+    config = responding()
+    code = "function on_request() local text = string.rep('a', 8 << 20) end"
+    config["routes"][0]["filters"] = [{"lua": {"code": code, "cpu": "1s"}}]
+    running = gateway(limited(config, "off"))
+    assert running.get().status == 200
+    wait_until(lambda: running.metric("tidegate_lua_memory_bytes") < MIB, "the collection")
 
 
 def test_off_sets_no_limit_even_where_auto_would(gateway):

@@ -105,7 +105,7 @@ class Connection : public Requester, public net::Link<Connection> {
   virtual Footprint footprint(net::SocketBuffers sockets) const = 0;
   /// Frees what it holds, at once, and tells the client why if it can. It is then deleted.
   virtual void shed();
-  /// Whether it has ended already, and only waits for the client to notice.
+  /// Whether all has been sent, and it only waits for the client to notice.
   virtual bool is_closing() const { return false; }
   /// Whether its certificate is on the lists that are now in force.
   bool is_revoked() const;

@@ -48,5 +48,7 @@ class Stats {
 
 /// The bytes that the Lua states of all workers hold.
 std::size_t memory_in_use();
+/// Frees the garbage of the calling worker's scripts.
+void release_spare();
 
 }  // namespace tidegate::script
