@@ -83,6 +83,8 @@ std::size_t Shedder::take_share(std::size_t position, std::vector<ShedCandidate>
 
   std::uint64_t freeing = 0;
   for (const WorkerState& state : states_) freeing += state.freeing;
+  // The process grows until that shows, so only a part is counted on.
+  freeing = std::min(freeing, (goal.shed_from - goal.shed_down_to) / 2);
   const std::uint64_t used = meter_->resident_bytes() + goal.socket_bytes;
   if (used <= goal.shed_from + freeing) return 0;
   const std::vector<std::uint64_t> shares =
