@@ -1,12 +1,16 @@
-"""What the ACME suites share: a real Pebble with its own DNS server, and ways to see what a gateway serves."""
+"""What the ACME suites share: a real Pebble with its own DNS server, and ways to see what a gateway serves.
+
+Tests import this before pytest loads it as a plugin, so PYTEST_DONT_REWRITE.
+"""
 
 import base64
 import http.client
 import json
 import ssl
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, suppress
 from datetime import datetime, timezone
 
+import pytest
 from cryptography import x509
 
 from certificates import make_certificate
@@ -88,11 +92,15 @@ class Pebble(Server):
         }
 
 
-@contextmanager
-def pebbles(folders):
-    """Gives a function that starts one."""
+@pytest.fixture
+def start_pebble(tmp_path_factory):
     with skipping_if_unavailable(), ExitStack() as stack:
-        yield lambda **settings: stack.enter_context(Pebble(folders.mktemp("pebble"), **settings))
+        yield lambda **settings: stack.enter_context(Pebble(tmp_path_factory.mktemp("pebble"), **settings))
+
+
+@pytest.fixture
+def pebble(start_pebble):
+    return start_pebble()
 
 
 class FrontHandler(Handler):

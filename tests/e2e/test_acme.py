@@ -12,22 +12,13 @@ import pytest
 from cryptography import x509
 
 from acme_fixtures import (
-    ANYWHERE, DAY, NAME, OTHER, Front, certificate_of, fetch, handshake, is_issued_for, metric, pebbles, record,
+    ANYWHERE, DAY, NAME, OTHER, Front, certificate_of, fetch, handshake, is_issued_for, metric, record,
     seconds, served, state, stored, wait_for, wait_for_certificate)
 from certificates import Authority, make_certificate, tls_listener
 from harness import PATIENCE, connect, read_reply, request, wait_until
 from wrk_load import assert_none_failed, start_wrk, wait_for_more
 
-
-@pytest.fixture
-def start_pebble(tmp_path_factory):
-    with pebbles(tmp_path_factory) as start:
-        yield start
-
-
-@pytest.fixture
-def pebble(start_pebble):
-    return start_pebble()
+pytest_plugins = ["acme_fixtures"]
 
 
 def unpadded(data):

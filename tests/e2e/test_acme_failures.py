@@ -11,26 +11,17 @@ from pathlib import Path
 import pytest
 
 from acme_fixtures import (
-    ANYWHERE, DAY, NAME, OTHER, Front, fetch, metric, pebbles, record, seconds, served, state, stored, wait_for,
+    ANYWHERE, DAY, NAME, OTHER, Front, fetch, metric, record, seconds, served, state, stored, wait_for,
     wait_for_certificate)
 from harness import PATIENCE, run_tool, tidegate, wait_until
+
+pytest_plugins = ["acme_fixtures"]
 
 DAMAGES = {
     "empty": lambda data: b"",
     "cut short": lambda data: data[:len(data) // 3],
     "zeroed": lambda data: bytes(len(data)),
 }
-
-
-@pytest.fixture
-def start_pebble(tmp_path_factory):
-    with pebbles(tmp_path_factory) as start:
-        yield start
-
-
-@pytest.fixture
-def pebble(start_pebble):
-    return start_pebble()
 
 
 @pytest.fixture

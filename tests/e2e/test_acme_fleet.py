@@ -2,10 +2,12 @@
 
 import pytest
 
-from acme_fixtures import ANYWHERE, NAME, fetch, metric, pebbles, served, state, wait_for, wait_for_certificate
+from acme_fixtures import ANYWHERE, NAME, fetch, metric, served, state, wait_for, wait_for_certificate
 from discovery_fixtures import skipping_if_unavailable
 from harness import accepts, run_tool, wait_until
 from registries import Server, program
+
+pytest_plugins = ["acme_fixtures"]
 
 
 class Redis(Server):
@@ -25,12 +27,6 @@ class Redis(Server):
         """From the hash `records` or `locks`."""
         key = self.call("keys", f"tidegate:v1:acme:*:{kind}")
         return key and self.call("hget", key, name)
-
-
-@pytest.fixture
-def pebble(tmp_path_factory):
-    with pebbles(tmp_path_factory) as start:
-        yield start()
 
 
 @pytest.fixture
