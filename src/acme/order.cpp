@@ -120,7 +120,7 @@ std::optional<Step> Order::recover(Failure& failure, std::string_view /*type*/) 
   }
   const bool may_pass_soon =
       failure.kind == Kind::outage ||
-      (failure.kind == Kind::rate_limit && failure.retry_after.value_or(0s) <= longest_pause);
+      (failure.kind == Kind::rate_limit && failure.retry_after.value_or(1h) <= longest_pause);
   if (!may_pass_soon || ++outages_ > max_outages) return std::nullopt;
   const Duration wait = failure.retry_after.value_or(250ms * (1 << outages_));
   // Whether a request with an effect has arrived shows in what it was to change.

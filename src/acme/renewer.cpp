@@ -134,6 +134,8 @@ Task<> Renewer::order(std::shared_ptr<Lock> lock) {
   std::optional<Failure> failure;
   try {
     Account account = co_await authority.account(is_urgent());
+    // A stop or an upgrade may have begun meanwhile, and would not have waited.
+    if (!context_->may_order) co_return;
     is_ordering_ = true;
     order.emplace(context_->directory, std::move(account),
                   Order::Wish{name_, schedule_.sorted(context_->challenges),
@@ -159,7 +161,11 @@ Task<> Renewer::order(std::shared_ptr<Lock> lock) {
 
   ++failed_;
   if (failure->kind == Failure::Kind::unknown_account) authority.forget_account_url();
-  if (order && order->has_sent_request()) failure->kind = Failure::Kind::refusal;
+  // A certificate may have been issued, and quick tries would use up the allowance of those.
+  if (order && order->has_sent_request()) {
+    if (failure->kind != Failure::Kind::rate_limit) failure->kind = Failure::Kind::refusal;
+    if (failure->retry_after) failure->retry_after = std::max<Duration>(*failure->retry_after, 10min);
+  }
   schedule_.note_failure(*failure, order ? order->challenge() : std::nullopt, context_->challenges,
                          wall_clock());
   events::warn(about_certificates, "acme: the order for {} failed: {}; the next is at {}", name_,

@@ -11,7 +11,7 @@ Task<> await_stored_certificates(const Gateway& gateway, Duration longest) {
 }
 
 Task<> await_orders(const Gateway& gateway, Duration longest) {
-  const Time give_up_at = net::now() + std::min<Duration>(longest, 5s);
+  const Time give_up_at = net::now() + std::min(longest, longest_wait_for_orders);
   while (gateway.acme() != nullptr && gateway.acme()->is_ordering() && net::now() < give_up_at)
     co_await net::sleep_for(10ms);
 }

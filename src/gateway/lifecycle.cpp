@@ -38,8 +38,11 @@ void Gateway::Parts::begin_drain(bool has_successor, std::function<void()> done)
     };
     cluster->resign(done);
   }
+  const auto awaits_order = [this, until = net::now() + longest_wait_for_orders] {
+    return background.acme() != nullptr && background.acme()->is_ordering() && net::now() < until;
+  };
   drain.emplace([this]() -> const server::ServerOptions& { return reloader.in_force().options.server; },
-                *workers, listeners.in_use(), has_successor,
+                *workers, listeners.in_use(), has_successor, awaits_order,
                 [this, done = std::move(done)] {
                   final_booking.emplace(reloader.share_in_force(),
                                         [this, done] { span_exporter.flush(done); });
@@ -125,9 +128,7 @@ void Gateway::upgrade(const OnUpgrade& done) {
 void Gateway::drain(std::function<void()> done) {
   if (draining()) return;
   if (parts_->upgrade) parts_->upgrade->cancel("the gateway was told to stop");
-  parts_->begin_drain(false, [this, done = std::move(done)] {
-    parts_->acme_wait.start(run_after(await_orders(*this, snapshot().options.server.drain_timeout), done));
-  });
+  parts_->begin_drain(false, std::move(done));
 }
 
 }  // namespace tidegate::gateway

@@ -60,6 +60,8 @@ Task<> Upgrade::converse() {
     co_return fail(error.what(), grace);
   }
   timer_.clear();
+  // It was asked for too late to go with the state.
+  if (must_reload_) child_.value().signal(SIGHUP);
   child_.value().release();
   std::exchange(done_, {})(result);
   try {
@@ -121,8 +123,8 @@ Task<> Upgrade::send_state() {
   // Killing it from now on would reset the connections that it has accepted.
   may_be_serving_ = true;
   timer_.set(std::max(timer_.deadline(), net::now() + 2 * grace));
-  std::string serve =
-      handover_head("serve", [this](JsonWriter& json) { json.member("reload", must_reload_); });
+  std::string serve = handover_head(
+      "serve", [this](JsonWriter& json) { json.member("reload", std::exchange(must_reload_, false)); });
   co_await channel.send(std::move(serve));
 }
 
@@ -144,6 +146,7 @@ Task<> Upgrade::forward_charges() {
 
 void Upgrade::cancel(std::string why) {
   if (!is_under_way() || failure_) return;
+  task_.abandon();
   if (may_be_serving_) {
     child_.value().signal(SIGTERM);
     child_.value().release();

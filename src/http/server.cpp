@@ -84,6 +84,8 @@ Connection::Connection(Parts parts)
 }
 
 Connection::~Connection() {
+  // After a fault of TLS the socket is alive, and a plain close would leave it what is unsent.
+  if (server_->keeps_unsent && stream_ && stream_->broken()) stream_->abort();
   net::Link<Connection>::unlink();
   server_->open->remove();
 }

@@ -40,6 +40,7 @@ class ServerConnection final : public http::Connection, http::Body {
         case Next::linger:
           return linger();
         case Next::close:
+          if (server_->keeps_unsent) stream_->send_expected_close();
           if (must_keep_unsent()) return linger();
           delete this;
           return;
@@ -49,7 +50,7 @@ class ServerConnection final : public http::Connection, http::Body {
   }
 
   bool close_if_idle() override {
-    if (stage_ != Stage::idle || !has_idled_past_grace(timer_)) return false;
+    if (stage_ != Stage::idle || !has_idled_past_grace(timer_) || must_keep_unsent()) return false;
     close_gracefully();
     delete this;
     return true;

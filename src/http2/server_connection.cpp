@@ -251,7 +251,7 @@ class ServerConnection final : public http::Connection, Session::Owner {
   }
 
   bool close_if_idle() override {
-    if (!session_.channels.empty() || !has_idled_past_grace(timer_)) return false;
+    if (!session_.channels.empty() || !has_idled_past_grace(timer_) || must_keep_unsent()) return false;
     nghttp2_session_terminate_session(session_.get(), NGHTTP2_NO_ERROR);
     session_.send(*stream_);
     delete this;

@@ -258,6 +258,10 @@ void Stream::expect_close() {
   closing_ = true;
 }
 
+void Stream::send_expected_close() {
+  if (closing_ && !broken()) ::shutdown(socket_.get(), SHUT_WR);
+}
+
 void Stream::end_output() {
   closing_ = true;
   flush();

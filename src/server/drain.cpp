@@ -6,11 +6,12 @@
 namespace tidegate::server {
 
 Drain::Drain(CurrentOptions options, WorkerPool& workers, std::vector<Binding>& bindings, bool has_successor,
-             std::function<void()> done)
+             std::function<bool()> needs_listeners, std::function<void()> done)
     : options_(std::move(options)),
       workers_(workers),
       bindings_(bindings),
       has_successor_(has_successor),
+      needs_listeners_(std::move(needs_listeners)),
       done_(std::move(done)) {
   events::info(events::Kind::process, "draining");
   timer_.set_after(has_successor ? 0s : options_().drain_delay);
@@ -19,6 +20,7 @@ Drain::Drain(CurrentOptions options, WorkerPool& workers, std::vector<Binding>& 
 void Drain::run() {
   timer_.clear();
   if (!closed_listeners()) {
+    if (!has_successor_ && needs_listeners_()) return timer_.set_after(10ms);
     give_up_at_ = net::now() + options_().drain_timeout;
     for (Binding& binding : bindings_) {
       if (!binding.is_admin) binding.socket.reset();

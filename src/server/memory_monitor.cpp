@@ -181,7 +181,7 @@ void MemoryMonitor::shed() {
        .shed_down_to = percent_of_limit(shed_down_to),
        .spared = percent_of_limit(is_critical ? critical_spared_percent : spared_percent),
        .sockets = meter_->counts_sockets() ? net::SocketBuffers::counted : net::SocketBuffers::ignored,
-       .socket_bytes = state_.sockets,
+       .foreign_socket_bytes = foreign_sockets_,
        .is_critical = is_critical});
 }
 

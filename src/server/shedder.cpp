@@ -85,7 +85,9 @@ std::size_t Shedder::take_share(std::size_t position, std::vector<ShedCandidate>
   for (const WorkerState& state : states_) freeing += state.freeing;
   // The process grows until that shows, so only a part is counted on.
   freeing = std::min(freeing, (goal.shed_from - goal.shed_down_to) / 2);
-  const std::uint64_t used = meter_->resident_bytes() + goal.socket_bytes;
+  const std::uint64_t sockets =
+      std::max(meter_->cgroup_socket_bytes(), goal.foreign_socket_bytes) - goal.foreign_socket_bytes;
+  const std::uint64_t used = meter_->resident_bytes() + sockets;
   if (used <= goal.shed_from + freeing) return 0;
   const std::vector<std::uint64_t> shares =
       shares_of_shedding(lists_, used - freeing - goal.shed_down_to, goal.spared);

@@ -197,7 +197,9 @@ TEST_F(AcmeSteps, HoldOnToAnIssuedCertificateWhileTheAuthorityIsBusy) {
   place_order("ready");
   answer({200, order_that_is("valid")});
   for (int i = 0; i < 8; ++i) {
-    ASSERT_EQ(answer(problem(i % 2 == 0 ? 503 : 429, "rateLimited")), "pause");
+    Reply busy = problem(i % 2 == 0 ? 503 : 429, "rateLimited");
+    busy.retry_after = 2s;
+    ASSERT_EQ(answer(busy), "pause");
     ASSERT_EQ(resume(), "POST /chain");
   }
   EXPECT_EQ(failure_at({503}).kind, Kind::outage);

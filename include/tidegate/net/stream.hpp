@@ -95,6 +95,8 @@ class Stream final : Watcher {
 
   /// Says that the next flush is the last, so that its bytes and the close can share a packet.
   void expect_close();
+  /// Sends that packet now, if `expect_close` has held it back.
+  void send_expected_close();
 
   /// Makes the close a reset, which no peer can take for the end of a message.
   void abort();

@@ -13,9 +13,10 @@ class Drain final : net::Job {
  public:
   using CurrentOptions = std::function<const ServerOptions&()>;
 
-  /// With a successor, which accepts on the same sockets, there is no delay.
+  /// With a successor, which accepts on the same sockets, there is no delay. After the delay, the listeners
+  /// stay open for as long as `needs_listeners` says so.
   Drain(CurrentOptions options, WorkerPool& workers, std::vector<Binding>& bindings, bool has_successor,
-        std::function<void()> done);
+        std::function<bool()> needs_listeners, std::function<void()> done);
 
   bool closed_listeners() const { return give_up_at_ != never; }
   bool has_successor() const { return has_successor_; }
@@ -28,6 +29,7 @@ class Drain final : net::Job {
   WorkerPool& workers_;
   std::vector<Binding>& bindings_;
   const bool has_successor_;
+  const std::function<bool()> needs_listeners_;
   const std::function<void()> done_;
   Time give_up_at_ = never;
   net::Timer timer_{*this};

@@ -20,8 +20,8 @@ class Shedder : public std::enable_shared_from_this<Shedder> {
     /// Connections that hold no more than this between them stay.
     std::uint64_t spared;
     net::SocketBuffers sockets;
-    /// What they hold now.
-    std::uint64_t socket_bytes;
+    /// The part of the cgroup's socket buffers that is other processes'.
+    std::uint64_t foreign_socket_bytes;
     /// Whether memory is about to run out.
     bool is_critical;
   };
