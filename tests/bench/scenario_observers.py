@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from statistics import median
+from typing import cast
 
 import nginx
 from comparison import Workload, measure, print_turns
@@ -67,7 +68,8 @@ def collector() -> Iterator[str]:
 class Observed:
     def __init__(self, lab: Lab, name: str, config: Config, otlp: str, wrapper: Sequence[str] = ()) -> None:
         self._name, self._setup = name, SETUPS[name]
-        config = {**config, "server": {**config.get("server", {}), "max_memory": self._setup.max_memory}}
+        server = cast(Config, config.get("server", {"workers": 1, "watch_config": False}))
+        config = {**config, "server": {**server, "max_memory": self._setup.max_memory}}
         if self._setup.sample:
             config = {**config, "tracing": {"otlp": otlp, "sample": self._setup.sample}}
         self.gateway = Gateway(lab, config, wrapper=wrapper, admin=self._setup.admin)
