@@ -69,7 +69,7 @@ class Observed:
     def __init__(self, lab: Lab, name: str, config: Config, otlp: str, wrapper: Sequence[str] = ()) -> None:
         self._name, self._setup = name, SETUPS[name]
         server = cast(Config, config.get("server", {"workers": 1, "watch_config": False}))
-        config = {**config, "server": {**server, "max_memory": self._setup.max_memory}}
+        config = {**config, "server": dict(server, max_memory=self._setup.max_memory)}
         if self._setup.sample:
             config = {**config, "tracing": {"otlp": otlp, "sample": self._setup.sample}}
         self.gateway = Gateway(lab, config, wrapper=wrapper, admin=self._setup.admin)
