@@ -13,15 +13,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from harness import PATIENCE, address_of
+from http2_frames import (
+    ACK, DATA, END_HEADERS, END_STREAM, HEADERS, INITIAL_WINDOW_SIZE, MAX_CONCURRENT_STREAMS, SETTINGS, frame)
 
 KIB = 1 << 10
 MIB = 1 << 20
 STREAMS = 128
 WINDOW = 256 * KIB
 FRAME_BYTES = 16 * KIB
-DATA, HEADERS, SETTINGS, GOAWAY = 0, 1, 4, 7
-END_STREAM, ACK, END_HEADERS = 1, 1, 4
-MAX_CONCURRENT_STREAMS, INITIAL_WINDOW_SIZE = 3, 4
 STREAM_IDS = range(1, 2 * STREAMS, 2)
 
 MAX_OPEN = 8000
@@ -32,18 +31,6 @@ MAX_SENDING = 64
 class Load:
     sent: bytes  # By each client, which then reads nothing.
     worth: int  # About what one client costs a gateway that has no limit.
-
-
-def frame(kind: int, flags: int, stream: int, payload: bytes = b"") -> bytes:
-    return len(payload).to_bytes(3, "big") + struct.pack(">BBI", kind, flags, stream) + payload
-
-
-def frames(received: bytes) -> Iterator[tuple[int, bytes]]:
-    """The kind and payload of each."""
-    while len(received) >= 9:
-        end = 9 + int.from_bytes(received[:3], "big")
-        yield received[3], received[9:end]
-        received = received[end:]
 
 
 CLOSED_WINDOWS = frame(SETTINGS, 0, 0, struct.pack(">HIHI", MAX_CONCURRENT_STREAMS, STREAMS, INITIAL_WINDOW_SIZE, 0))

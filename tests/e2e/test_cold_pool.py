@@ -8,20 +8,14 @@ from contextlib import suppress
 import pytest
 
 from harness import PATIENCE, address_of, one_route_to, wait_until
+from http2_frames import (
+    ACK, DATA, END_HEADERS, END_STREAM, HEADERS, MAX_CONCURRENT_STREAMS, RST_STREAM, SETTINGS, frame)
 
 BURST = 100
 STREAMS = 10
 PREFACE_SIZE = 24
-DATA, HEADERS, RST_STREAM, SETTINGS = 0, 1, 3, 4
-ACK = END_STREAM = 1
-END_HEADERS = 4
-MAX_CONCURRENT_STREAMS = 3
 REFUSED_STREAM = 7
 STATUS_200 = b"\x88"
-
-
-def frame(kind, flags, stream, payload=b""):
-    return len(payload).to_bytes(3, "big") + struct.pack(">BBI", kind, flags, stream) + payload
 
 
 class Connection(socketserver.StreamRequestHandler):

@@ -9,6 +9,7 @@ import floods
 from floods import KIB, MIB, Flood
 from harness import (
     PATIENCE, answered, connect, is_sanitized, one_route_to, read_reply, responding, run_tool, tidegate, wait_until)
+from http2_frames import GOAWAY, frames
 from overload import OVERLOADED, TOUCHY, assert_blameless, verdict
 
 pytestmark = pytest.mark.skipif(is_sanitized(), reason="a sanitizer's own memory would fill the limit")
@@ -172,7 +173,7 @@ def test_an_unfinished_head_is_shed_with_a_503(site, overflow):
 @pytest.mark.parametrize("load", ["uploads", "idle streams"])
 def test_an_http2_client_is_shed_with_a_goaway(load, site, overflow):
     for words in overflow(site, LOADS[load]).last_words:
-        assert [payload[8:] for kind, payload in floods.frames(words) if kind == floods.GOAWAY] == [b"overloaded"]
+        assert [payload[8:] for kind, payload in frames(words) if kind == GOAWAY] == [b"overloaded"]
 
 
 @pytest.mark.parametrize(("load", "upstream"), [
