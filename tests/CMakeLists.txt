@@ -37,6 +37,8 @@ add_executable(tidegate_microbench EXCLUDE_FROM_ALL ${microbench_sources} suppor
 target_include_directories(tidegate_microbench PRIVATE .)
 target_link_libraries(tidegate_microbench PRIVATE tidegate_cli Boost::json benchmark::benchmark_main)
 
+add_executable(tidegate_relay EXCLUDE_FROM_ALL bench/relay/relay.cpp)
+
 if(TIDEGATE_SANITIZE MATCHES fuzzer)
   add_executable(tidegate_fuzz fuzz/entry.cpp fuzz/targets.cpp fuzz/wire.cpp fuzz/beast_agreement.cpp
     support/files.cpp support/tokens.cpp)

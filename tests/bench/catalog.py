@@ -26,10 +26,11 @@ import scenario_replay
 import scenario_routes
 import scenario_scale
 import scenario_stream
-from comparison import Workload, compare
+from comparison import Workload
 from lab import Lab
 from proxy import Features
 from report import Figure
+from rows import compare
 
 
 @dataclass(frozen=True)
@@ -51,18 +52,18 @@ def on_event_loop(scenario: Callable[[Lab], Coroutine[None, None, list[Figure]]]
 
 
 ROWS = {
-    "small": Experiment("Small reply, keep-alive", compare(Workload(), goal=0.9)),
-    "limit": Experiment("With a rate limit per client", compare(Workload(Features(rate_limit=True)), goal=0.9)),
-    "log": Experiment("With a JSON access log", compare(Workload(Features(access_log=True)), goal=0.9)),
+    "small": Experiment("Small reply, keep-alive", compare(Workload(), goal=0.75, relay_goal=1.2)),
+    "limit": Experiment("With a rate limit per client", compare(Workload(Features(rate_limit=True)), goal=0.75)),
+    "log": Experiment("With a JSON access log", compare(Workload(Features(access_log=True)), goal=0.75)),
     "large": Experiment(
-        "1 MiB reply", compare(Workload(Features(large_bodies=True), nginx.LARGE_PATH, connections=16), goal=1)
+        "1 MiB reply", compare(Workload(Features(large_bodies=True), nginx.LARGE_PATH, connections=16), goal=0.8)
     ),
-    "connect": Experiment("A new connection for each request", compare(Workload(keep_alive=False), goal=1)),
+    "connect": Experiment("A new connection for each request", compare(Workload(keep_alive=False), goal=0.8)),
     # Longer turns, or their 64 handshakes would be a good part of the cost.
-    "tls": Experiment("TLS, keep-alive", compare(Workload(Features(tls=True), stretch=4), goal=1)),
+    "tls": Experiment("TLS, keep-alive", compare(Workload(Features(tls=True), stretch=4), goal=0.75)),
     "h2": Experiment(
         "HTTP/2 over TLS, 8 connections of 8 streams",
-        compare(Workload(Features(tls=True, http2=True), connections=8, streams=8), goal=1),
+        compare(Workload(Features(tls=True, http2=True), connections=8, streams=8), goal=0.75),
     ),
 }
 

@@ -4,9 +4,8 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from statistics import median
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
-import contenders
 import nginx
 from lab import Lab
 from load import LoadResult, Wrk, http2_load
@@ -15,6 +14,10 @@ from proxy import Features, Proxy
 from report import Figure, at_most, print_table, progress
 
 Result = TypeVar("Result")
+
+
+class Load(Protocol):
+    def apply(self, lab: Lab, proxy: Proxy, seconds: int) -> LoadResult: ...
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Workload:
     stretch: int = 1
 
     def apply(self, lab: Lab, proxy: Proxy, seconds: int) -> LoadResult:
+        seconds *= self.stretch
         if self.features.http2:
             return http2_load(lab, proxy.url(self.path), seconds, self.connections, self.streams)
         return Wrk(lab, proxy.url(self.path), seconds, self.connections, self.keep_alive).result()
@@ -58,17 +62,17 @@ def take_turns(
 
 
 def measure(
-    lab: Lab, proxies: Mapping[str, Proxy], workload: Workload, settle: Callable[[str], None] = lambda name: None
+    lab: Lab, proxies: Mapping[str, Proxy], workload: Load, settle: Callable[[str], None] = lambda name: None
 ) -> dict[str, list[Turn]]:
     """`settle` waits for the work that a proxy puts off, so that its turn pays for that too."""
     def turn(name: str, proxy: Proxy, seconds: int) -> Turn:
-        user_before, system_before = proxy.process.cpu_seconds()
-        load = workload.apply(lab, proxy, seconds * workload.stretch).require_success(name)
+        before = proxy.process.cpu_seconds()
+        load = workload.apply(lab, proxy, seconds).require_success(name)
         _consume_access_log(name, proxy, load.requests)
         settle(name)
-        user_after, system_after = proxy.process.cpu_seconds()
-        user, system = user_after - user_before, system_after - system_before
-        return Turn(load, user * 1e6 / load.requests, (user + system) * 1e6 / load.requests)
+        after = proxy.process.cpu_seconds()
+        user, total = after.user - before.user, after.total - before.total
+        return Turn(load, user * 1e6 / load.requests, total * 1e6 / load.requests)
 
     return take_turns(lab, proxies, turn)
 
@@ -97,23 +101,17 @@ def print_turns(results: Mapping[str, list[Turn]], subject: str) -> None:
     )
 
 
+def cpu_ratios(results: Mapping[str, list[Turn]], other: str) -> list[float]:
+    """Tidegate's to the other's, by round. Those turns are seconds apart, so they are spared the machine's drift."""
+    return [own.cpu_us / theirs.cpu_us for own, theirs in zip(results["tidegate"], results[other])]
+
+
 def against_best_peer(results: Mapping[str, list[Turn]], goal: float, what: str = "request") -> Iterator[Figure]:
     peers = {name: median_cpu(turns) for name, turns in results.items() if name != "tidegate"}
     if peers and "tidegate" in results:
         best = min(peers, key=peers.__getitem__)
-        # Turns of one round are seconds apart, so their ratio is spared the machine's drift.
-        ratio = median(own.cpu_us / peer.cpu_us for own, peer in zip(results["tidegate"], results[best]))
+        ratio = median(cpu_ratios(results, best))
         yield at_most(f"CPU per {what}, against the best peer ({best})", ratio, goal, "times")
-
-
-def compare(workload: Workload, goal: float) -> Callable[[Lab], Iterator[Figure]]:
-    def run(lab: Lab) -> Iterator[Figure]:
-        proxies = contenders.start_all(lab, workload.features, nginx.start_backend(lab).port)
-        results = measure(lab, proxies, workload)
-        print_turns(results, "tidegate")
-        yield from against_best_peer(results, goal)
-
-    return run
 
 
 def _consume_access_log(name: str, proxy: Proxy, requests: int) -> None:

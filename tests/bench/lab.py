@@ -24,6 +24,8 @@ class Settings:
     load_core: int
     rounds: int
     seconds: int
+    baseline: Path | None = None  # Another Tidegate, for the rows.
+    relay: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ import sys
 from http.client import HTTPException
 from pathlib import Path
 
+import bare_relay
 import contenders
 from catalog import EXPERIMENTS, GROUPS
 from lab import Lab, Settings
@@ -31,14 +32,17 @@ def positive_integer(text: str) -> int:
 
 def parse_arguments() -> argparse.Namespace:
     listing = "\n".join(f"  {name:15}{experiment.title}" for name, experiment in EXPERIMENTS.items())
+    rows = f"{GROUPS['rows'][0]} to {GROUPS['rows'][-1]}"
     parser = argparse.ArgumentParser(
         prog="tests/bench/run", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog=f"names:\n{listing}\n\n`rows` stands for small to h2, `scenarios` for the rest, and `all` for both.",
+        epilog=f"names:\n{listing}\n\n`rows` stands for {rows}, `scenarios` for the rest, and `all` for both.",
     )
     parser.add_argument("names", nargs="*", default=["rows"], metavar="NAME", help="what to run (default: rows)")
     parser.add_argument("--rounds", type=positive_integer, default=5, help="turns for each proxy (default: 5)")
     parser.add_argument("--seconds", type=positive_integer, default=3, help="length of a turn (default: 3)")
     parser.add_argument("--binary", type=Path, metavar="PATH", help="measure this Tidegate, and build nothing")
+    parser.add_argument("--baseline", type=Path, metavar="PATH", help="another Tidegate, to compare with in the rows")
+    parser.add_argument("--relay", type=Path, metavar="PATH", help="a built tidegate_relay, for the row `small`")
     parser.add_argument(
         "--only", type=lambda text: text.split(","), default=contenders.default_names(), metavar="PROXY,...",
         help=f"some of {', '.join(contenders.STARTERS)} (default: all; nginx-conda needs micromamba)",
@@ -48,7 +52,18 @@ def parse_arguments() -> argparse.Namespace:
         for name in given:
             if name not in known:
                 parser.error(f"{name!r} is none of {', '.join(known)}")
+    if arguments.baseline and "tidegate" not in arguments.only:
+        parser.error("--baseline needs tidegate, which --only leaves out")
+    arguments.names = list(dict.fromkeys(name for given in arguments.names for name in GROUPS.get(given, [given])))
     return arguments
+
+
+def find_relay(arguments: argparse.Namespace) -> Path | None:
+    given: Path | None = arguments.relay
+    if given:
+        return given.resolve()
+    is_needed = "small" in arguments.names and "tidegate" in arguments.only
+    return bare_relay.build() if is_needed and not arguments.binary else None
 
 
 def make_settings(arguments: argparse.Namespace) -> Settings:
@@ -59,7 +74,10 @@ def make_settings(arguments: argparse.Namespace) -> Settings:
     proxy_core = cores[-1]
     # A hyper-thread of the proxy's core would take cycles from it.
     load_core = next((core for core in cores if physical_core(core) != physical_core(proxy_core)), cores[0])
-    return Settings(programs, contenders.installed("nginx"), proxy_core, load_core, arguments.rounds, arguments.seconds)
+    return Settings(
+        programs, contenders.installed("nginx"), proxy_core, load_core, arguments.rounds, arguments.seconds,
+        arguments.baseline.resolve() if arguments.baseline else None, find_relay(arguments),
+    )
 
 
 def physical_core(core: int) -> str:
@@ -103,8 +121,7 @@ def main() -> int:
     resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, descriptors))
 
     print_conditions(settings)
-    names = dict.fromkeys(name for given in arguments.names for name in GROUPS.get(given, [given]))
-    failed = [name for name in names if not succeeds(name, settings)]
+    failed = [name for name in arguments.names if not succeeds(name, settings)]
     if failed:
         print(f"Failed: {', '.join(failed)}", file=sys.stderr)
     return 1 if failed else 0

@@ -7,11 +7,23 @@ import subprocess
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 
 class BenchError(Exception):
     """A run whose figures would mean nothing."""
+
+
+@dataclass(frozen=True)
+class CpuSeconds:
+    total: float
+    user: float  # Only in ticks of 10 ms.
+
+
+def _cpu_clock(pid: int) -> int:
+    """What clock_getcpuclockid gives, which Python lacks. It counts ns, in threads that have ended too."""
+    return ~pid << 3 | 2
 
 
 def wait_until(condition: Callable[[], bool], what: str, seconds: float = 30) -> None:
@@ -70,11 +82,12 @@ class Process:
 
         wait_until(holds, what)
 
-    def cpu_seconds(self) -> tuple[float, float]:
-        """User and system time, over all threads and children."""
-        stats = [(folder / "stat").read_text().rpartition(")")[2].split() for folder in self._proc_folders()]
-        tick = 1 / os.sysconf("SC_CLK_TCK")
-        return sum(int(stat[11]) for stat in stats) * tick, sum(int(stat[12]) for stat in stats) * tick
+    def cpu_seconds(self) -> CpuSeconds:
+        """Over all threads and children."""
+        folders = self._proc_folders()
+        total = sum(time.clock_gettime(_cpu_clock(int(folder.name))) for folder in folders)
+        user_ticks = sum(int((folder / "stat").read_text().rpartition(")")[2].split()[11]) for folder in folders)
+        return CpuSeconds(total, user_ticks / os.sysconf("SC_CLK_TCK"))
 
     def resident_bytes(self) -> int:
         return self._status_bytes("VmRSS:")

@@ -101,9 +101,9 @@ def churn(lab: Lab, cluster: ApiServer, port: int) -> Iterator[Figure]:
     start = partial(following, lab, {"kubernetes": cluster.access()}, {"kubernetes": "shop/large"})
     for balancer in BALANCERS:
         gateway = start(balancer=balancer)
-        before = sum(gateway.process.cpu_seconds())
+        before = gateway.process.cpu_seconds().total
         changes = followed.change(5)
-        spent = 1e3 * (sum(gateway.process.cpu_seconds()) - before) / changes
+        spent = 1e3 * (gateway.process.cpu_seconds().total - before) / changes
         yield under(f"CPU to replace one endpoint of {ENDPOINTS:,}, {balancer}", spent, 30, "ms")
         gateway.process.kill()
 

@@ -49,7 +49,7 @@ def one_route_to(app: Config, **route_options: object) -> Config:
 class Gateway:
     def __init__(
         self, lab: Lab, config: Config, tls: bool = False, access_log: bool = False, wrapper: Sequence[str] = (),
-        admin: bool = True,
+        admin: bool = True, program: Path | None = None,
     ) -> None:
         if "tidegate" not in lab.settings.programs:
             raise BenchError("this scenario needs tidegate, which --only leaves out")
@@ -68,7 +68,7 @@ class Gateway:
             "log": {"access": str(log_file or "off")},
         }
         self._write(config)
-        program = lab.settings.programs["tidegate"]
+        program = program or lab.settings.programs["tidegate"]
         self.process = lab.start_on_proxy_core([*wrapper, program, "run", "-c", self._file], folder)
         self.process.wait_until(self._is_ready if admin else lambda: is_listening(self.port), "Tidegate to be ready")
         self.startup_seconds = time.monotonic() - self.process.started
@@ -105,7 +105,7 @@ class Gateway:
             return response.status, response.read().decode()
 
 
-def start_proxy(lab: Lab, _program: Path, features: Features, backend_port: int) -> Proxy:
+def start_proxy(lab: Lab, program: Path, features: Features, backend_port: int) -> Proxy:
     filters: list[Config] = []
     if features.rate_limit:
         filters.append({"rate_limit": {"limit": UNREACHABLE_RATE, "per": "1s", "key": "ip"}})
@@ -116,4 +116,4 @@ def start_proxy(lab: Lab, _program: Path, features: Features, backend_port: int)
     if features.encoding:
         filters.append({"compress": {"encodings": [features.encoding]}})
     config = one_route_to(upstream(backend_port), **({"filters": filters} if filters else {}))
-    return Gateway(lab, config, features.tls, features.access_log).proxy
+    return Gateway(lab, config, features.tls, features.access_log, program=program).proxy
