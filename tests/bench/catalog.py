@@ -4,8 +4,13 @@ import asyncio
 import gc
 from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import nginx
+import row_grpc
+import row_handshake
+import row_realistic
+import row_upload
 import scenario_balance
 import scenario_bulkhead
 import scenario_cache
@@ -64,6 +69,13 @@ ROWS = {
     "h2": Experiment(
         "HTTP/2 over TLS, 8 connections of 8 streams",
         compare(Workload(Features(tls=True, http2=True), connections=8, streams=8), goal=0.75),
+    ),
+    "handshake": Experiment("A full TLS 1.3 handshake", partial(row_handshake.run, resume=False, goal=1)),
+    "resumed": Experiment("A resumed TLS 1.3 handshake", partial(row_handshake.run, resume=True, goal=1)),
+    "grpc": Experiment("Unary gRPC, 8 connections of 8 streams", partial(row_grpc.run, goal=0.9)),
+    "upload": Experiment("1 MiB request body", partial(row_upload.run, goal=0.9)),
+    "realistic": Experiment(
+        "TLS, a JWT, a limit per consumer, a header edit and a log", partial(row_realistic.run, goal=0.7)
     ),
 }
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
 from typing import Protocol, TypeVar
 
@@ -28,12 +29,14 @@ class Workload:
     streams: int = 1
     keep_alive: bool = True
     stretch: int = 1
+    script_arguments: tuple[str | Path, ...] = ()  # For wrk.
 
     def apply(self, lab: Lab, proxy: Proxy, seconds: int) -> LoadResult:
         seconds *= self.stretch
+        url = proxy.url(self.path)
         if self.features.http2:
-            return http2_load(lab, proxy.url(self.path), seconds, self.connections, self.streams)
-        return Wrk(lab, proxy.url(self.path), seconds, self.connections, self.keep_alive).result()
+            return http2_load(lab, url, seconds, self.connections, self.streams)
+        return Wrk(lab, url, seconds, self.connections, self.keep_alive, self.script_arguments).result()
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,8 @@ def version(name: str, program: Path) -> str:
 
 def names_for(lab: Lab, features: Features) -> list[str]:
     takes_part = {
-        "nginx-conda": not features.script,  # It has no Lua module.
+        "nginx": not features.token_key,  # Only its paid edition verifies tokens.
+        "nginx-conda": not features.token_key and not features.script,  # It has no Lua module.
         "haproxy": not features.cache and not features.encoding,
         "varnish": features.cache,
     }

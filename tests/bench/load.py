@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPMessage
@@ -25,7 +25,6 @@ BROWSER_HEADERS = (
     "Sec-Fetch-Mode: cors",
     "Sec-Fetch-Site: same-origin",
 )
-HEADER_OPTIONS = [word for header in BROWSER_HEADERS for word in ("-H", header)]
 GRACE_SECONDS = 30
 
 
@@ -52,8 +51,12 @@ def percentile(values: Iterable[float], percent: float) -> float:
     return ordered[math.ceil(len(ordered) * percent / 100) - 1] if ordered else math.nan
 
 
-def raw_request(path: str) -> bytes:
-    return "\r\n".join([f"GET {path} HTTP/1.1", "Host: localhost", *BROWSER_HEADERS, "", ""]).encode()
+def header_options(headers: Iterable[str]) -> list[str]:
+    return [word for header in headers for word in ("-H", header)]
+
+
+def raw_request(path: str, *more_headers: str) -> bytes:
+    return "\r\n".join([f"GET {path} HTTP/1.1", "Host: localhost", *BROWSER_HEADERS, *more_headers, "", ""]).encode()
 
 
 def fetch(port: int, path: str) -> tuple[HTTPMessage, bytes]:
@@ -67,16 +70,17 @@ def fetch(port: int, path: str) -> tuple[HTTPMessage, bytes]:
 
 
 class Wrk:
-    """Runs in the background until its time is up or it is stopped."""
+    """Runs in the background until its time is up or it is stopped. Its script takes a mode and that mode's file."""
 
     def __init__(
-        self, lab: Lab, url: str, seconds: int, connections: int, keep_alive: bool = True, distinct: bool = False
+        self, lab: Lab, url: str, seconds: int, connections: int, keep_alive: bool = True,
+        script_arguments: Sequence[str | Path] = (),
     ) -> None:
         self._seconds = seconds
         self._process = lab.start_on_load_core([
             "wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", Path(__file__).with_name("wrk_summary.lua"),
-            *HEADER_OPTIONS, *([] if keep_alive else ["-H", "Connection: close"]),
-            url, *(["distinct"] if distinct else []),
+            *header_options(BROWSER_HEADERS), *([] if keep_alive else ["-H", "Connection: close"]),
+            url, *script_arguments,
         ])
 
     def result(self) -> LoadResult:
@@ -89,8 +93,15 @@ class Wrk:
         return self.result()
 
 
-def http2_load(lab: Lab, url: str, seconds: int, connections: int, streams: int) -> LoadResult:
-    return _h2load(lab, url, seconds, ["--npn-list=h2", f"-c{connections}", f"-m{streams}", f"-D{seconds}"])
+def http2_load(
+    lab: Lab, url: str, seconds: int, connections: int, streams: int, headers: Sequence[str] = BROWSER_HEADERS,
+    echoed: Path | None = None,
+) -> LoadResult:
+    """`echoed` holds a body to post, which every reply must bring back."""
+    options = ["--npn-list=h2", f"-c{connections}", f"-m{streams}", f"-D{seconds}", *header_options(headers)]
+    if echoed is None:
+        return _h2load(lab, url, seconds, options)
+    return _h2load(lab, url, seconds, [*options, f"--data={echoed}"], reply_bytes=echoed.stat().st_size)
 
 
 def fixed_rate_load(lab: Lab, url: str, seconds: int, rate: float) -> LoadResult:
@@ -101,21 +112,27 @@ def fixed_rate_load(lab: Lab, url: str, seconds: int, rate: float) -> LoadResult
     clients = group_size * start_groups
     return _h2load(lab, url, seconds, [
         "--h1", f"-c{clients}", f"--rps={client_rate}", f"-r{group_size}", "--rate-period=1ms",
-        f"-n{clients * client_rate * seconds}",
+        f"-n{clients * client_rate * seconds}", *header_options(BROWSER_HEADERS),
     ], connecting_seconds=0.25)
 
 
-def _h2load(lab: Lab, url: str, seconds: int, options: list[str], connecting_seconds: float = 0) -> LoadResult:
+def _h2load(
+    lab: Lab, url: str, seconds: int, options: list[str], connecting_seconds: float = 0, reply_bytes: int = 0
+) -> LoadResult:
     log = lab.new_folder() / "requests.tsv"
-    process = lab.start_on_load_core(["h2load", *options, f"--log-file={log}", *HEADER_OPTIONS, url])
-    counts = re.search(r"(\d+) succeeded, (\d+) failed", process.output(seconds + GRACE_SECONDS))
+    process = lab.start_on_load_core(["h2load", *options, f"--log-file={log}", url])
+    counts = re.search(r"(\d+) succeeded, (\d+) failed.*\((\d+)\) data", process.output(seconds + GRACE_SECONDS), re.S)
     timings = [(int(fields[0]), int(fields[2])) for fields in map(str.split, log.read_text().splitlines())]
     log.unlink()
     if not counts or not timings:
         raise BenchError(f"h2load got no reply from {url}")
+    succeeded, failed, body_bytes = map(int, counts.groups())
+    # A gRPC call that fails has status 200 too, but no message.
+    if reply_bytes:
+        failed += max(0, succeeded - body_bytes // reply_bytes)
     first_us = min(start_us for start_us, _ in timings)
     last_us = max(start_us + took_us for start_us, took_us in timings)
     latencies = [took_us / 1e3 for start_us, took_us in timings if start_us >= first_us + connecting_seconds * 1e6]
     return LoadResult(
-        int(counts[1]), int(counts[2]), (last_us - first_us) / 1e6, percentile(latencies, 50), percentile(latencies, 99)
+        succeeded, failed, (last_us - first_us) / 1e6, percentile(latencies, 50), percentile(latencies, 99)
     )

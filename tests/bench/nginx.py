@@ -10,11 +10,12 @@ from pathlib import Path
 
 from lab import Lab, address, is_listening
 from process import Process
-from proxy import UNREACHABLE_RATE, Features, Proxy
+from proxy import CIPHER_SUITE, UNREACHABLE_RATE, Features, Proxy
 
 SMALL_PATH = "/api/orders/1042?expand=items"
 LARGE_PATH = "/large"
 LANGUAGE_PATH = "/language"
+USER_PATH = "/user"
 SMALL_REPLY = json.dumps({"id": 1042, "status": "shipped", "total": "59.90", "currency": "EUR", "items": [7, 12]})
 
 # As close as nginx comes to the fields of Tidegate's access log.
@@ -26,6 +27,7 @@ LOG_FORMAT = json.dumps({
     "upstream_ms": "$upstream_response_time", "user_agent": "$http_user_agent",
 }, separators=(",", ":"))
 
+HTTP_PASS = 'proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection "";'
 LUA_MODULES = ("ndk_http_module", "ngx_http_lua_module")
 SCRIPT = 'access_by_lua_block { ngx.req.set_header("X-Language", ngx.var.http_accept_language) }'
 
@@ -80,7 +82,7 @@ def command(
 
 
 def start_backend(lab: Lab, can_fail: bool = False) -> Backend:
-    """Answers LARGE_PATH with 1 MiB, LANGUAGE_PATH with the X-Language header, and anything else with SMALL_REPLY."""
+    """Answers LARGE_PATH with 1 MiB, LANGUAGE_PATH and USER_PATH with a header, and the rest with SMALL_REPLY."""
     folder, port = lab.new_folder(), lab.free_port()
     switch, log, documents = folder / "fail", folder / "failures", folder / "documents"
     documents.mkdir()
@@ -95,28 +97,64 @@ def start_backend(lab: Lab, can_fail: bool = False) -> Backend:
             location = {LARGE_PATH} {{ root {folder}; sendfile on; tcp_nopush on; }}
             location /{documents.name}/ {{ root {folder}; sendfile on; tcp_nopush on; default_type application/json; }}
             location = {LANGUAGE_PATH} {{ return 200 $http_x_language; }}
+            location = {USER_PATH} {{ return 200 $http_x_user; }}
         }}
     """), folder)
     process.wait_until(lambda: is_listening(port), "the backend to listen")
     return Backend(process, port, switch, log, documents)
 
 
+def start_upload_backend(lab: Lab) -> int:
+    """Answers with SMALL_REPLY, and returns the port."""
+    return _start_reading_backend(lab, "default_type application/json;", f"'{SMALL_REPLY}'")
+
+
+def start_grpc_backend(lab: Lab) -> int:
+    """Answers any call with its own message, and returns the port."""
+    directives = "default_type application/grpc; add_trailer grpc-status 0;"
+    return _start_reading_backend(lab, directives, "ngx.req.get_body_data()", http2=True)
+
+
+def _start_reading_backend(lab: Lab, directives: str, lua_reply: str, http2: bool = False) -> int:
+    """It takes Lua to read a request's whole body first: `return` answers at once."""
+    folder, port, program = lab.new_folder(), lab.free_port(), lab.settings.backend_nginx
+    process = lab.start_on_load_core(command(program, folder, 2048, f"""
+        client_max_body_size 2m;
+        client_body_buffer_size 2m;
+        server {{
+            {_listen(program, port, http2=http2)}
+            location / {{
+                {directives}
+                content_by_lua_block {{
+                    ngx.req.read_body()
+                    local reply = {lua_reply}
+                    {"" if http2 else "ngx.header.content_length = #reply"}
+                    ngx.print(reply)
+                }}
+            }}
+        }}
+    """, LUA_MODULES), folder)
+    process.wait_until(lambda: is_listening(port), "the backend to listen")
+    return port
+
+
+def _listen(program: Path, port: int, tls: bool = False, http2: bool = False) -> str:
+    listen = f"listen {address(port)} backlog=4096{' ssl' if tls else ''}"
+    if not http2:
+        return f"{listen};"
+    return f"{listen}; http2 on;" if version(program) >= (1, 25, 1) else f"{listen} http2;"
+
+
 def start_proxy(lab: Lab, program: Path, features: Features, backend_port: int) -> Proxy:
     folder, port = lab.new_folder(), lab.free_port()
     access_log = folder / "access.log" if features.access_log else None
-    listen = f"listen {address(port)} backlog=4096"
     directives = []
     if features.tls:
-        listen += " ssl"
         directives += [
             f"ssl_certificate {lab.certificate.cert}", f"ssl_certificate_key {lab.certificate.key}",
-            "ssl_protocols TLSv1.2 TLSv1.3", "ssl_session_cache shared:sessions:10m",
+            "ssl_protocols TLSv1.2 TLSv1.3", f"ssl_conf_command Ciphersuites {CIPHER_SUITE}",
+            "ssl_session_cache off",  # Sessions resume by tickets, so a cache would only add work.
         ]
-    if features.http2:
-        if version(program) >= (1, 25, 1):
-            directives.append("http2 on")
-        else:
-            listen += " http2"
     if features.rate_limit:
         directives += [
             f"limit_req_zone $binary_remote_addr zone=clients:10m rate={UNREACHABLE_RATE}r/s",
@@ -125,6 +163,8 @@ def start_proxy(lab: Lab, program: Path, features: Features, backend_port: int) 
     if features.large_bodies and not features.cache:
         # Fewer and larger reads, and no detour through a temporary file.
         directives += ["proxy_buffer_size 256k", "proxy_buffers 8 256k", "proxy_max_temp_file_size 0"]
+    if features.uploads:
+        directives += ["proxy_request_buffering off", "client_max_body_size 0", "client_body_buffer_size 256k"]
     if features.cache:
         directives += [
             f"proxy_cache_path {lab.new_folder_in_memory()} keys_zone=replies:10m inactive=1h use_temp_path=off",
@@ -136,6 +176,8 @@ def start_proxy(lab: Lab, program: Path, features: Features, backend_port: int) 
     if features.encoding:
         directives += ["gzip on", "gzip_proxied any", "gzip_types application/json", "gzip_vary on"]
     buffered_log = f"access_log {access_log} json buffer=64k flush=1s;" if access_log else ""
+    module = "grpc" if features.grpc else "proxy"
+    passing = "grpc_pass app;" if features.grpc else HTTP_PASS
 
     process = lab.start_on_proxy_core(command(program, folder, features.max_connections, f"""
         {"".join(f"{directive};" for directive in directives)}
@@ -146,17 +188,15 @@ def start_proxy(lab: Lab, program: Path, features: Features, backend_port: int) 
             keepalive_requests 1000000000;
         }}
         server {{
-            {listen};
+            {_listen(program, port, features.tls, features.http2)}
             {buffered_log}
             location / {{
                 {SCRIPT if features.script else ""}
-                proxy_pass http://app;
-                proxy_http_version 1.1;
-                proxy_set_header Connection "";
-                proxy_set_header Host $http_host;
-                proxy_set_header X-Forwarded-For $remote_addr;
-                proxy_set_header X-Forwarded-Proto $scheme;
-                proxy_set_header X-Forwarded-Host $http_host;
+                {passing}
+                {module}_set_header Host $http_host;
+                {module}_set_header X-Forwarded-For $remote_addr;
+                {module}_set_header X-Forwarded-Proto $scheme;
+                {module}_set_header X-Forwarded-Host $http_host;
             }}
         }}
     """, LUA_MODULES if features.script else ()), folder)

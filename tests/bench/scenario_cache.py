@@ -48,7 +48,7 @@ def pass_through(lab: Lab, gateway: Gateway, path: str, size: int) -> None:
     count = size // (len(bytes(headers)) + len(body)) + 1
     progress(f"{count:,} replies of {len(body):,} bytes")
     misses_before = gateway.metric("cache_requests_total", result="miss")
-    load = Wrk(lab, gateway.proxy.url(path), 1800, 16, distinct=True)
+    load = Wrk(lab, gateway.proxy.url(path), 1800, 16, script_arguments=["distinct"])
     for done in range(0, count, REQUESTS_PER_WAIT):
         gateway.wait_for_requests(min(REQUESTS_PER_WAIT, count - done))
     load.stop().require_success("tidegate")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lab import LOOPBACK, Lab, address, is_listening
 from process import BenchError
-from proxy import UNREACHABLE_RATE, Features, Proxy
+from proxy import TOKEN_AUDIENCE, TOKEN_ISSUER, UNREACHABLE_RATE, Features, Proxy
 
 Config = Mapping[str, object]
 
@@ -107,13 +107,20 @@ class Gateway:
 
 def start_proxy(lab: Lab, program: Path, features: Features, backend_port: int) -> Proxy:
     filters: list[Config] = []
+    if features.token_key:
+        filters.append({"jwt": {
+            "public_key": str(features.token_key), "issuer": TOKEN_ISSUER, "audience": TOKEN_AUDIENCE, "needs": ["exp"],
+        }})
+        filters.append({"request_headers": {"set": {"X-User": "{consumer}"}}})
     if features.rate_limit:
-        filters.append({"rate_limit": {"limit": UNREACHABLE_RATE, "per": "1s", "key": "ip"}})
+        key = "consumer" if features.token_key else "ip"
+        filters.append({"rate_limit": {"limit": UNREACHABLE_RATE, "per": "1s", "key": key}})
     if features.script:
         filters.append({"lua": {"code": SCRIPT}})
     if features.cache:
         filters.append(CACHE_FILTER)
     if features.encoding:
         filters.append({"compress": {"encodings": [features.encoding]}})
-    config = one_route_to(upstream(backend_port), **({"filters": filters} if filters else {}))
+    app = upstream(backend_port, protocol="http2") if features.grpc else upstream(backend_port)
+    config = one_route_to(app, **({"filters": filters} if filters else {}))
     return Gateway(lab, config, features.tls, features.access_log, program=program).proxy
