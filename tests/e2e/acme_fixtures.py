@@ -3,6 +3,9 @@
 Tests import this before pytest loads it as a plugin, so PYTEST_DONT_REWRITE.
 """
 
+# The soak, which is typed, imports this.
+# mypy: ignore-errors
+
 import base64
 import http.client
 import json

@@ -1,5 +1,8 @@
 """What the suites of the discovery sources share."""
 
+# The soak, which is typed, imports this.
+# mypy: ignore-errors
+
 import os
 from contextlib import ExitStack, contextmanager
 

@@ -4,6 +4,9 @@ The query steers it: `status=N` sets the status, `bytes=N` asks for that many by
 `echo` for the request's body, and `hold` delays the reply until `release` is set.
 """
 
+# The soak, which is typed, imports this.
+# mypy: ignore-errors
+
 import json
 import sys
 import threading

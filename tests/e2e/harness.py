@@ -133,6 +133,11 @@ def is_sanitized(binary: Path = BINARY) -> bool:
     return built_with("__asan_init", binary) or built_with("__tsan_init", binary)
 
 
+def sanitizer_reports(stderr: str) -> list[str]:
+    """Some reports leave the exit code at 0."""
+    return re.findall(r"^.*(?:(?:ERROR|WARNING): \w+Sanitizer|: runtime error: ).*$", stderr, re.M)
+
+
 @dataclass
 class Reply:
     status: int
@@ -218,8 +223,7 @@ class Gateway:
         return (self.folder / "stdout").read_text(errors="replace")
 
     def sanitizer_reports(self) -> list[str]:
-        """Some reports leave the exit code at 0."""
-        return re.findall(r"^.*(?:(?:ERROR|WARNING): \w+Sanitizer|: runtime error: ).*$", self.stderr, re.M)
+        return sanitizer_reports(self.stderr)
 
     def get(self, target: str = "/", headers: Mapping[str, str] | None = None) -> Reply:
         return request(self.address, "GET", target, headers)

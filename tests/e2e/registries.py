@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from certificates import make_certificate
-from harness import PATIENCE, ROOT, request, reserve_port, run_tool, wait_until
+from harness import PATIENCE, ROOT, accepts, request, reserve_port, run_tool, wait_until
 
 # An EndpointSlice may not hold a loopback address. In a namespace of our own, all of these are local.
 POD_NETWORK = "198.18.0.0/16"
@@ -99,6 +99,31 @@ class Server:
     def freeze(self, frozen: bool = True) -> None:
         assert self._process
         self._process.send_signal(signal.SIGSTOP if frozen else signal.SIGCONT)
+
+
+class Dnsmasq(Server):
+    """Knows `pod.test`, and forwards nothing."""
+
+    NAME = "_http._tcp.orders.test"
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        port = self.new_port()
+        self.address = f"127.0.0.1:{port}"
+        self.command = self.base = [
+            program("dnsmasq"), "--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts", f"--port={port}",
+            "--listen-address=127.0.0.1", "--bind-interfaces", "--local=/#/", "--host-record=pod.test,127.0.0.1"]
+
+    def is_ready(self) -> bool:
+        return accepts(self.address)
+
+    def serve(self, *records: tuple[str, int, int]) -> None:
+        """Each is an address, a priority and a weight."""
+        self.stop()
+        self.command = self.base + [
+            f"--srv-host={self.NAME},pod.test,{address.partition(':')[2]},{priority},{weight}"
+            for address, priority, weight in records]
+        self.start()
 
 
 class Consul(Server):

@@ -3,36 +3,12 @@
 import pytest
 
 from discovery_fixtures import backends, discovering, served_by, wait_for_endpoints, wait_for_source
-from harness import accepts, one_route_to, wait_until
-from registries import Server, program
-
-NAME = "_http._tcp.orders.test"
+from harness import one_route_to, wait_until
+from registries import Dnsmasq
 
 
-class Dnsmasq(Server):
-    """Knows `pod.test`, and forwards nothing."""
-
-    def __init__(self, folder):
-        super().__init__(folder)
-        port = self.new_port()
-        self.address = f"127.0.0.1:{port}"
-        self.command = self.base = [
-            program("dnsmasq"), "--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts", f"--port={port}",
-            "--listen-address=127.0.0.1", "--bind-interfaces", "--local=/#/", "--host-record=pod.test,127.0.0.1"]
-
-    def is_ready(self):
-        return accepts(self.address)
-
-    def serve(self, *records):
-        """Each is an address, a priority and a weight."""
-        self.stop()
-        self.command = self.base + [
-            f"--srv-host={NAME},pod.test,{address.partition(':')[2]},{priority},{weight}"
-            for address, priority, weight in records]
-        self.start()
-
-    def following(self, refresh="50ms"):
-        return discovering({"dns": {"servers": [self.address]}}, {"srv": NAME}, dns_refresh=refresh)
+def following(dns, refresh="50ms"):
+    return discovering({"dns": {"servers": [dns.address]}}, {"srv": Dnsmasq.NAME}, dns_refresh=refresh)
 
 
 @pytest.fixture
@@ -45,7 +21,7 @@ def test_priorities_are_tiers_and_a_weight_of_0_counts_as_1(dns, gateway):
     with backends() as start:
         heavy, light, standby = (start().address for _ in range(3))
         dns.serve((heavy, 10, 3), (light, 10, 0), (standby, 20, 5))
-        running = gateway(dns.following())
+        running = gateway(following(dns))
         wait_for_endpoints(running, [heavy, light, standby])
         listed = {each["address"]: (each["tier"], each["weight"]) for each in running.upstream("app")["endpoints"]}
         assert listed == {heavy: (10, 3), light: (10, 1), standby: (20, 5)}
@@ -56,7 +32,7 @@ def test_priorities_are_tiers_and_a_weight_of_0_counts_as_1(dns, gateway):
 
 def test_a_server_that_is_down_keeps_the_records_and_one_that_has_none_drops_them(dns, gateway, backend):
     dns.serve((backend.address, 0, 1))
-    running = gateway(dns.following("300ms"))
+    running = gateway(following(dns, "300ms"))
     wait_for_endpoints(running, [backend.address])
     dns.stop()
     wait_for_source(running, "failing")
@@ -68,10 +44,10 @@ def test_a_server_that_is_down_keeps_the_records_and_one_that_has_none_drops_the
 
 def test_one_empty_answer_drops_nothing(dns, gateway, backend):
     dns.serve((backend.address, 0, 1))
-    running = gateway(dns.following("1h"))
+    running = gateway(following(dns, "1h"))
     wait_for_endpoints(running, [backend.address])
     dns.serve()
-    running.reload(dns.following("2h"))
+    running.reload(following(dns, "2h"))
     assert wait_for_source(running, "failing")["error"] == "the name has no SRV record"
     assert served_by(running) == {backend.address}
 
@@ -79,7 +55,7 @@ def test_one_empty_answer_drops_nothing(dns, gateway, backend):
 def test_an_answer_too_large_for_a_datagram(dns, gateway):
     addresses = [f"127.0.0.1:{port}" for port in range(1, 301)]
     dns.serve(*((address, 0, 1) for address in addresses))
-    wait_for_endpoints(gateway(dns.following()), addresses)
+    wait_for_endpoints(gateway(following(dns)), addresses)
 
 
 def test_the_servers_resolve_a_lists_names_too(dns, gateway, backend):

@@ -1,5 +1,8 @@
 """OTLP collectors that decode with the official definitions."""
 
+# The soak, which is typed, imports this.
+# mypy: ignore-errors
+
 import gzip
 import ssl
 import sys

@@ -3,6 +3,9 @@
 Tests import this before pytest loads it as a plugin, so PYTEST_DONT_REWRITE.
 """
 
+# The soak, which is typed, imports this.
+# mypy: ignore-errors
+
 import ctypes
 import errno
 import json
@@ -13,7 +16,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from harness import BINARY, DEFAULT_SECTIONS, PATIENCE, Gateway, responding, tidegate, wait_until
+from harness import BINARY, DEFAULT_SECTIONS, PATIENCE, Gateway, responding, run_tool, wait_until
 
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -55,7 +58,8 @@ class Successor:
 class Upgradable(Gateway):
     """Runs through the link `path`. `process` is the one that serves, and `processes` all that have."""
 
-    def __init__(self, folder, config, wrapper=(), **options):
+    def __init__(self, folder, config, wrapper=(), binary=BINARY, **options):
+        self.binary = binary
         self.path = folder / "tidegate"
         self.install()
         # A session of its own shows even the successors that no test was told of.
@@ -67,7 +71,7 @@ class Upgradable(Gateway):
         # Writing through the link would overwrite the binary under test.
         self.path.unlink(missing_ok=True)
         if script is None:
-            self.path.symlink_to(BINARY)
+            self.path.symlink_to(self.binary)
         else:
             self.path.write_text(f"#!/bin/sh\n{script}\n")
             self.path.chmod(mode)
@@ -96,7 +100,7 @@ class Upgradable(Gateway):
         return self.processes[-2]
 
     def try_upgrade(self, *arguments):
-        return tidegate("upgrade", "-c", self.config_file, *arguments)
+        return run_tool(self.binary, "upgrade", "-c", self.config_file, *arguments, check=False)
 
     def hand_over(self, config=None):
         """Returns the old process, which may still be draining."""
@@ -146,15 +150,16 @@ class Upgradable(Gateway):
         wait_until(lambda: not self.family(), "the orphans to exit")
 
 
+def adopt_orphans(adopt):
+    """Orphans become our children, so that we get their exit codes."""
+    assert ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (adopt, 0, 0, 0))) == 0
+
+
 @pytest.fixture
 def subreaper():
-    """Orphans become our children, so that we get their exit codes."""
-    def adopt(orphans):
-        assert ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (orphans, 0, 0, 0))) == 0
-
-    adopt(True)
+    adopt_orphans(True)
     yield
-    adopt(False)
+    adopt_orphans(False)
 
 
 @pytest.fixture
