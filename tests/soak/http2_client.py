@@ -1,13 +1,16 @@
 """Posts on the streams of one connection. Debian 12's curl can hang on a multiplexed reply that it has read in full."""
 
 import ssl
+import struct
 from dataclasses import dataclass
+from io import BufferedReader
 from pathlib import Path
 
 from h2 import events  # type: ignore[import]
 from h2.connection import H2Connection  # type: ignore[import]
 
 from harness import connect
+from http2_frames import GOAWAY
 
 
 @dataclass
@@ -17,6 +20,8 @@ class Stream:
     body: bytes = b""
     # The status of a whole reply, or what else ended it.
     outcome: str = ""
+    # Whether its connection got a GOAWAY.
+    warned: bool = False
 
 
 def send_bodies(session: H2Connection, streams: dict[int, Stream]) -> None:
@@ -27,10 +32,30 @@ def send_bodies(session: H2Connection, streams: dict[int, Stream]) -> None:
             session.send_data(number, piece, end_stream=not stream.unsent)
 
 
-def receive(session: H2Connection, streams: dict[int, Stream], data: bytes) -> None:
-    for event in session.receive_data(data):
-        if isinstance(event, events.ConnectionTerminated):
-            raise ConnectionError(f"GOAWAY with {event.error_code}")
+def read_frame(reader: BufferedReader) -> bytes:
+    head = reader.read(9)
+    size = int.from_bytes(head[:3], "big")
+    if len(frame := head + reader.read(size)) < 9 + size:
+        raise ConnectionError("the gateway closed the connection")
+    return frame
+
+
+def go_away(streams: dict[int, Stream], frame: bytes) -> None:
+    last, code = struct.unpack_from(">II", frame, 9)
+    if code:
+        raise ConnectionError(f"GOAWAY with {code}")
+    for number, stream in streams.items():
+        stream.warned = True
+        if number > last:
+            stream.outcome = "unprocessed"
+
+
+def receive(session: H2Connection, streams: dict[int, Stream], frame: bytes) -> None:
+    # The library would give up the streams that a drain lets finish.
+    if frame[3] == GOAWAY:
+        go_away(streams, frame)
+        return
+    for event in session.receive_data(frame):
         if isinstance(event, events.ResponseReceived):
             streams[event.stream_id].status = dict(event.headers)[b":status"].decode()
         elif isinstance(event, events.DataReceived):
@@ -56,10 +81,9 @@ def post_all(
         session.send_headers(number, [*start.items(), *headers.items(), ("content-length", str(len(body)))])
     with context.wrap_socket(connect(address), server_hostname=address.rpartition(":")[0]) as connection:
         connection.settimeout(timeout)
-        while not all(stream.outcome for stream in streams.values()):
-            send_bodies(session, streams)
-            connection.sendall(session.data_to_send())
-            if not (data := connection.recv(65536)):
-                raise ConnectionError("the gateway closed the connection")
-            receive(session, streams, data)
+        with connection.makefile("rb") as reader:
+            while not all(stream.outcome for stream in streams.values()):
+                send_bodies(session, streams)
+                connection.sendall(session.data_to_send())
+                receive(session, streams, read_frame(reader))
     return list(streams.values())

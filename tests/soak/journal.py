@@ -3,6 +3,8 @@
 from collections import Counter
 from pathlib import Path
 
+from messages import id_of, is_intact
+
 
 class Journal:
     def __init__(self, path: Path) -> None:
@@ -13,6 +15,11 @@ class Journal:
         # One short append is atomic, so all backends share the file.
         with self.path.open("ab", buffering=0) as file:
             file.write(f"{event} {message_id!r}\n".encode())
+
+    def inspect(self, message: bytes) -> bytes:
+        if not is_intact(message):
+            self.record("corrupt body", id_of(message))
+        return message
 
     def violations(self) -> list[str]:
         entries = Counter(self.path.read_text().splitlines())

@@ -5,20 +5,40 @@ import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Self
 
-from harness import accepts, address_of, reserve_port, wait_until
+from harness import accepts, reserve_port, wait_until
 from journal import Journal
+from spells import Spells
 
 PROTOCOLS = ("http", "websocket", "grpc")
+# Further HTTP ports, which stand for the instances of one service.
+INSTANCES = ("a", "b", "c")
+ROLES = (*PROTOCOLS, "auth", *INSTANCES)
 
 
 class Service:
-    def __init__(self, log: Path, port_count: int, command: Callable[[list[str]], list[str]]) -> None:
+    def __init__(
+        self, log: Path, port_count: int, command: Callable[[list[str]], list[str]], host: str = "127.0.0.1",
+    ) -> None:
         self.log = log
         self.holders = [reserve_port() for _ in range(port_count)]
-        self.addresses = [address_of(holder) for holder in self.holders]
-        self.command = command([address.rpartition(":")[2] for address in self.addresses])
+        ports = [str(holder.getsockname()[1]) for holder in self.holders]
+        self.addresses = [f"{host}:{port}" for port in ports]
+        self.command = command(ports)
         self.process: subprocess.Popen[bytes] | None = None
+        self.deaths = Spells()
+
+    def __enter__(self) -> Self:
+        try:
+            self.revive()
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
 
     def revive(self) -> None:
         """Starts the process if it is dead, and wakes it if it hangs."""
@@ -36,15 +56,18 @@ class Service:
 
     def kill(self) -> None:
         if self.process:
-            self.process.kill()
-            self.process.wait()
+            with self.deaths.spell():
+                self.process.kill()
+                self.process.wait()
             self.process = None
 
 
-def echo_service(log: Path, journal: Journal) -> Service:
-    """Its addresses are in the order of PROTOCOLS."""
-    script = Path(__file__).resolve().with_name("echo_service.py")
-    return Service(log, len(PROTOCOLS), lambda ports: [sys.executable, "-B", str(script), str(journal.path), *ports])
+class EchoService(Service):
+    def __init__(self, log: Path, journal: Journal, host: str = "127.0.0.1") -> None:
+        command = [sys.executable, "-B", str(Path(__file__).resolve().with_name("echo_service.py")), str(journal.path)]
+        super().__init__(log, len(ROLES), lambda ports: command + [f"{host}:{port}" for port in ports], host)
+        self.address = dict(zip(ROLES, self.addresses))
+        self.instances = [self.address[role] for role in INSTANCES]
 
 
 def redis_service(log: Path) -> Service:
