@@ -49,8 +49,15 @@ Step Order::on_success(const Reply& reply, const json::value& body) {
 Step Order::take_order(const Reply& reply, const json::value& order) {
   const std::string_view status = text_at(order, {"status"});
   const auto authorizations = items_at(order, {"authorizations"});
-  if (status == "pending" && !is_authorized_ && !authorizations.empty()) {
-    authorization_url_ = text_at(authorizations.front(), {});
+  const auto open = std::ranges::find_if(authorizations, [&](const json::value& url) {
+    return std::ranges::find(valid_authorizations_, text_at(url, {})) == valid_authorizations_.end();
+  });
+  // Those of one name are few, and no pause bounds the way from one to the next.
+  constexpr std::size_t max_authorizations = 8;
+  if (status == "pending" && open != authorizations.end() &&
+      valid_authorizations_.size() < max_authorizations) {
+    authorization_url_ = text_at(*open, {});
+    challenge_.reset();
     return ask(Stage::authorization, authorization_url_);
   }
   // An order that is still ready right after its request has not been looked at yet.
@@ -71,8 +78,10 @@ Step Order::take_order(const Reply& reply, const json::value& order) {
 
 Step Order::take_authorization(const Reply& reply, const json::value& authorization) {
   const std::string_view status = text_at(authorization, {"status"});
-  is_authorized_ = status == "valid";
-  if (is_authorized_) return ask(Stage::order, order_url_);
+  if (status == "valid") {
+    valid_authorizations_.push_back(authorization_url_);
+    return ask(Stage::order, order_url_);
+  }
   if (status == "pending")
     return challenge_ ? ask_later(Stage::authorization, authorization_url_, reply.retry_after)
                       : answer_challenge(authorization);
@@ -104,8 +113,15 @@ Step Order::answer_challenge(const json::value& authorization) {
 }
 
 Step Order::take_chain(const std::string& chain) {
+  constexpr std::string_view begin = "-----BEGIN";
+  for (std::size_t at = chain.find(begin); at != std::string::npos; at = chain.find(begin, at + 1)) {
+    if (!std::string_view(chain).substr(at + begin.size()).starts_with(" CERTIFICATE-----"))
+      throw Failure(Kind::refusal, "what the authority sent holds more than certificates");
+  }
   try {
-    certificate_ = Certificate::parse(key_.pem() + chain, wish_.name, "what the authority sent");
+    // The key is last, so that a record which is cut anywhere is seen to be damaged.
+    certificate_ = Certificate::parse(chain + (chain.ends_with('\n') ? "" : "\n") + key_.pem(), wish_.name,
+                                      "what the authority sent");
   } catch (const config::Invalid& invalid) {
     throw Failure(Kind::refusal, invalid.what());
   }

@@ -124,13 +124,15 @@ void ConsumerOptions::describe(Fields& fields) {
   // Without the "$", any text would pass for a DES hash, and a plain password would never match.
   if (!password.empty() &&
       (!password.starts_with('$') || crypt_checksalt(password.c_str()) == CRYPT_SALT_INVALID))
-    fields.error("password", "is not a crypt(3) hash; make one with htpasswd -nB");
+    fields.error("password",
+                 "is not a crypt(3) hash; make one with htpasswd -nB NAME, and give what follows the colon");
 }
 
 void ConsumerOptions::check_api_keys(Fields& fields) {
   for (ApiKeyOptions& options : api_keys) {
     options.key = std::string(trim(options.key));
     if (options.key.empty()) fields.warn("api_keys", "an empty key is skipped");
+    http::note_if_unsendable(fields, "api_keys", options.key);
     if (!istarts_with(options.key, hashed)) continue;
     options.digest = digest_of_key(options.key);
     if (!options.digest) fields.error("api_keys", "sha256: takes 64 hexadecimal digits");

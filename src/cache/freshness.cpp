@@ -68,7 +68,7 @@ Freshness::Use Freshness::use_for(const Directives& request, const Defaults& def
   if (request.no_cache || (request.max_age && age(now) >= *request.max_age)) return Use::must_validate;
   const Duration left = remaining(defaults, now);
   if (left > request.min_fresh.value_or(0s)) return Use::fresh;
-  if (request.min_fresh) return Use::must_validate;
+  if (request.min_fresh || (request.max_age && !request.max_stale)) return Use::must_validate;
   if (-left < stale_window(stale_while_revalidate_, defaults.stale_while_revalidate))
     return Use::stale_while_revalidating;
   // Nobody has allowed the reuse of a reply that was never fresh, and it may be one caller's.

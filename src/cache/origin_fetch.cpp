@@ -185,7 +185,7 @@ void OriginFetch::take_reply() {
   if (client_ != nullptr) {
     give_head(copy.response);
     add_content(client_->query_, entry->content, true);
-    report(*plan_.cache, client_->query_.exchange, Result::miss, fmt::format("fwd={}; stored", plan_.cause));
+    report_miss(copy.response.status, "; stored");
   }
   const Duration idle_limit = copy.idle_limit;
   plan_.claim->fetch().set_answer({entry, {}, idle_limit});
@@ -213,6 +213,7 @@ void OriginFetch::pass_through(std::string_view detail) {
   if (client_ == nullptr) return;
   const Query& query = client_->query_;
   http::Response& response = query.exchange.response;
+  const int status = call_->exchange().response.status;
   give_head(call_->exchange().response);
   query.exchange.failure = call_->exchange().failure;
   // A refusal has had its body shaped already.
@@ -224,8 +225,14 @@ void OriginFetch::pass_through(std::string_view detail) {
   } else {
     response.body = DetachedCall::body_of(std::move(call_));
   }
-  report(*plan_.cache, query.exchange, Result::miss,
-         fmt::format("fwd={}{}{}", plan_.cause, detail.empty() ? "" : "; detail=", detail));
+  report_miss(status, detail.empty() ? "" : fmt::format("; detail={}", detail));
+}
+
+void OriginFetch::report_miss(int upstream_status, std::string_view parameters) const {
+  http::Exchange& exchange = client_->query_.exchange;
+  const std::string status =
+      upstream_status == exchange.response.status ? "" : fmt::format("; fwd-status={}", upstream_status);
+  report(*plan_.cache, exchange, Result::miss, fmt::format("fwd={}{}{}", plan_.cause, status, parameters));
 }
 
 }  // namespace tidegate::cache

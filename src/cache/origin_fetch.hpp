@@ -76,6 +76,7 @@ class OriginFetch final : public net::Job {
   /// Gives the client the call's own response, which the store has no part in.
   void pass_through(std::string_view detail);
   void give_head(const http::Response& head) const;
+  void report_miss(int upstream_status, std::string_view parameters) const;
 
   Plan plan_;
   std::unique_ptr<DetachedCall> call_;

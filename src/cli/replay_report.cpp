@@ -98,8 +98,9 @@ void print_replay(const gateway::Snapshot& snapshot, const LogTally& tally, cons
   for (const auto& [names, count] : replayer.upstream_changes)
     upstreams[{names.first, names.second + (names.first == names.second ? ", at other endpoints" : "")}] =
         count;
-  fmt::print("{} requests: {} change route, {} limited, {} undecided\n", replayer.total.requests,
-             sum_of(replayer.route_changes), replayer.total.limited, replayer.total.undecided);
+  fmt::print("{} request{}: {} change route, {} limited, {} undecided\n", replayer.total.requests,
+             replayer.total.requests == 1 ? "" : "s", sum_of(replayer.route_changes), replayer.total.limited,
+             replayer.total.undecided);
   for (const auto& [counts, what] :
        std::initializer_list<std::pair<const Replayer::PairCounts*, const char*>>{
            {&replayer.less_auth, "need no credential, or less authentication than before"},

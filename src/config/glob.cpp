@@ -78,6 +78,7 @@ class Expansion {
 }  // namespace
 
 Glob::Matches Glob::expand() const {
+  if (pattern.find('\0') != std::string::npos) throw Invalid("holds a NUL character");
   const fs::path whole(pattern);
   std::vector<fs::path> parts(whole.begin(), whole.end());
   if (!parts.empty() && parts.back() == "**") parts.emplace_back("*");

@@ -149,6 +149,8 @@ std::optional<Problem> find_bad_character(std::string_view text) {
 Problem explain_syntax_error(std::string_view text, Problem error) {
   std::optional<Problem> open_quote;
   for (LineScanner scanner(text); scanner.next() && scanner.number <= error.at.line;) {
+    if (!scanner.in_block_text && trim(scanner.line).starts_with("// "))
+      return {{.line = scanner.number, .column = 1}, "a // comment; JSON has none, and YAML's start with #"};
     if (scanner.open_quote && !open_quote) open_quote = scanner.slip;
     if (scanner.slip && scanner.number == error.at.line && !open_quote) return *scanner.slip;
   }

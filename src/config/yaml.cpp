@@ -93,7 +93,7 @@ class TreeBuilder final : public YAML::EventHandler {
     if (size_.nodes > max_nodes || size_.text > max_expanded_text) {
       throw YAML::ParserException(
           mark,
-          fmt::format("with its aliases expanded, the config holds more than {} values or {} MiB of text",
+          fmt::format("with any aliases expanded, the config holds more than {} values or {} MiB of text",
                       max_nodes, max_expanded_text >> 20));
     }
   }

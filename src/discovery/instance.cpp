@@ -51,7 +51,9 @@ Instance Instance::at(std::string_view host, std::optional<std::int64_t> port) {
   Instance instance;
   instance.ip = net::Ip::from(host);
   const auto is_of_name = [](char c) { return is_alnum(c) || c == '.' || c == '-' || c == '_'; };
-  if (!instance.ip && (host.empty() || host.size() > 254 || !std::ranges::all_of(host, is_of_name)))
+  const bool is_name = host.size() <= 254 && std::ranges::all_of(host, is_of_name) &&
+                       host.find_first_not_of("0123456789.") != std::string_view::npos;
+  if (!instance.ip && !is_name)
     throw Invalid(fmt::format("\"{}\" is neither an address nor a host name", printable(host.substr(0, 64))));
   if (!port || *port < 1 || *port > 65535) throw Invalid(fmt::format("{} has no valid port", host));
   instance.address.place = {std::string(host), static_cast<std::uint16_t>(*port)};

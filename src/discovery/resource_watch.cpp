@@ -6,6 +6,7 @@
 
 #include "tidegate/base/json_reader.hpp"
 #include "tidegate/base/random.hpp"
+#include "tidegate/http/header_values.hpp"
 #include "tidegate/net/waits.hpp"
 
 namespace tidegate::discovery {
@@ -82,9 +83,16 @@ struct Page {
   std::string next;
 };
 
-std::runtime_error refusal_in(int status, std::string_view body) {
+struct Refused : std::runtime_error {
+  Refused(const std::runtime_error& why, Duration asked) : std::runtime_error(why), retry_after(asked) {}
+  Duration retry_after;
+};
+
+Refused refusal_in(int status, const http::Headers& headers, std::string_view body) {
+  constexpr Duration max_retry_after = 30s;
   const json::value parsed = parse_json(body);
-  return refusal(status, text_at(parsed, {"message"}));
+  return {refusal(status, text_at(parsed, {"message"})),
+          std::min(http::retry_after_in(headers).value_or(0s), max_retry_after)};
 }
 
 }  // namespace
@@ -120,6 +128,8 @@ Task<> ResourceWatch::follow() {
       absent_since_ = never;
       query.fail(error.what());
       pause = query.backoff();
+      if (const auto* refused = dynamic_cast<const Refused*>(&error))
+        pause = std::max(pause, refused->retry_after);
     }
     confirmation_.clear();
     co_await net::sleep_for(pause);
@@ -155,7 +165,7 @@ Task<bool> ResourceWatch::list() {
       take_absence();
       co_return false;
     }
-    if (reply.status != 200) throw refusal_in(reply.status, reply.body);
+    if (reply.status != 200) throw refusal_in(reply.status, reply.headers, reply.body);
     auto parse = [body = std::move(reply.body), collection = collection_] { return Page(body, collection); };
     Page page = co_await net::result_on(context_.readers, std::move(parse));
     next_page = page.next;
@@ -207,7 +217,7 @@ Task<> ResourceWatch::watch() {
     co_return version_.clear();
   if (stream.status() != 200) {
     const std::string_view body = co_await stream.read_some(QueryContext::reply_timeout);
-    throw refusal_in(stream.status(), body);
+    throw refusal_in(stream.status(), stream.headers(), body);
   }
   if (query.status().state == SourceStatus::State::failing) {
     confirmation_.set_after(min_watch_interval);

@@ -86,4 +86,12 @@ bool includes_all(const std::vector<std::string>& list, const std::vector<std::s
   return std::ranges::all_of(other, [&](const std::string& each) { return entries.contains(each); });
 }
 
+Verdict forbid(http::Exchange& exchange, std::string_view detail) {
+  exchange.refuse(Reason::forbidden, detail);
+  if (exchange.info.caller.claims != nullptr)
+    exchange.response.headers.add("WWW-Authenticate",
+                                  R"(Bearer realm="tidegate", error="insufficient_scope")");
+  return Verdict::replied;
+}
+
 }  // namespace tidegate::filters

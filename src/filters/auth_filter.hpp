@@ -94,4 +94,7 @@ bool is_narrower(const std::vector<std::string>& list, const std::vector<std::st
 /// Whether the first has every entry of the second.
 bool includes_all(const std::vector<std::string>& list, const std::vector<std::string>& other);
 
+/// Refuses a known caller. One with a token is told that it needs a better one, as RFC 6750 asks.
+Verdict forbid(http::Exchange& exchange, std::string_view detail);
+
 }  // namespace tidegate::filters

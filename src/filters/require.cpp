@@ -50,12 +50,7 @@ class Require final : public Filter {
 
   Verdict on_request(http::Exchange& exchange) const override {
     const std::string unmet = first_unmet(exchange.info.caller);
-    if (unmet.empty()) return Verdict::pass;
-    exchange.refuse(Reason::forbidden, unmet);
-    if (exchange.info.caller.claims != nullptr)
-      exchange.response.headers.add("WWW-Authenticate",
-                                    R"(Bearer realm="tidegate", error="insufficient_scope")");
-    return Verdict::replied;
+    return unmet.empty() ? Verdict::pass : forbid(exchange, unmet);
   }
 
   Verdict simulate(http::Exchange& exchange, Simulation& simulation) const override {

@@ -131,7 +131,7 @@ Verdict TokenFilter::admit(http::Exchange& exchange, const Check& check) const {
   places_.forward(exchange, check.credential);
   for (const auto& [claim, value] : required_) {
     if (!check.caller.is_unknown && !check.caller.claims->has(claim, value))
-      return refuse(exchange, http::Reason::forbidden, fmt::format("the token lacks the required {}", claim));
+      return forbid(exchange, fmt::format("the token lacks the required {}", claim));
   }
   return Verdict::pass;
 }

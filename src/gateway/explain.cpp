@@ -66,7 +66,8 @@ void note_answer(http::Exchange& exchange, Explanation& explanation) {
   if (failure && explanation.refusal.empty() && explanation.outcome.empty())
     explanation.refusal = fmt::format("{}{}{}", http::info(failure.reason).name,
                                       failure.detail.empty() ? "" : ": ", failure.detail);
-  if (!failure && exchange.response.status != 0 && explanation.outcome.empty()) {
+  if (!failure && exchange.response.status != 0 && explanation.refusal.empty() &&
+      explanation.outcome.empty()) {
     const auto location = exchange.response.headers.find("Location");
     explanation.outcome =
         fmt::format("{}{}{}", exchange.response.status, location ? " to " : "", location.value_or(""));

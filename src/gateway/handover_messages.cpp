@@ -28,7 +28,8 @@ std::uint64_t count_at(const json::value& owner, std::string_view member) {
 }
 
 Duration span_at(const json::value& owner, std::string_view member) {
-  return 1us * integer_at(owner, {member}).value_or(0);
+  constexpr Micros longest = Duration::max() / 4us;
+  return 1us * std::clamp(integer_at(owner, {member}).value_or(0), -longest, longest);
 }
 
 void write_breaker(JsonWriter& out, const Breaker::Status& status) {

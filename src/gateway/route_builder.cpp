@@ -58,9 +58,14 @@ void RouteBuilder::finish(std::span<const int> priorities) {
   std::vector<routing::Router::Entry> entries;
   for (const auto& route : snapshot_.routes) {
     const proxy::RouteOptions& options = *route->options;
+    // Such a route is there for the preflights themselves, whatever they ask about.
+    const bool is_for_preflights =
+        options.match.methods.size() == 1 && options.match.methods.front() == "OPTIONS" &&
+        std::ranges::any_of(options.filters,
+                            [](const filters::Entry& entry) { return entry.type == "cors"; });
     entries.push_back({options.name, &options.match,
                        priorities.empty() ? options.priority : priorities[entries.size()],
-                       route->preflight_filter() != nullptr});
+                       route->preflight_filter() != nullptr && !is_for_preflights});
   }
   snapshot_.router = std::make_shared<routing::Router>(std::move(entries));
   swap_gathered();

@@ -239,7 +239,11 @@ std::string_view credentials(const Headers& headers, std::string_view scheme) {
 }
 
 void remove_with_lookalikes(Headers& headers, std::string_view name) {
-  const auto alike = [&](const Header& header) { return is_lookalike(header.name, name); };
+  // Content_Length is an ordinary name, and must not take Content-Length with it.
+  const auto alike = [&](const Header& header) {
+    return (set_of(header.field) & framing_fields) != 0 ? iequals(header.name, name)
+                                                        : is_lookalike(header.name, name);
+  };
   for (auto found = std::ranges::find_if(headers, alike); found != headers.end();
        found = std::ranges::find_if(headers, alike))
     headers.remove(found->name);
@@ -278,6 +282,13 @@ bool names_credential(std::string_view name) {
   const std::string lower = lowercase(name);
   return lower != "www-authenticate" &&
          std::ranges::any_of(words, [&](std::string_view word) { return contains(lower, word); });
+}
+
+void note_if_unsendable(const config::Fields& fields, std::string_view key, std::string_view credential) {
+  if (fields.checking() && !is_field_value(credential))
+    fields.note(key,
+                "holds a line break or another control character, so no header can match it; save it as one "
+                "line of UTF-8");
 }
 
 void hide_if_credential(const config::Fields& fields, std::string_view name, const std::string& value) {

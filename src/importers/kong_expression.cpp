@@ -83,7 +83,7 @@ class Parser {
 
   Alternatives term(int depth) {
     const bool is_negated = take("!");
-    if (depth == max_depth) fail("is nested too deep");
+    if (depth > max_depth) fail("is nested too deep");
     const bool is_group = take("(");
     const Alternatives inner = is_group ? conjunction(depth + 1) : Alternatives{{comparison()}};
     if (is_group && !take(")")) fail("cannot be read");

@@ -37,7 +37,10 @@ const Value& resolve_reference(const Value& value, const Value& root) {
                    : &target->member(key);
     }
     if (!*target || hops == max_hops)
-      throw Broken(reference.at, text + (*target ? " leads back to itself" : " is not in the file"));
+      throw Broken(reference.at,
+                   *target
+                       ? fmt::format("{} leads back to itself, or through over {} references", text, max_hops)
+                       : text + " is not in the file");
   }
   return *target;
 }

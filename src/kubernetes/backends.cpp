@@ -19,7 +19,8 @@ const json::value& port_of(const Object& service, std::string_view wanted) {
     throw Fault("BackendNotFound", fmt::format("{} has several ports, so name one", service.title()));
   const auto found = std::ranges::find_if(ports, [&](const json::value& port) {
     return unless_empty(text_at(port, {"protocol"})).value_or("TCP") == "TCP" &&
-           (wanted.empty() || number_of(port) == wanted || text_at(port, {"name"}) == wanted);
+           (wanted.empty() ||
+            (parse_number<int>(wanted) ? number_of(port) == wanted : text_at(port, {"name"}) == wanted));
   });
   if (found == ports.end())
     throw Fault("BackendNotFound", fmt::format("{} has no TCP port {}", service.title(), wanted));
@@ -57,7 +58,9 @@ Backend Backends::resolve(const ServiceReference& reference, const Caller& calle
                 fmt::format("this would skip the filters that a policy puts before {}", service.title()));
 
   json::object discover{{"kubernetes", service.key()}};
-  if (!port_name.empty()) discover["port"] = port_name;
+  // Discovery would take a name such as "8080" for a number.
+  if (!port_name.empty())
+    discover["port"] = parse_number<int>(port_name) ? number_of(port) : std::string(port_name);
   std::vector<Part> parts{{&service, {}}};
   parts.front().keys["discover"] = std::move(discover);
   const std::string_view protocol = text_at(port, {"appProtocol"});

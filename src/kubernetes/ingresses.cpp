@@ -202,10 +202,10 @@ json::object Ingresses::match_for(const Path& path) const {
   const std::string_view text = path_text(path.spec);
   if (const std::string pattern = pattern_of(path); !pattern.empty()) {
     match["regex"] = pattern;
+  } else if (type != "Exact" && (type == "Prefix" || text == "/")) {
+    match["prefix"] = literal_prefix(text);
   } else {
-    match[type == "Exact"                   ? "path"
-          : type == "Prefix" || text == "/" ? "prefix"
-                                            : "starts_with"] = literal_path(text);
+    match[type == "Exact" ? "path" : "starts_with"] = literal_path(text);
   }
   return match;
 }
@@ -242,8 +242,15 @@ Action Ingresses::action_for(const Path& path) {
                        sites_with_tls_.contains({object.namespace_name, wildcard});
   // A certificate authority checks a host without TLS.
   if ((annotations.redirects_all_hosts || (annotations.redirects_tls_hosts && has_tls)) &&
-      !path_text(path.spec).starts_with("/.well-known/acme-challenge"))
+      !path_text(path.spec).starts_with("/.well-known/acme-challenge")) {
     action.https_port = context_.options.ingress_ports.https;
+    // A balancer in front may end TLS.
+    const bool leads_nowhere = !annotations.redirects_all_hosts &&
+                               context_.files.server.trusted_proxies.empty() &&
+                               std::ranges::none_of(places_, &Socket::is_https);
+    if (leads_nowhere && action.refusal.empty())
+      action.refusal = "its host redirects to HTTPS, and no Ingress has a certificate";
+  }
   return action;
 }
 

@@ -145,8 +145,10 @@ void RuleAction::add_cors(const json::value& cors) {
   const auto origins = list_in(cors, "allowOrigins");
   if (origins.empty()) return;
   const bool has_credentials = value_at(cors, {"allowCredentials"}) == true;
-  json::object options{{"credentials", has_credentials},
-                       {"max_age", fmt::format("{}s", integer_in(cors, "maxAge", 0, INT32_MAX).value_or(5))}};
+  // The most that the filter takes.
+  const std::int64_t max_age =
+      std::min<std::int64_t>(integer_in(cors, "maxAge", 0, INT32_MAX).value_or(5), config::Span{}.max / 1s);
+  json::object options{{"credentials", has_credentials}, {"max_age", fmt::format("{}s", max_age)}};
   if (has_credentials && std::ranges::any_of(origins, is_any_site)) options["trust_any_site"] = true;
   // An empty list allows only what needs no permission. Left out, the filter would allow all.
   options["methods"] = json::array{"GET", "HEAD", "POST"};

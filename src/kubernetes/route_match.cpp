@@ -30,7 +30,7 @@ void add_conditions(json::object& match, std::string_view key, std::span<const j
 void add_path(json::object& match, const json::value& path) {
   const std::string_view value = text_in(path, "value", "/");
   if (text_in(path, "type", "PathPrefix") == "PathPrefix") {
-    match["prefix"] = literal_path(value);
+    match["prefix"] = literal_prefix(value);
   } else if (is_regex(path)) {
     match["regex"] = value;
   } else {
@@ -72,6 +72,10 @@ std::string literal_path(std::string_view path) {
   std::string literal;
   for (const char c : path) literal += c == '{' ? "%7B" : c == '}' ? "%7D" : std::string(1, c);
   return literal;
+}
+
+std::string literal_prefix(std::string_view path) {
+  return literal_path(path) + (path.ends_with('*') ? "/" : "");
 }
 
 std::string literal_pattern(std::string_view text) {

@@ -21,8 +21,10 @@ int allow_unlisted_authority(int passed, X509_STORE_CTX* check) {
 }  // namespace
 
 RevocationLists::RevocationLists(const config::File& file) {
-  const auto bytes = memory_bio(file.content);
-  if (!contains(file.content, "-----BEGIN")) {
+  const bool is_der = !contains(file.content, "-----BEGIN");
+  const std::string content = is_der ? file.content : without_boms(file.content);
+  const auto bytes = memory_bio(content);
+  if (is_der) {
     if (X509_CRL* list = d2i_X509_CRL_bio(bytes.get(), nullptr)) add(list);
     ERR_clear_error();
   } else {

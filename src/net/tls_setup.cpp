@@ -3,6 +3,7 @@
 #include <ctime>
 #include <vector>
 
+#include <boost/algorithm/string/erase.hpp>
 #include <fmt/format.h>
 #include <openssl/pem.h>
 
@@ -19,7 +20,8 @@ std::int64_t expiry_of(const X509* certificate) {
 }
 
 std::vector<Certificate> read_certificates(const config::File& file) {
-  const auto pem = memory_bio(file.content);
+  const std::string text = without_boms(file.content);
+  const auto pem = memory_bio(text);
   std::vector<Certificate> certificates;
   while (X509* next = PEM_read_bio_X509(pem.get(), nullptr, nullptr, nullptr))
     certificates.emplace_back(next);
@@ -34,6 +36,11 @@ std::int64_t unix_time(const ASN1_TIME* time) {
   std::tm parts{};
   ASN1_TIME_to_tm(time, &parts);
   return ::timegm(&parts);
+}
+
+std::string without_boms(std::string pem) {
+  boost::erase_all(pem, "\xEF\xBB\xBF");
+  return pem;
 }
 
 bool has_read_all_pem() {

@@ -10,6 +10,9 @@
 
 namespace tidegate::net {
 
+/// Files that were joined bring a byte order mark each, and OpenSSL would skip the block behind it.
+std::string without_boms(std::string pem);
+
 /// After a read of PEM has failed: whether that was at the end of the text. It clears OpenSSL's errors.
 bool has_read_all_pem();
 

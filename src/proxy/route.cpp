@@ -34,8 +34,10 @@ bool Route::enter(http::Exchange& exchange) const {
   if (has_parameters) options->match.capture(exchange.info.path, exchange.params);
   if (services) services->strip(exchange);
   if (options->rewrite && !options->rewrite->apply(options->match, options->name, exchange)) {
-    exchange.refuse(Reason::bad_request,
-                    "a path parameter would make a dot segment, or the path cannot be rewritten");
+    exchange.refuse(
+        Reason::bad_request,
+        fmt::format("the rewrite would make a dot segment or an invalid path, or replace over {} matches",
+                    routing::Replacement::max_matches));
     return false;
   }
   if (keeps_arrival_headers) [[unlikely]]

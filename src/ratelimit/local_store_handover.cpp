@@ -19,6 +19,14 @@ std::span<const std::int64_t> take_words(std::span<const std::int64_t>& rest, st
   return std::exchange(rest, rest.subspan(count)).first(count);
 }
 
+/// No count and no time is outside this range, in which their sums cannot overflow.
+std::span<const std::int64_t> checked(std::span<const std::int64_t> amounts) {
+  constexpr std::int64_t most = 10 * unlimited;
+  if (std::ranges::any_of(amounts, [](std::int64_t amount) { return amount < 0 || amount > most; }))
+    throw std::runtime_error("a limit's usage is out of range");
+  return amounts;
+}
+
 std::int64_t to_word(std::uint64_t bits) {
   return static_cast<std::int64_t>(bits);
 }
@@ -52,9 +60,10 @@ void LocalStore::restore_part(std::span<const std::int64_t> words, std::size_t m
                  std::min<std::uint64_t>(head[2], words.size() / key_head_size), now);
     while (!words.empty()) {
       const auto key = take_words(words, key_head_size);
-      table.restore({static_cast<std::uint64_t>(key[0]), static_cast<std::uint32_t>(key[1]),
-                     static_cast<std::uint32_t>(key[2]), key[3] != 0, State::load(take_words(words, key[4]))},
-                    max_keys, now);
+      table.restore(
+          {static_cast<std::uint64_t>(key[0]), static_cast<std::uint32_t>(key[1]),
+           static_cast<std::uint32_t>(key[2]), key[3] != 0, State::load(checked(take_words(words, key[4])))},
+          max_keys, now);
     }
   });
 }
@@ -83,7 +92,12 @@ void LocalStore::replay_journal(std::span<const std::int64_t> words, std::size_t
     key.high = entry[0];
     key.low = entry[1];
     const Rule rule{rule_.algorithm, rule_.per, entry[2], entry[3], rule_.calendar};
-    entry[4] < 0 ? refund(key, -entry[4], entry[5]) : void(take(key, rule, entry[4], entry[5], max_keys));
+    const std::int64_t cost = entry[4];
+    const Micros at = entry[5];
+    checked(std::array{rule.limit, rule.burst, at});
+    if (cost < 0 && cost >= -max_limit) refund(key, -cost, at);
+    const std::int64_t highest_cost = rule.algorithm == Algorithm::leaky_bucket ? max_limit : rule.capacity();
+    if (cost > 0 && cost <= highest_cost && rule.limit > 0) take(key, rule, cost, at, max_keys);
   }
 }
 

@@ -40,8 +40,8 @@ void SlidingLog::save(std::vector<std::int64_t>& words) const {
 SlidingLog SlidingLog::load(std::span<const std::int64_t> words) {
   SlidingLog log;
   for (; words.size() >= 2; words = words.subspan(2)) {
-    log.entries_.push_back({words[0], words[1]});
-    log.used_ += words[1];
+    log.entries_.push_back({words[0], std::min(words[1], max_limit)});
+    log.used_ += log.entries_.back().cost;
   }
   return log;
 }

@@ -43,17 +43,9 @@ void append(const Message& message, std::string_view name, std::string_view valu
   message.headers().add_borrowed(text.keep(name), text.keep(value));
 }
 
-/// Content_Length is an ordinary name, and must not take Content-Length with it.
-bool resembles_framing(std::string_view name) {
-  if (!contains(name, "_")) return false;
-  std::string dashed(name);
-  std::ranges::replace(dashed, '_', '-');
-  return is_framing(dashed);
-}
-
 void erase(const Message& message, std::string_view name) {
-  message.is_response || resembles_framing(name) ? message.headers().remove(name)
-                                                 : http::remove_with_lookalikes(message.headers(), name);
+  message.is_response ? message.headers().remove(name)
+                      : http::remove_with_lookalikes(message.headers(), name);
 }
 
 int header(lua_State* lua) {

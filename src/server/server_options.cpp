@@ -43,6 +43,7 @@ void AdminOptions::describe(config::Fields& fields) {
                  "Where metrics, status and the dashboard are served.");
   fields.add("token", token, config::Secret{},
              "The bearer token for all but /metrics, /healthz and /readyz.");
+  http::note_if_unsendable(fields, "token", token);
   fields.add(
       "tls", tls, config::Optional{config::Object<net::TlsServerOptions>{}},
       "Without it, plain HTTP. Where there is no token, a verified client certificate stands for one.");

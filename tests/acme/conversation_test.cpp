@@ -138,7 +138,7 @@ TEST_F(AcmeSteps, LeadFromAnOrderToACertificate) {
   EXPECT_EQ(resume(), "POST /order");
   EXPECT_EQ(answer({200, order_that_is("valid")}), "POST /chain");
   EXPECT_EQ(answer({200, chain}), "done");
-  EXPECT_THAT(order.certificate().pem, testing::EndsWith(chain));
+  EXPECT_THAT(order.certificate().pem, testing::StartsWith(chain));
   EXPECT_GT(order.certificate().not_after, wall_clock());
 }
 
@@ -253,6 +253,22 @@ TEST_F(AcmeSteps, ReadAdviceAndAskAgainNoSoonerThanInAMinute) {
           "", 1s});
   EXPECT_EQ(query.advice().window, (Advice::Window{1'000'000, 2'000'000}));
   EXPECT_EQ(query.advice().good_for, 1min);
+}
+
+TEST_F(AcmeSteps, RefuseAChainThatHoldsAKey) {
+  place_order("ready");
+  const std::string chain = issue_for(decoded(json::parse(payload()).at("csr")));
+  ASSERT_EQ(answer({200, order_that_is("valid")}), "POST /chain");
+  EXPECT_THAT(failure_at({200, chain + Key::generate().pem()}).what(), HasSubstr("more than certificates"));
+}
+
+TEST_F(AcmeSteps, CompleteEachAuthorization) {
+  const std::string two =
+      R"({"status": "pending", "authorizations": ["https://ca.test/a", "https://ca.test/b"]})";
+  start(order);
+  EXPECT_EQ(answer({201, two, "", "https://ca.test/order"}), "POST /a");
+  EXPECT_EQ(answer({200, R"({"status": "valid"})"}), "POST /order");
+  EXPECT_EQ(answer({200, two}), "POST /b");
 }
 
 }  // namespace

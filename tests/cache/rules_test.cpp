@@ -172,6 +172,8 @@ TEST(CacheRules, ServeStaleWithinTheWindowsUnlessTheReplyForbidsIt) {
   const Arrived own = saying("s-maxage=60, stale-while-revalidate=10, stale-if-error=20");
   EXPECT_EQ(own.use(69s, "", lenient), Use::stale_while_revalidating);
   EXPECT_EQ(own.use(70s, "", lenient), Use::must_validate);
+  EXPECT_EQ(own.use(69s, "max-age=100", lenient), Use::must_validate);
+  EXPECT_EQ(own.use(69s, "max-age=100, max-stale", lenient), Use::stale_while_revalidating);
   EXPECT_TRUE(own.freshness.can_replace_error({}, lenient, start + 79s));
   EXPECT_FALSE(own.freshness.can_replace_error({}, lenient, start + 80s));
   EXPECT_EQ(saying("max-age=60").use(30min, "", lenient), Use::stale_while_revalidating);

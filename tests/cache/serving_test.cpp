@@ -62,7 +62,9 @@ TEST_F(CacheServing, ReportsAHit) {
 TEST_F(CacheServing, AnswersHeadConditionsAndRangesFromAStoredReply) {
   serve();
   backend.set_handler(answer_with({200, {for_an_hour, {"ETag", "\"a\""}}, "0123456789"}));
-  EXPECT_EQ(gateway.get("/", {{"If-None-Match", "\"a\""}}).status, 304);
+  const Reply first = gateway.get("/", {{"If-None-Match", "\"a\""}});
+  EXPECT_EQ(first.status, 304);
+  EXPECT_EQ(cache_status(first), "fwd=uri-miss; fwd-status=200; stored");
   EXPECT_FALSE(backend.last().headers.has("If-None-Match"));
   EXPECT_EQ(gateway.get("/", {{"If-None-Match", "\"a\""}}).headers.get("ETag"), "\"a\"");
   EXPECT_EQ(gateway.fetch({.method = "HEAD"}).headers.get("Content-Length"), "10");

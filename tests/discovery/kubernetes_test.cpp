@@ -77,5 +77,13 @@ TEST_F(ScriptedApiServer, NonsenseEmptiesNothingAndIsOneOutage) {
   EXPECT_EQ(lines_with(log, "kubernetes fails"), 1);
 }
 
+TEST_F(ScriptedApiServer, IsLeftAloneForAsLongAsItAsks) {
+  server.set_handler(answer_with({429, {{"Retry-After", "1"}}, "{}"}));
+  const auto began = std::chrono::steady_clock::now();
+  const TestGateway gateway(config());
+  ASSERT_TRUE(server.await(2));
+  EXPECT_GE(std::chrono::steady_clock::now() - began, 900ms);
+}
+
 }  // namespace
 }  // namespace tidegate::test

@@ -221,18 +221,20 @@ def test_another_damaged_record_costs_no_certificate(pebble, gateway, tmp_path, 
     assert (served(running), pebble.orders()) == (certificate, 2)
 
 
-def test_a_certificate_that_is_damaged_at_the_start_is_ordered_again_alone(pebble, gateway, tmp_path):
+@pytest.mark.parametrize(
+    "damage", [DAMAGES["cut short"], lambda pem: b"".join(pem.partition(b"END CERTIFICATE-----\n")[:2])])
+def test_a_certificate_that_is_damaged_at_the_start_is_ordered_again_alone(damage, pebble, gateway, tmp_path):
     running, storage = gateway(pebble.config(NAME, OTHER)), tmp_path / "acme"
     lost, intact = (wait_for_certificate(running, name) for name in (NAME, OTHER))
     path, _ = record(storage), record(storage, f"{OTHER}.pem")
     assert running.stop() == 0
-    path.write_bytes(DAMAGES["cut short"](path.read_bytes()))
+    path.write_bytes(damage(path.read_bytes()))
 
     running = gateway(pebble.config(NAME, OTHER))
     assert served(running, OTHER) == intact
     assert wait_for_certificate(running) != lost
     assert fetch(running, pebble) == "ok"
-    wait_until(lambda: path.read_bytes().endswith(b"-----END CERTIFICATE-----\n"), "a whole file")
+    wait_until(lambda: path.read_bytes().endswith(b"-----END PRIVATE KEY-----\n"), "a whole file")
     assert (stored(storage), pebble.orders()) == (served(running), 3)
 
 

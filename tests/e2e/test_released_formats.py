@@ -46,8 +46,6 @@ def test_a_config_passes_a_strict_check(example, stand_ins, tmp_path):
 def test_a_config_means_the_same(example, stand_ins, gateway, tmp_path):
     assert losses(recorded("effective")[example.name], probes.effective(example, stand_ins, gateway, tmp_path)) == []
     explained = recorded("explained")[example.name]
-    for refused in filter(lambda each: each["refusal"], explained.values()):
-        del refused["outcome"]
     assert losses(explained, probes.explained(example, stand_ins, tmp_path)) == []
 
 

@@ -156,8 +156,8 @@ def authorities(tmp_path_factory):
 def test_bundles_of_authorities_and_of_revocation_lists(save, gateway, authorities, certificate, tmp_path):
     served = Certificate(*(save(file.name, file.read_text()) for file in (certificate.cert, certificate.key)))
     listener = tls_listener(
-        served, client_ca=save("clients.pem", "".join(each.ca.read_text() for each in authorities)),
-        crl=save("clients.crl", "".join(each.crl.read_text() for each in authorities)))
+        served, client_ca=save("clients.pem", "\n\ufeff".join(each.ca.read_text() for each in authorities)),
+        crl=save("clients.crl", "\n\ufeff".join(each.crl.read_text() for each in authorities)))
     running = gateway({**responding(), "admin": listener}, wait_for_ready=False)
     trusted = save("trusted.pem", authorities[0].ca.read_text() + certificate.cert.read_text())
     for each in authorities:
@@ -241,3 +241,13 @@ def test_an_imported_file(save, tmp_path, name):
     clean = tidegate("import", tmp_path / name)
     saved = tidegate("import", save(name, IMPORTS[name]))
     assert (saved.returncode, saved.stdout, saved.stderr) == (0, clean.stdout, clean.stderr)
+
+
+@pytest.mark.parametrize("content", [b"k" * 32 + b"\n\n", ("k" * 32).encode("utf-16")], ids=["blank line", "UTF-16"])
+def test_a_credential_that_no_client_can_send_is_noted(content, config_file, tmp_path):
+    (tmp_path / "secret").write_bytes(content)
+    secret = f"${{file:{tmp_path}/secret}}"
+    config = config_file({
+        **responding(), "admin": {"address": "127.0.0.1:0", "token": secret}, "consumers": {"a": {"api_keys": [secret]}},
+    })
+    assert tidegate("check", "-c", config).stderr.count("no header can match it") == 2

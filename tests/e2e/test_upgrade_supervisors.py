@@ -173,7 +173,7 @@ def postinst(tmp_path):
         boot = ["sh", "-c", 'mkdir -p /run/systemd/system && exec "$@"', "sh"] if booted else []
         result = run_tool(
             *OWN_RUN, *boot, "sh", ROOT / "packaging/deb/postinst", *arguments,
-            env={**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"})
+            env={**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}", "DPKG_ROOT": str(tmp_path)})
         routine = ("systemd-sysusers", "systemctl daemon-reload", "systemctl is-active", "systemctl show")
         return result.stderr, [call for call in calls.read_text().splitlines() if not call.startswith(routine)]
 
@@ -203,3 +203,20 @@ def test_postinst_leaves_a_stopped_service_alone(version, postinst):
 def test_postinst_leaves_the_service_alone_without_systemd_and_in_a_rollback(postinst):
     assert postinst("configure", "0.2.0", booted=False) == ("", [])
     assert postinst("abort-upgrade", "0.2.0") == ("", [])
+
+
+@pytest.mark.parametrize("verdict, actions", [(101, []), (0, [UPGRADE]), (104, [UPGRADE])])
+def test_postinst_asks_the_local_policy(verdict, actions, postinst, tmp_path):
+    policy = tmp_path / "usr/sbin/policy-rc.d"
+    policy.parent.mkdir(parents=True)
+    policy.write_text(f"#!/bin/sh\nexit {verdict}\n")
+    policy.chmod(0o755)
+    assert postinst("configure", "0.2.0")[1] == actions
+
+
+def test_a_purge_removes_the_logs_and_keeps_the_state(tmp_path):
+    logs, state = tmp_path / "var/log/tidegate", tmp_path / "var/lib/tidegate"
+    for folder in (logs, state):
+        folder.mkdir(parents=True)
+    run_tool("sh", ROOT / "packaging/deb/postrm", "purge", env={**os.environ, "DPKG_ROOT": str(tmp_path)})
+    assert (logs.exists(), state.exists()) == (False, True)

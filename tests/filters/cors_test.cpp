@@ -192,5 +192,11 @@ TEST(CorsFilter, SpellsOutWildcardsThatABrowserWouldTakeLiterally) {
   EXPECT_EQ(gateway.fetch(with_token).headers.get("Access-Control-Allow-Headers"), "authorization");
 }
 
+TEST(CorsFilter, ARouteForOptionsAloneAnswersEveryPreflight) {
+  TestGateway gateway(
+      yaml("routes: [{name: a, match: {methods: [OPTIONS]}, filters: [$1], respond: {}}]", cors()));
+  EXPECT_EQ(gateway.fetch(preflight("PUT")).headers.get(allow_origin), app_origin);
+}
+
 }  // namespace
 }  // namespace tidegate::test

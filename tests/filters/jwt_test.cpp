@@ -106,6 +106,8 @@ TEST(TokenAuth, HoldsAKnownTokenToTheClaimsThatEachRouteRequires) {
 
   EXPECT_EQ(client.get("/", guest).status, 200);
   EXPECT_EQ(client.get("/staff", guest).summary(), "403 forbidden");
+  EXPECT_EQ(client.get("/staff", guest).headers.get("WWW-Authenticate"),
+            R"(Bearer realm="tidegate", error="insufficient_scope")");
   EXPECT_EQ(client.get("/staff", staff).status, 200);
 }
 

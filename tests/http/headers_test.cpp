@@ -19,5 +19,14 @@ TEST(HeaderText, IsCopiedUnlessItIsBorrowedByName) {
   EXPECT_EQ(headers.find("Borrowed"), "two");
 }
 
+TEST(HeaderLookalikes, LeaveTheFramingAlone) {
+  http::Headers headers;
+  headers.add("Content-Length", "3");
+  headers.add("content_length", "4");
+  http::remove_with_lookalikes(headers, "Content_Length");
+  EXPECT_EQ(headers.find("Content-Length"), "3");
+  EXPECT_FALSE(headers.find("Content_Length"));
+}
+
 }  // namespace
 }  // namespace tidegate::test

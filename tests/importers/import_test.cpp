@@ -77,6 +77,8 @@ TEST(Import, GivesTheSameHoweverAFileIsSaved) {
 
 TEST(Import, SaysOnWhichLineAFileIsBroken) {
   EXPECT_EQ(import_error(""), "in.yaml:1: the file is empty");
+  EXPECT_THAT(import_error("// exported\n{\n  \"_format_version\": \"3.0\",\n  \"services\": []\n}\n"),
+              StartsWith("in.yaml:1: a // comment"));
   EXPECT_THAT(import_error("\nservices:\n  web: {image: nginx}\n"),
               StartsWith("in.yaml:2: this is no file of Kong"));
   EXPECT_THAT(import_error(kong + "  - name: 'open\n"), StartsWith("in.yaml:8: this quote is never closed"));

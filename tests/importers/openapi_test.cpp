@@ -34,7 +34,7 @@ TEST(OpenApiImport, FollowsServersAndLocalReferences) {
   EXPECT_THAT(imported.fate("/v2/health?deep=true"), StartsWith("deep "));
   EXPECT_THAT(imported.report, HasSubstr("8: left out: other.yaml#/far, which is in another file"));
   EXPECT_EQ(import_error("openapi: 3.0.0\npaths:\n  /a: {$ref: '#/paths/~1a'}"),
-            "in.yaml:3: #/paths/~1a leads back to itself");
+            "in.yaml:3: #/paths/~1a leads back to itself, or through over 32 references");
 }
 
 TEST(OpenApiImport, OffersSecurityInACommentThatWorksOnceUncommented) {

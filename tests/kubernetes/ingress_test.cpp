@@ -178,5 +178,12 @@ TEST_F(ClusterIngress, AMissingServiceOrSecretGetsAnEvent) {
   EXPECT_THAT(events(), ElementsAre("InvalidReference", "InvalidReference"));
 }
 
+TEST_F(ClusterIngress, DoesNotRedirectToAPortThatIsNotBound) {
+  put_ingress(rule("any.test", path("/", "Prefix", "a")) + ", tls: [{hosts: [any.test], secretName: cert}]");
+  EXPECT_EQ(answer("/"), "invalid_route");
+  put_secret("shop/cert", local_identity());
+  EXPECT_THAT(answer("/"), HasSubstr("https://any.test/"));
+}
+
 }  // namespace
 }  // namespace tidegate::test

@@ -294,5 +294,24 @@ TEST_F(ClusterRoute, AnObjectsRoutesAreBoundedAndLongNamesStayDistinct) {
   EXPECT_EQ(answer("/"), "shop/b:80");
 }
 
+TEST_F(ClusterRoute, APortsNameIsNeverTakenForANumber) {
+  put(Kind::service, "shop/a", "{ports: [{name: '80', port: 8080}, {name: '8080', port: 80}]}");
+  put_route("shop/r", to("a"));
+  EXPECT_EQ(answer("/"), "shop/a:80");
+  EXPECT_EQ(explain("/").discovery, "kubernetes shop/a port 80");
+}
+
+TEST_F(ClusterRoute, AStarInAPrefixIsLiteral) {
+  put_route("shop/r", to("a", "{path: {value: '/p/*'}}"));
+  EXPECT_EQ(answer("/p/*/x"), "shop/a:80");
+  EXPECT_EQ(answer("/p/x"), "no_route");
+}
+
+TEST_F(ClusterRoute, AMaxAgeOfYearsIsServed) {
+  put_route("shop/r",
+            to("a", "", "{type: CORS, cors: {allowOrigins: ['https://a.test'], maxAge: 63072000}}"));
+  EXPECT_EQ(answer("/"), "shop/a:80");
+}
+
 }  // namespace
 }  // namespace tidegate::test

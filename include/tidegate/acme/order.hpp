@@ -52,7 +52,7 @@ class Order final : public Conversation {
   std::string order_url_;
   std::string authorization_url_;
   std::optional<ChallengeType> challenge_;
-  bool is_authorized_ = false;
+  std::vector<std::string> valid_authorizations_;
   bool has_sent_request_ = false;
   int outages_ = 0;
   Duration waited_{};

@@ -168,6 +168,8 @@ std::string checked_method(std::string_view method);
 
 /// Whether the name has a word such as "key" or "secret" in it.
 bool names_credential(std::string_view name);
+/// Notes a credential that no client can put in a header, as one from a file with a blank last line.
+void note_if_unsendable(const config::Fields& fields, std::string_view key, std::string_view credential);
 /// Keeps a config's value off the admin pages, if its header or query parameter is named like a credential.
 void hide_if_credential(const config::Fields& fields, std::string_view name, const std::string& value);
 
