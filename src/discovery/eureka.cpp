@@ -52,7 +52,8 @@ Instance instance_of(const json::value& entry, bool use_hostnames) {
   return instance;
 }
 
-/// Throws std::runtime_error.
+}  // namespace
+
 TextMap<Answer> applications_in(std::string_view body, bool use_hostnames) {
   const json::value root = parse_json(body);
   const json::value& listed = value_at(root, {"applications", "application"});
@@ -74,8 +75,6 @@ TextMap<Answer> applications_in(std::string_view body, bool use_hostnames) {
     throw std::runtime_error("no application has a name");
   return applications;
 }
-
-}  // namespace
 
 Eureka::Eureka(QueryContext& context, EurekaOptions options)
     : query(context, "eureka", ""), context_(context), options_(std::move(options)) {

@@ -6,6 +6,9 @@
 
 namespace tidegate::discovery {
 
+/// Those of a reply, by name in lower case. Throws std::runtime_error.
+TextMap<Answer> applications_in(std::string_view body, bool use_hostnames);
+
 /// Fetches a Eureka registry whole, for all of its sources.
 class Eureka : public std::enable_shared_from_this<Eureka> {
  public:

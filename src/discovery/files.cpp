@@ -21,7 +21,8 @@ bool has_expression(const config::Node& node) {
          });
 }
 
-/// Throws std::runtime_error.
+}  // namespace
+
 Answer read_list(const std::filesystem::path& path) {
   // Reading a pipe would take a thread for good.
   if (std::error_code error; exists(path, error) && !is_regular_file(path, error))
@@ -55,8 +56,6 @@ Answer read_list(const std::filesystem::path& path) {
   if (answer.instances.empty() && answer.skipped > 0) throw std::runtime_error(answer.warning);
   return answer;
 }
-
-}  // namespace
 
 class Files::File final : net::Job {
  public:

@@ -7,6 +7,9 @@
 
 namespace tidegate::discovery {
 
+/// The endpoints that a file lists. Throws std::runtime_error.
+Answer read_list(const std::filesystem::path& path);
+
 /// The sources that are files, which share one watch.
 class Files : public std::enable_shared_from_this<Files> {
  public:

@@ -58,11 +58,6 @@ std::string without_deep_values(std::string_view text) {
   return kept;
 }
 
-json::value parse_objects(std::string_view text) {
-  json::value parsed = parse_json(text);
-  return parsed.is_null() ? parse_json(without_deep_values(text)) : std::move(parsed);
-}
-
 struct Page {
   Page(std::string_view text, const Collection& collection) {
     const json::value page = parse_objects(text);
@@ -88,6 +83,11 @@ std::runtime_error refusal_in(int status, std::string_view body) {
 }
 
 }  // namespace
+
+json::value parse_objects(std::string_view text) {
+  json::value parsed = parse_json(text);
+  return parsed.is_null() ? parse_json(without_deep_values(text)) : std::move(parsed);
+}
 
 std::string Collection::path_of(std::string_view api_version, std::string_view namespace_name,
                                 std::string_view plural) {
