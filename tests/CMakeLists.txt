@@ -38,8 +38,9 @@ target_include_directories(tidegate_microbench PRIVATE .)
 target_link_libraries(tidegate_microbench PRIVATE tidegate_cli Boost::json benchmark::benchmark_main)
 
 if(TIDEGATE_SANITIZE MATCHES fuzzer)
-  add_executable(tidegate_fuzz fuzz/entry.cpp fuzz/targets.cpp fuzz/wire.cpp fuzz/beast_agreement.cpp
-    support/files.cpp support/tokens.cpp)
+  file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
+  list(FILTER fuzz_sources EXCLUDE REGEX "_test\\.cpp$")
+  add_executable(tidegate_fuzz ${fuzz_sources} support/files.cpp support/tokens.cpp)
   target_include_directories(tidegate_fuzz PRIVATE .)
-  target_link_libraries(tidegate_fuzz PRIVATE tidegate_cli Boost::json -fsanitize=fuzzer)
+  target_link_libraries(tidegate_fuzz PRIVATE tidegate_cli Boost::json PkgConfig::lua5.4-c++ -fsanitize=fuzzer)
 endif()

@@ -4,6 +4,7 @@
 
 #include <openssl/hmac.h>
 
+#include "fuzz/common.hpp"
 #include "support/files.hpp"
 #include "support/tokens.hpp"
 #include "tidegate/auth/token.hpp"
@@ -12,7 +13,6 @@
 #include "tidegate/http/target.hpp"
 #include "tidegate/net/openssl.hpp"
 #include "tidegate/net/proxy_protocol.hpp"
-#include "tidegate/net/worker.hpp"
 #include "tidegate/proxy/forwarding.hpp"
 #include "tidegate/proxy/simulated_exchange.hpp"
 #include "tidegate/review/diff.hpp"
@@ -20,10 +20,6 @@
 namespace tidegate::test {
 
 namespace {
-
-void require(bool holds, const char* promise) {
-  if (!holds) throw std::logic_error(promise);
-}
 
 void fuzz_path(std::string_view input) {
   Arena arena;
@@ -45,8 +41,7 @@ void fuzz_proxy_protocol(std::string_view input) {
 }
 
 void fuzz_forwarded(std::string_view input) {
-  static net::Worker worker("fuzz");
-  worker.call([&] {
+  worker().call([&] {
     const proxy::SimulatedExchange exchange;
     exchange->info.client = exchange->info.peer = net::Ip::from("10.0.0.1").value();
     exchange->info.client_text = exchange->info.peer_text = "10.0.0.1";
@@ -109,17 +104,35 @@ void fuzz_access_log(std::string_view input) {
 const std::map<std::string_view, FuzzTarget>& fuzz_targets() {
   static const std::map<std::string_view, FuzzTarget> all = {
       {"access_log", fuzz_access_log},
+      {"acme_record", fuzz_acme_record},
+      {"acme_reply", fuzz_acme_reply},
       {"beast_agreement", fuzz_beast_agreement},
+      {"cache_headers", fuzz_cache_headers},
       {"config", fuzz_config},
+      {"content_coding", fuzz_content_coding},
       {"forwarded", fuzz_forwarded},
+      {"frames", fuzz_frames},
+      {"handover", fuzz_handover},
       {"http1_reply", fuzz_http1_reply},
       {"http1_request", fuzz_http1_request},
       {"http2_reply", fuzz_http2_reply},
       {"http2_request", fuzz_http2_request},
+      {"import_kong", fuzz_import_kong},
+      {"import_openapi", fuzz_import_openapi},
+      {"import_spring", fuzz_import_spring},
       {"jwks", fuzz_jwks},
       {"jwt", fuzz_jwt},
+      {"kubernetes_objects", fuzz_kubernetes_objects},
+      {"limit_handover", fuzz_limit_handover},
+      {"local_file", fuzz_local_file},
+      {"lua", fuzz_lua},
       {"path", fuzz_path},
+      {"pattern", fuzz_pattern},
+      {"proxy_headers", fuzz_proxy_headers},
       {"proxy_protocol", fuzz_proxy_protocol},
+      {"registry_reply", fuzz_registry_reply},
+      {"service_reply", fuzz_service_reply},
+      {"settings", fuzz_settings},
   };
   return all;
 }

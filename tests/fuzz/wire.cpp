@@ -1,20 +1,15 @@
 #include <sys/socket.h>
 
+#include "fuzz/common.hpp"
 #include "fuzz/targets.hpp"
 #include "support/files.hpp"
 #include "tidegate/http/fetch.hpp"
 #include "tidegate/http1/http1.hpp"
 #include "tidegate/http2/http2.hpp"
-#include "tidegate/net/worker.hpp"
 
 namespace tidegate::test {
 
 namespace {
-
-net::Worker& worker() {
-  static net::Worker shared("fuzz");
-  return shared;
-}
 
 /// Sends the input in two reads, and lets the worker act on each.
 void feed(const Descriptor& peer, std::string_view input) {
