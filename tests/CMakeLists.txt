@@ -40,8 +40,9 @@ target_link_libraries(tidegate_microbench PRIVATE tidegate_cli Boost::json bench
 add_executable(tidegate_relay EXCLUDE_FROM_ALL bench/relay/relay.cpp)
 
 if(TIDEGATE_SANITIZE MATCHES fuzzer)
-  add_executable(tidegate_fuzz fuzz/entry.cpp fuzz/targets.cpp fuzz/wire.cpp fuzz/beast_agreement.cpp
-    support/files.cpp support/tokens.cpp)
+  file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
+  list(FILTER fuzz_sources EXCLUDE REGEX "_test\\.cpp$")
+  add_executable(tidegate_fuzz ${fuzz_sources} support/files.cpp support/tokens.cpp)
   target_include_directories(tidegate_fuzz PRIVATE .)
-  target_link_libraries(tidegate_fuzz PRIVATE tidegate_cli Boost::json -fsanitize=fuzzer)
+  target_link_libraries(tidegate_fuzz PRIVATE tidegate_cli Boost::json PkgConfig::lua5.4-c++ -fsanitize=fuzzer)
 endif()
