@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "tidegate/base/environment.hpp"
 #include "tidegate/base/json_reader.hpp"
 #include "tidegate/base/text.hpp"
 
@@ -14,12 +15,8 @@ namespace tidegate::cli {
 namespace {
 
 bool uses_colour() {
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return std::string_view(value != nullptr ? value : "");
-  };
-  static const bool uses =
-      ::isatty(STDOUT_FILENO) == 1 && variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+  static const bool uses = ::isatty(STDOUT_FILENO) == 1 && environment_variable("NO_COLOR").empty() &&
+                           environment_variable("TERM") != "dumb";
   return uses;
 }
 

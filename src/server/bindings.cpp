@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
+#include "tidegate/base/environment.hpp"
 #include "tidegate/net/socket.hpp"
 
 namespace tidegate::server {
@@ -26,14 +27,8 @@ bool can_serve(const Binding& activated, const ListenAddress& wanted) {
 
 std::vector<Binding> take_activated_sockets() {
   constexpr int first_fd = 3;
-  const auto take_number = [](const char* variable) {
-    const char* text = std::getenv(variable);
-    const int number = parse_number<int>(text != nullptr ? text : "").value_or(0);
-    ::unsetenv(variable);
-    return number;
-  };
-  const bool is_for_this_process = take_number("LISTEN_PID") == ::getpid();
-  const int count = take_number("LISTEN_FDS");
+  const bool is_for_this_process = take_number_from_environment("LISTEN_PID") == ::getpid();
+  const int count = take_number_from_environment("LISTEN_FDS").value_or(0);
   std::vector<Binding> sockets;
   for (int fd = first_fd;
        is_for_this_process && fd - first_fd < count && ::fcntl(fd, F_SETFD, FD_CLOEXEC) == 0; ++fd) {

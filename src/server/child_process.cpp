@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "tidegate/base/environment.hpp"
 #include "tidegate/base/text.hpp"
 #include "tidegate/base/time.hpp"
 
@@ -36,9 +37,7 @@ constexpr int handover_fd = 3;
 }  // namespace
 
 Descriptor take_handover_socket() {
-  const char* text = std::getenv(handover_variable);
-  const int fd = parse_number<int>(text != nullptr ? text : "").value_or(-1);
-  ::unsetenv(handover_variable);
+  const int fd = take_number_from_environment(handover_variable).value_or(-1);
   return Descriptor(fd >= handover_fd && ::fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 ? fd : -1);
 }
 

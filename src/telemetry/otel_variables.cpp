@@ -1,6 +1,6 @@
 #include "otel_variables.hpp"
 
-#include <cstdlib>
+#include "tidegate/base/environment.hpp"
 
 namespace tidegate::telemetry {
 
@@ -9,8 +9,7 @@ using config::Invalid;
 namespace {
 
 std::string_view variable(const std::string& name) {
-  const char* value = std::getenv(name.c_str());
-  return trim(value != nullptr ? value : "");
+  return trim(environment_variable(name.c_str()));
 }
 
 /// The one for traces, if it is set, and else the one for all signals.
