@@ -26,13 +26,10 @@ Extension extension(const char* name, const std::string& value) {
 std::string id_of(X509& leaf) {
   const ASN1_OCTET_STRING* issuer_key = X509_get0_authority_key_id(&leaf);
   if (issuer_key == nullptr) return {};
-  const auto bytes_of = [](const ASN1_STRING* text) {
-    return std::string(reinterpret_cast<const char*>(ASN1_STRING_get0_data(text)), ASN1_STRING_length(text));
-  };
-  std::string serial = bytes_of(X509_get0_serialNumber(&leaf));
+  std::string serial(net::text_of(X509_get0_serialNumber(&leaf)));
   // As DER has it.
   if (serial.empty() || (serial.front() & 0x80) != 0) serial.insert(serial.begin(), '\0');
-  return net::encode_base64_url(bytes_of(issuer_key)) + "." + net::encode_base64_url(serial);
+  return net::encode_base64_url(net::text_of(issuer_key)) + "." + net::encode_base64_url(serial);
 }
 
 net::TlsServerOptions::Certificate prepared(const std::string& pem, const std::string& source) {

@@ -39,8 +39,7 @@ Key Key::generate() {
 }
 
 std::optional<Key> Key::from_pem(std::string_view pem) {
-  const auto no_passphrase = [](char*, int, int, void*) { return -1; };
-  const Key key(PEM_read_bio_PrivateKey(net::memory_bio(pem).get(), nullptr, no_passphrase, nullptr));
+  const Key key(PEM_read_bio_PrivateKey(net::memory_bio(pem).get(), nullptr, net::no_passphrase, nullptr));
   std::array<char, 32> curve{};
   if (key.get() != nullptr) EVP_PKEY_get_group_name(key.get(), curve.data(), curve.size(), nullptr);
   ERR_clear_error();

@@ -126,11 +126,10 @@ KeySet KeySet::from_jwks(std::string_view json, bool fetched) {
 }
 
 KeySet KeySet::from_pem(std::string_view pem) {
-  const auto no_passphrase = [](char*, int, int, void*) { return 0; };
-  EVP_PKEY* key = PEM_read_bio_PUBKEY(net::memory_bio(pem).get(), nullptr, no_passphrase, nullptr);
+  EVP_PKEY* key = PEM_read_bio_PUBKEY(net::memory_bio(pem).get(), nullptr, net::no_passphrase, nullptr);
   if (key == nullptr) {
     const net::Owned<X509, X509_free> certificate(
-        PEM_read_bio_X509(net::memory_bio(pem).get(), nullptr, no_passphrase, nullptr));
+        PEM_read_bio_X509(net::memory_bio(pem).get(), nullptr, net::no_passphrase, nullptr));
     if (certificate) key = X509_get_pubkey(certificate.get());
   }
   ERR_clear_error();

@@ -11,11 +11,6 @@
 namespace tidegate::net {
 namespace {
 
-std::string_view text_of(const ASN1_STRING* text) {
-  return {reinterpret_cast<const char*>(ASN1_STRING_get0_data(text)),
-          static_cast<std::size_t>(ASN1_STRING_length(text))};
-}
-
 std::vector<std::string> alternative_names(const X509& certificate, int type) {
   std::vector<std::string> names;
   const Owned<GENERAL_NAMES, GENERAL_NAMES_free> list(

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include <openssl/asn1.h>
 #include <openssl/bio.h>
 #include <openssl/err.h>
 
@@ -25,6 +26,16 @@ inline Owned<BIO, BIO_free> memory_bio(std::string_view bytes) {
 
 inline const unsigned char* unsigned_bytes(std::string_view bytes) {
   return reinterpret_cast<const unsigned char*>(bytes.data());
+}
+
+inline std::string_view text_of(const ASN1_STRING* text) {
+  return {reinterpret_cast<const char*>(ASN1_STRING_get0_data(text)),
+          static_cast<std::size_t>(ASN1_STRING_length(text))};
+}
+
+/// For PEM_read_*, which would otherwise ask the terminal for an encrypted block's passphrase.
+inline int no_passphrase(char* /*buffer*/, int /*size*/, int /*is_writing*/, void* /*context*/) {
+  return -1;
 }
 
 /// In seconds.
