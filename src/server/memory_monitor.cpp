@@ -101,10 +101,8 @@ void MemoryMonitor::run() {
 void MemoryMonitor::post_to_workers(
     const std::function<void(ConnectionHandler&, std::size_t)>& function) const {
   for (std::size_t position = 0; position < workers_.members.size(); ++position) {
-    const ConnectionBalancer::Member& member = workers_.members[position];
-    member.mailbox->post_urgent([function, position, &member] {
-      if (member.handler != nullptr) function(*member.handler, position);
-    });
+    workers_.members[position].post_urgent(
+        [function, position](ConnectionHandler& handler) { function(handler, position); });
   }
 }
 

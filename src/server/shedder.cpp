@@ -32,10 +32,10 @@ void Shedder::request(const Goal& goal) {
   shortage_began_ = std::min(shortage_began_, Clock::now());
   for (std::size_t position = 0; position < states_.size(); ++position) {
     if (std::exchange(states_[position].is_asked, true)) continue;
-    const ConnectionBalancer::Member& member = workers_.members[position];
-    member.mailbox->post_urgent([self = shared_from_this(), position, goal, &member] {
-      if (member.handler != nullptr) self->shed_on(*member.handler, position, goal);
-    });
+    workers_.members[position].post_urgent(
+        [self = shared_from_this(), position, goal](ConnectionHandler& handler) {
+          self->shed_on(handler, position, goal);
+        });
   }
 }
 

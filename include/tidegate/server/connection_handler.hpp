@@ -14,6 +14,13 @@ class ConnectionHandler;
 /// What the workers know of each other, so that they share the connections.
 struct ConnectionBalancer {
   struct Member {
+    /// Calls `function(handler)` on the member's thread, unless its handler has gone by then.
+    void post_urgent(auto function) const {
+      mailbox->post_urgent([this, function = std::move(function)] {
+        if (handler != nullptr) function(*handler);
+      });
+    }
+
     std::shared_ptr<net::Mailbox> mailbox;
     std::shared_ptr<http::ConnectionCount> connections;
     /// For the member's own thread.
