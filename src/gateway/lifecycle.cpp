@@ -39,7 +39,7 @@ void Gateway::Parts::begin_drain(bool has_successor, std::function<void()> done)
     cluster->resign(done);
   }
   const auto awaits_order = [this, until = net::now() + longest_wait_for_orders] {
-    return background.acme() != nullptr && background.acme()->is_ordering() && net::now() < until;
+    return should_await_orders(background.acme(), until);
   };
   drain.emplace([this]() -> const server::ServerOptions& { return reloader.in_force().options.server; },
                 *workers, listeners.in_use(), has_successor, awaits_order,
