@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "tidegate/base/backoff.hpp"
 #include "tidegate/base/events.hpp"
-#include "tidegate/base/random.hpp"
 
 namespace tidegate::discovery {
 
@@ -38,8 +38,7 @@ void Query::fail(std::string error) {
 }
 
 Duration Query::backoff() const {
-  const Duration longest = std::min<Duration>(100ms * (1 << failures_), 5s);
-  return longest / 2 + Duration(thread_random().below(longest.count() / 2));
+  return backoff_with_jitter(100ms, failures_, 5s);
 }
 
 http_client::Request json_request(http::Url base, std::string_view target, const net::TlsClientOptions& tls) {

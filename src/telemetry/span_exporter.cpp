@@ -4,8 +4,8 @@
 
 #include "export_request.hpp"
 #include "export_result.hpp"
+#include "tidegate/base/backoff.hpp"
 #include "tidegate/base/events.hpp"
-#include "tidegate/base/random.hpp"
 #include "tidegate/http1/http1.hpp"
 #include "tidegate/http2/http2.hpp"
 
@@ -16,12 +16,6 @@ using Kind = ExportResult::Kind;
 namespace {
 
 constexpr std::size_t max_reply_size = 64 * 1024;
-
-/// Between half and all of a span that doubles from 0.5 s to 30 s.
-Duration backoff_after(int failures) {
-  const Duration most = std::min<Duration>(500ms * (1 << std::min(failures - 1, 10)), 30s);
-  return most / 2 + Duration(thread_random().below(static_cast<std::size_t>(most.count() / 2)));
-}
 
 }  // namespace
 
@@ -118,7 +112,7 @@ void SpanExporter::take(const ExportResult& result) {
   const std::uint64_t spans = batch_spans();
   if (result.may_be_retried()) {
     throttled_until_ = net::now() + std::min(result.retry_after.value_or(0s), max_retry_time);
-    retry_at_ = std::max(net::now() + backoff_after(++failures_), throttled_until_);
+    retry_at_ = std::max(net::now() + backoff_with_jitter(500ms, failures_++, 30s), throttled_until_);
     // One missing reply may be no more than a connection that had been closed.
     if (failures_ > 1 || result.kind == Kind::deferred) note_error(result.error);
     if (retry_at_ - batch_began_ <= max_retry_time) return;
