@@ -1,15 +1,13 @@
 #include "events_page.hpp"
 
+#include "parameters.hpp"
 #include "replies.hpp"
 #include "tidegate/base/events.hpp"
-#include "tidegate/http/target.hpp"
 
 namespace tidegate::admin {
 
 void serve_events(const gateway::Snapshot& snapshot, http::Exchange& exchange) {
-  const http::Request& request = exchange.request;
-  const auto last_seen = parse_number<std::uint64_t>(
-      http::query_value(request.query(), "after", request.headers.text).value_or("0"));
+  const auto last_seen = number_parameter<std::uint64_t>(exchange.request, "after", 0);
   if (!last_seen) return reply_error(exchange, 400, "after takes the id of an event");
   reply_json(exchange, 200, json_object([&](JsonWriter& json) {
                json.key("events").array([&] {

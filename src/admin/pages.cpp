@@ -4,6 +4,7 @@
 #include "dashboard.hpp"
 #include "events_page.hpp"
 #include "guard.hpp"
+#include "parameters.hpp"
 #include "purge_page.hpp"
 #include "replies.hpp"
 #include "reporter.hpp"
@@ -35,11 +36,7 @@ bool prefers_open_metrics(const http::Headers& headers) {
 
 /// Nothing if it has refused the request.
 std::optional<Reporter::Report> history_report(http::Exchange& exchange) {
-  const http::Request& request = exchange.request;
-  const Duration span =
-      1min * parse_number<std::uint8_t>(
-                 http::query_value(request.query(), "minutes", request.headers.text).value_or("15"))
-                 .value_or(0);
+  const Duration span = 1min * number_parameter<std::uint8_t>(exchange.request, "minutes", 15).value_or(0);
   if (span > 0s && span <= TrafficHistory::length) return {{Reporter::Report::Kind::history, span}};
   reply_error(exchange, 400, "minutes takes a whole number from 1 to 15");
   return std::nullopt;

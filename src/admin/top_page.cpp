@@ -1,7 +1,7 @@
 #include "top_page.hpp"
 
+#include "parameters.hpp"
 #include "replies.hpp"
-#include "tidegate/http/target.hpp"
 #include "tidegate/telemetry/sinks.hpp"
 
 namespace tidegate::admin {
@@ -42,11 +42,7 @@ void write_report(JsonWriter& json, const Top::Report& report, const http::Secre
 void TopPage::serve(http::Exchange& exchange) const {
   if (!gateway_.snapshot().options.admin)
     return reply_error(exchange, 404, "requests are ranked only while the config has an admin block");
-  const http::Request& request = exchange.request;
-  const std::size_t limit =
-      parse_number<std::size_t>(
-          http::query_value(request.query(), "limit", request.headers.text).value_or("20"))
-          .value_or(0);
+  const std::size_t limit = number_parameter<std::size_t>(exchange.request, "limit", 20).value_or(0);
   if (limit == 0 || limit > max_limit)
     return reply_error(exchange, 400, fmt::format("limit takes a whole number from 1 to {}", max_limit));
   reply_json(exchange, 200, json_object([&](JsonWriter& json) {
