@@ -50,12 +50,6 @@ Verdict AuthFilter::simulate(http::Exchange& exchange, Simulation& simulation) c
   return verdict;
 }
 
-void set_caller(http::Exchange& exchange, const http::Caller& caller) {
-  const http::Claims* earlier = exchange.info.caller.claims;
-  exchange.info.caller = caller;
-  if (caller.claims == nullptr) exchange.info.caller.claims = earlier;
-}
-
 void look_up_logged_caller(http::Exchange& exchange, const auth::Consumers& consumers) {
   http::Caller& caller = exchange.info.caller;
   if (const auth::Consumer* listed = consumers.by_name(caller.consumer))

@@ -79,9 +79,6 @@ class AuthFilter : public Filter {
   Verdict conclude(http::Exchange& exchange, const Check& check) const;
 };
 
-/// Takes the place of whom an earlier filter found, but for the claims of an earlier token.
-void set_caller(http::Exchange& exchange, const http::Caller& caller);
-
 /// For a replay: gives the logged consumer the plan and the groups that it has in this config.
 void look_up_logged_caller(http::Exchange& exchange, const auth::Consumers& consumers);
 /// For a replayed request whose line in the log names no consumer.

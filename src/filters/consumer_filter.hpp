@@ -13,7 +13,7 @@ class ConsumerFilter : public AuthFilter {
   }
 
   Verdict admit(http::Exchange& exchange, const Check& check) const override {
-    set_caller(exchange, check.caller);
+    exchange.info.caller.replace_with(check.caller);
     return check_allowed(exchange);
   }
 

@@ -172,7 +172,7 @@ class ForwardAuth final : public AuthFilter {
 
   void take_on(http::Exchange& exchange, const http::Caller& found) const {
     http::Caller& caller = exchange.info.caller;
-    if (!found.consumer.empty()) return set_caller(exchange, found);
+    if (!found.consumer.empty()) return exchange.info.caller.replace_with(found);
     // It speaks of the caller whom an earlier filter has found.
     if (!plan_header_.empty()) caller.plan = found.plan;
     if (!groups_header_.empty()) caller.groups = found.groups;

@@ -127,7 +127,7 @@ http::Caller TokenFilter::caller_of(http::Exchange& exchange, const auth::Token&
 }
 
 Verdict TokenFilter::admit(http::Exchange& exchange, const Check& check) const {
-  set_caller(exchange, check.caller);
+  exchange.info.caller.replace_with(check.caller);
   places_.forward(exchange, check.credential);
   for (const auto& [claim, value] : required_) {
     if (!check.caller.is_unknown && !check.caller.claims->has(claim, value))

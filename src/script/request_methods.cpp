@@ -128,9 +128,7 @@ int set_consumer(lua_State* lua) {
   const auth::Consumer* listed = context.environment().consumers->by_name(name);
   http::Caller found = listed != nullptr ? listed->caller() : http::Caller{context.keep(name)};
   if (!lua_isnoneornil(lua, 3)) found.plan = context.keep(caller_text_argument(lua, 3));
-  http::Caller& caller = context.exchange->info.caller;
-  found.claims = caller.claims;
-  caller = found;
+  context.exchange->info.caller.replace_with(found);
   return 0;
 }
 

@@ -31,6 +31,12 @@ struct Caller {
   std::string groups_text() const;
   /// As in "consumer acme, plan pro".
   std::string summary() const;
+  /// For whom a later filter has found. The claims of an earlier token stay unless it brings its own.
+  void replace_with(const Caller& found) {
+    const Claims* earlier = claims;
+    *this = found;
+    if (claims == nullptr) claims = earlier;
+  }
 
   std::string_view consumer;
   std::string_view plan;
