@@ -31,6 +31,10 @@ bool Request::is_idempotent() const {
          method == "OPTIONS" || method == "TRACE";
 }
 
+bool Request::is_forwarded_as_https() const {
+  return istarts_with(headers.get(Field::x_forwarded_proto), "https");
+}
+
 bool Request::is_grpc() const {
   constexpr std::string_view grpc = "application/grpc";
   const std::string_view type = headers.get(Field::content_type);

@@ -44,10 +44,7 @@ class HttpsRedirect final : public filters::Filter {
   void describe(config::Fields& fields) override { redirect_.describe(fields); }
 
   Verdict on_request(http::Exchange& exchange) const override {
-    // Only a trusted proxy's header is left by now.
-    if (exchange.info.tls ||
-        istarts_with(exchange.request.headers.get(http::Field::x_forwarded_proto), "https"))
-      return Verdict::pass;
+    if (exchange.info.tls || exchange.request.is_forwarded_as_https()) return Verdict::pass;
     // The route may have rewritten it.
     exchange.request.target = exchange.info.target;
     redirect_.reply(any_, exchange);

@@ -83,8 +83,7 @@ std::string ReverseMapping::map_url(std::string_view url) const {
         (!is_it(exchange_.request.host) && std::ranges::none_of(endpoints_, is_it)))
       return std::string(url);
     // An upstream that sends its own clients to HTTPS must not be sent in a circle.
-    const bool secure = (is_clients && says_https) ||
-                        istarts_with(exchange_.request.headers.get(http::Field::x_forwarded_proto), "https");
+    const bool secure = (is_clients && says_https) || exchange_.request.is_forwarded_as_https();
     origin = fmt::format("{}://{}", secure ? "https" : "http", exchange_.info.host);
   } else if (!url.starts_with('/')) {
     return std::string(url);

@@ -187,9 +187,7 @@ void Redirect::reply(const Match& match, http::Exchange& exchange) const {
   std::string_view authority = host.empty() ? exchange.info.host : host;
   if (!target || authority.empty())
     return exchange.refuse(http::Reason::bad_request, "the request cannot be redirected");
-  const bool secure =
-      scheme ? *scheme == Scheme::https
-             : istarts_with(exchange.request.headers.get(http::Field::x_forwarded_proto), "https");
+  const bool secure = scheme ? *scheme == Scheme::https : exchange.request.is_forwarded_as_https();
   if (port || (scheme && host.empty())) authority = http::host_name(authority, exchange.request.headers.text);
   const std::string suffix = port && *port != (secure ? 443 : 80) ? fmt::format(":{}", *port) : "";
   exchange.reply(status);

@@ -99,8 +99,7 @@ void StickyOptions::pin(http::Exchange& exchange, std::string_view upstream, std
   }
   line += fmt::format("; Path={}; HttpOnly; SameSite=Lax", path);
   if (ttl) line += fmt::format("; Max-Age={}", seconds_rounded_up(to_micros(*ttl)));
-  if (exchange.info.tls || istarts_with(sent.get(http::Field::x_forwarded_proto), "https"))
-    line += "; Secure";
+  if (exchange.info.tls || exchange.request.is_forwarded_as_https()) line += "; Secure";
   exchange.response.headers.add("Set-Cookie", line);
 }
 

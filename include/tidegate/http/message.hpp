@@ -20,6 +20,8 @@ struct Request {
   std::string_view query() const { return target.substr(std::min(path().size() + 1, target.size())); }
   bool is_idempotent() const;
   bool is_grpc() const;
+  /// Whether X-Forwarded-Proto says so. Once the client is identified, that is ours or a trusted proxy's.
+  bool is_forwarded_as_https() const;
   bool has_grpc_deadline() const { return is_grpc() && headers.find("grpc-timeout"); }
 
   std::string_view method;
