@@ -11,6 +11,10 @@ std::string_view intern(TextSet& set, const std::string& text) {
   return text.empty() ? std::string_view() : *set.insert(text).first;
 }
 
+const std::string& user_name_of(const std::string& consumer, const ConsumerOptions& options) {
+  return options.username.empty() ? consumer : options.username;
+}
+
 const Consumer* owner_in(const TextMap<const Consumer*>& owners, std::string_view name) {
   const auto found = owners.find(name);
   return found != owners.end() ? found->second : nullptr;
@@ -24,7 +28,7 @@ Consumers::Consumers(const config::Named<ConsumerOptions>& listed, config::Reade
     const Consumer& consumer = add(name, options);
     for (const ApiKeyOptions& key : options.api_keys) add_api_key(consumer, key);
     if (!options.password.empty())
-      logins_.emplace(options.username.empty() ? name : options.username, Login{consumer, options.password});
+      logins_.emplace(user_name_of(name, options), Login{consumer, options.password});
     for (const TokenKeyOptions& key : options.token_keys)
       token_keys_.emplace(key.id, TokenKey{consumer, key.id, key.keys});
     if (!options.headers.empty()) headers_.emplace(name, options.headers);
@@ -72,8 +76,7 @@ void Consumers::report_shared_credentials(const config::Named<ConsumerOptions>& 
       if (found[0] != nullptr) expect_own(found[0]->consumer, "api_keys", "a key");
       if (found[1] != nullptr && found[1] != found[0]) expect_own(found[1]->consumer, "api_keys", "a key");
     }
-    if (const std::string& user = options.username.empty() ? named.first : options.username;
-        !options.password.empty())
+    if (const std::string& user = user_name_of(named.first, options); !options.password.empty())
       expect_own(logins_.at(user).consumer, "username", user);
     for (const TokenKeyOptions& key : options.token_keys) {
       expect_own(token_keys_.at(key.id).consumer, "token_keys", key.id);

@@ -64,8 +64,7 @@ std::vector<Explanation::OtherRoute> other_routes_for(const Snapshot& snapshot,
 void note_answer(http::Exchange& exchange, Explanation& explanation) {
   const http::Failure& failure = exchange.failure;
   if (failure && explanation.refusal.empty() && explanation.outcome.empty())
-    explanation.refusal = fmt::format("{}{}{}", http::info(failure.reason).name,
-                                      failure.detail.empty() ? "" : ": ", failure.detail);
+    explanation.refusal = failure.summary();
   if (!failure && exchange.response.status != 0 && explanation.outcome.empty()) {
     const auto location = exchange.response.headers.find("Location");
     explanation.outcome =

@@ -38,10 +38,7 @@ class Passage {
 
   /// What became of it, for a message.
   std::string story() const {
-    const http::Failure& failure = exchange->failure;
-    if (failure)
-      return fmt::format("it is refused with {}{}{}", http::info(failure.reason).name,
-                         failure.detail.empty() ? "" : ": ", failure.detail);
+    if (exchange->failure) return "it is refused with " + exchange->failure.summary();
     return upstream.empty() ? fmt::format("route {} answers it", route)
                             : fmt::format("route {} sends it to {}", route, upstream);
   }

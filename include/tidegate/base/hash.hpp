@@ -23,6 +23,11 @@ constexpr std::uint64_t mix(std::uint64_t x) {
   return x ^ (x >> 31);
 }
 
+/// For a table's index. The secret keeps clients from choosing keys that pile up.
+constexpr std::uint64_t mix_with_secret(Hash128 key, std::uint64_t secret) {
+  return mix(mix(key.high ^ secret) ^ key.low);
+}
+
 /// Maps a well-spread number onto [0, size) without a division.
 constexpr std::size_t scale_to(std::uint64_t spread, std::size_t size) {
   return static_cast<std::size_t>(static_cast<__uint128_t>(spread) * size >> 64);

@@ -98,6 +98,10 @@ Reason parse_reason(std::string_view name);
 
 struct Failure {
   explicit operator bool() const { return reason != Reason::none; }
+  /// The reason's name, and the detail if there is one.
+  std::string summary() const {
+    return std::string(info(reason).name) + (detail.empty() ? "" : ": ") + detail;
+  }
 
   Reason reason = Reason::none;
   /// The underlying cause, for the log. A client sees it only for bad_request.

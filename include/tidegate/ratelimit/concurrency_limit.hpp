@@ -33,8 +33,7 @@ class InFlight {
     boost::unordered_flat_map<std::uint64_t, std::int64_t> counts;
   };
 
-  /// The secret keeps clients from choosing keys that pile up.
-  std::uint64_t id_of(Hash128 key) const { return mix(mix(key.high ^ secret_) ^ key.low); }
+  std::uint64_t id_of(Hash128 key) const { return mix_with_secret(key, secret_); }
   Shard& shard_of(std::uint64_t id) { return shards_[id % shards_.size()]; }
 
   const std::uint64_t secret_ = random_seed();

@@ -163,10 +163,8 @@ class KeyTable {
     std::vector<Slot> slots;
   };
 
-  /// The secret keeps clients from choosing keys that pile up. The key's lowest bit is kept.
-  std::uint64_t id_of(Hash128 key) const {
-    return (mix(mix(key.high ^ secret_) ^ key.low) << 2) | 2 | (key.low & 1);
-  }
+  /// The key's lowest bit is kept.
+  std::uint64_t id_of(Hash128 key) const { return (mix_with_secret(key, secret_) << 2) | 2 | (key.low & 1); }
   static std::size_t shard_index(std::uint64_t id) { return (id >> 2) % shard_count; }
   Shard& shard_of(std::uint64_t id) { return shards_[shard_index(id)]; }
   Rule rule_of(const Slot& slot) const {
