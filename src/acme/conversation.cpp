@@ -87,7 +87,7 @@ Step Conversation::take_failure(const Reply& reply, const json::value& problem) 
                                     : "the authority says " + describe_problem(problem),
                   reply.retry_after);
   if (awaiting_ != Awaiting::directory) {
-    if (std::optional<Step> next = recover(failure, type)) return std::move(*next);
+    if (std::optional<Step> next = recover(failure)) return std::move(*next);
   }
   throw failure;  // NOLINT(misc-throw-by-value-catch-by-reference): `recover` may have changed it.
 }

@@ -112,7 +112,7 @@ Step Order::take_chain(const std::string& chain) {
   return Done{};
 }
 
-std::optional<Step> Order::recover(Failure& failure, std::string_view /*type*/) {
+std::optional<Step> Order::recover(Failure& failure) {
   if (stage_ == Stage::new_order) {
     // It may have been replaced already, or be another account's.
     if (failure.kind != Kind::refusal || std::exchange(wish_.replaces, {}).empty()) return std::nullopt;

@@ -133,7 +133,7 @@ class RedisStorage final : public Storage {
       Wakeup arrival;
       std::optional<redis::Reply> reply;
     };
-    if (redis_->starting()) co_await await_start();
+    co_await await_start();
     const auto pending = std::make_shared<Pending>();
     redis_->run_with_texts(script, std::move(key), arguments,
                            [weak = std::weak_ptr(pending)](const redis::Reply& reply) {

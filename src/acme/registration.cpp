@@ -39,7 +39,7 @@ Step Registration::on_success(const Reply& reply, const json::value& body) {
               json_object([&](JsonWriter& json) { json.key("contact").values(contacts_); }));
 }
 
-std::optional<Step> Registration::recover(Failure& failure, std::string_view /*type*/) {
+std::optional<Step> Registration::recover(Failure& failure) {
   if (failure.kind == Failure::Kind::refusal && !external_account_ &&
       value_at(directory(), {"meta", "externalAccountRequired"}) == true)
     failure = Failure(failure.kind, fmt::format("{}; it needs acme.eab", failure.what()));

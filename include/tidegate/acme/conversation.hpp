@@ -87,10 +87,8 @@ class Conversation {
   /// Once the directory is known.
   virtual Step begin() = 0;
   virtual Step on_success(const Reply& reply, const boost::json::value& body) = 0;
-  /// `type` is the problem's, without its namespace. Nothing if the failure is to be thrown.
-  virtual std::optional<Step> recover(Failure& /*failure*/, std::string_view /*type*/) {
-    return std::nullopt;
-  }
+  /// Nothing if the failure is to be thrown.
+  virtual std::optional<Step> recover(Failure& /*failure*/) { return std::nullopt; }
 
   const boost::json::value& directory() const { return directory_; }
   Step get(std::string_view url);

@@ -35,7 +35,7 @@ class Order final : public Conversation {
 
   Step begin() override;
   Step on_success(const Reply& reply, const boost::json::value& body) override;
-  std::optional<Step> recover(Failure& failure, std::string_view type) override;
+  std::optional<Step> recover(Failure& failure) override;
 
   Step take_order(const Reply& reply, const boost::json::value& order);
   Step take_authorization(const Reply& reply, const boost::json::value& authorization);

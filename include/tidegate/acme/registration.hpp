@@ -15,7 +15,7 @@ class Registration final : public Conversation {
  private:
   Step begin() override;
   Step on_success(const Reply& reply, const boost::json::value& body) override;
-  std::optional<Step> recover(Failure& failure, std::string_view type) override;
+  std::optional<Step> recover(Failure& failure) override;
 
   Account account_;
   std::vector<std::string> contacts_;

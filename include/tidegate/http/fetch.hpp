@@ -39,7 +39,6 @@ class Fetch final : public Requester {
   const Failure& failure() const { return failure_; }
   const Response& response() const { return exchange_->response; }
   const std::string& body() const { return body_; }
-  const Headers& trailers() const { return trailers_; }
   /// Where a gRPC reply has its status: in its trailers, or in a head that is all of it.
   const Headers& grpc_trailers() const {
     return response().headers.has(Field::grpc_status) ? response().headers : trailers_;
