@@ -29,7 +29,7 @@ void print_changes(const json::object& report) {
   for (const std::string_view change : {"added", "changed", "removed", "reset"})
     changes += print_list(stdout, report, change, fmt::format("  {} ", change));
   if (changes == 0) fmt::print("  nothing differs from the config that was in force\n");
-  print_list(stdout, report, "needs_restart", "  a restart is needed for ");
+  print_list(stdout, report, "needs_restart", "  an upgrade or a restart is needed for ");
 }
 
 /// A copy of a config names the same admin listener as the one that is served.

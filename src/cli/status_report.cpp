@@ -102,7 +102,7 @@ void list_troubles(const json::value& page, std::vector<Table::Cell>& troubles) 
   for (const json::value& error : items_at(page, {"last_reload", "errors"}))
     add("the last reload was refused", text_at(error, {}), Tone::bad);
   for (const json::value& key : items_at(page, {"needs_restart"}))
-    add("a restart is needed for", text_at(key, {}), Tone::warning);
+    add("an upgrade or a restart is needed for", text_at(key, {}), Tone::warning);
   if (value_at(page, {"redis", "up"}) == false) add("Redis", "down", Tone::bad);
   add(fmt::format("tracing to {}", text_at(page, {"tracing", "collector"})),
       text_at(page, {"tracing", "error"}), Tone::warning);

@@ -108,7 +108,7 @@ std::string summary(const ReloadResult& result) {
   add("changed", result.changed);
   add("removed", result.removed);
   add("reset", result.reset);
-  add("a restart is needed for", result.needs_restart);
+  add("an upgrade or a restart is needed for", result.needs_restart);
   return clauses.empty() ? "nothing changed" : fmt::to_string(fmt::join(clauses, "; "));
 }
 

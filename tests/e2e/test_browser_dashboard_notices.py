@@ -21,7 +21,7 @@ def test_a_needed_restart_shows_for_as_long_as_it_holds(gateway, dashboard):
     running = gateway(with_workers(2))
     page = dashboard(running)
     running.reload(with_workers(3))
-    page.reads(".notice", "A restart is needed to apply server.workers.")
+    page.reads(".notice", "An upgrade or a restart is needed to apply server.workers.")
 
     running.write_config(with_workers(3) | {"routs": []})
     assert running.admin("POST", "/reload").status == 400

@@ -11,7 +11,7 @@ export function showConfig({status: {generation, needs_restart: pending, last_re
   show(fields.config, joined(`Config generation ${generation}`, `${reload.ok ? "loaded" : "reload failed"} ${when}`));
   const failure = [`The last reload failed, so generation ${generation} stays in force.`, ...reload.errors];
   show(fields["reload-errors"], reload.ok ? "" : failure.join("\n"));
-  show(fields.restart, pending.length ? `A restart is needed to apply ${pending.join(", ")}.` : "");
+  show(fields.restart, pending.length ? `An upgrade or a restart is needed to apply ${pending.join(", ")}.` : "");
   show(fields["reload-warnings"], reload.warnings.join("\n"));
   show(fields["reload-notes"], reload.notes.join("\n"));
 }
