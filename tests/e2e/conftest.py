@@ -5,8 +5,10 @@ from contextlib import ExitStack
 import pytest
 
 from certificates import make_certificate
+from discovery_fixtures import skipping_if_unavailable
 from echo_backend import Backend
 from harness import Gateway, address_of, ignore_proxies, render, reserve_port, responding
+from registries import Redis
 
 ignore_proxies()
 
@@ -56,6 +58,12 @@ def certificate(tmp_path_factory):
 @pytest.fixture
 def backend():
     with Backend() as server:
+        yield server
+
+
+@pytest.fixture
+def redis(tmp_path_factory):
+    with skipping_if_unavailable(), Redis(tmp_path_factory.mktemp("redis")) as server:
         yield server
 
 

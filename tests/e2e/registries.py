@@ -1,4 +1,4 @@
-"""Real registries, for the tests and the benchmark."""
+"""Real registries and Redis, for the tests and the benchmark."""
 
 import ctypes
 import http.client
@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from certificates import make_certificate
-from harness import PATIENCE, ROOT, request, reserve_port, run_tool, wait_until
+from harness import PATIENCE, ROOT, accepts, request, reserve_port, run_tool, wait_until
 
 # An EndpointSlice may not hold a loopback address. In a namespace of our own, all of these are local.
 POD_NETWORK = "198.18.0.0/16"
@@ -142,6 +142,20 @@ class Consul(Server):
     @staticmethod
     def _node(service: str, address: str) -> str:
         return f"{service}-{address}".replace(":", "-").replace(".", "-")
+
+
+class Redis(Server):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.port = str(self.new_port())
+        self.address = f"127.0.0.1:{self.port}"
+        self.command = [program("redis-server"), "--bind", "127.0.0.1", "--port", self.port, "--save", ""]
+
+    def is_ready(self) -> bool:
+        return accepts(self.address)
+
+    def call(self, *command: str) -> str:
+        return run_tool(program("redis-cli"), "-h", "127.0.0.1", "-p", self.port, *command).stdout.strip()
 
 
 class ApiServer(Server):

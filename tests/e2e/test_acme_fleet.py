@@ -3,36 +3,15 @@
 import pytest
 
 from acme_fixtures import ANYWHERE, NAME, fetch, metric, served, state, wait_for, wait_for_certificate
-from discovery_fixtures import skipping_if_unavailable
-from harness import accepts, run_tool, wait_until
-from registries import Server, program
+from harness import wait_until
 
 pytest_plugins = ["acme_fixtures"]
 
 
-class Redis(Server):
-    def __init__(self, folder):
-        super().__init__(folder)
-        self._port = str(self.new_port())
-        self.address = f"127.0.0.1:{self._port}"
-        self.command = [program("redis-server"), "--bind", "127.0.0.1", "--port", self._port, "--save", ""]
-
-    def is_ready(self):
-        return accepts(self.address)
-
-    def call(self, *command):
-        return run_tool(program("redis-cli"), "-h", "127.0.0.1", "-p", self._port, *command).stdout.strip()
-
-    def field(self, kind, name):
-        """From the hash `records` or `locks`."""
-        key = self.call("keys", f"tidegate:v1:acme:*:{kind}")
-        return key and self.call("hget", key, name)
-
-
-@pytest.fixture
-def redis(tmp_path_factory):
-    with skipping_if_unavailable(), Redis(tmp_path_factory.mktemp("redis")) as server:
-        yield server
+def stored_field(redis, kind, name):
+    """From the hash `records` or `locks`."""
+    key = redis.call("keys", f"tidegate:v1:acme:*:{kind}")
+    return key and redis.call("hget", key, name)
 
 
 @pytest.fixture
@@ -64,7 +43,7 @@ def test_three_gateways_place_one_order_and_serve_one_certificate(pebble, member
 def test_a_member_that_does_not_order_answers_the_challenge(pebble, redis, member, challenge):
     pebble.freeze()
     ordering = member(challenge=challenge)
-    wait_until(lambda: redis.field("locks", NAME), "the first member to take the lock")
+    wait_until(lambda: stored_field(redis, "locks", NAME), "the first member to take the lock")
     answering = member(pebble.tls_address, pebble.http_address, challenge=challenge)
     pebble.freeze(False)
     assert wait_for_certificate(ordering) == wait_for_certificate(answering)
@@ -81,7 +60,7 @@ def test_orders_wait_for_a_redis_that_is_down_at_the_start(pebble, redis, member
     redis.start()
     wait_for_certificate(running)
     assert fetch(running, pebble) == "ok"
-    wait_until(lambda: redis.field("records", f"{NAME}.pem"), "the certificate in Redis")
+    wait_until(lambda: stored_field(redis, "records", f"{NAME}.pem"), "the certificate in Redis")
     wait_until(lambda: metric(running, "failing") == 0, "the storage to recover")
     assert (state(running)["storage_error"], pebble.orders()) == (None, 1)
 
@@ -89,11 +68,11 @@ def test_orders_wait_for_a_redis_that_is_down_at_the_start(pebble, redis, member
 def test_a_flushed_redis_gets_the_certificate_back(pebble, redis, member):
     running = member(pebble.tls_address)
     certificate = wait_for_certificate(running)
-    before = wait_until(lambda: redis.field("records", f"{NAME}.pem"), "the certificate in Redis")
+    before = wait_until(lambda: stored_field(redis, "records", f"{NAME}.pem"), "the certificate in Redis")
     assert redis.call("flushall") == "OK"
     # The comparison would otherwise come within 10 s.
     running.reload()
-    wait_until(lambda: redis.field("records", "_account.key"), "the account's key to return")
-    assert wait_until(lambda: redis.field("records", f"{NAME}.pem"), "the certificate to return") == before
+    wait_until(lambda: stored_field(redis, "records", "_account.key"), "the account's key to return")
+    assert wait_until(lambda: stored_field(redis, "records", f"{NAME}.pem"), "the certificate to return") == before
     assert served(running) == wait_for_certificate(member()) == certificate
     assert pebble.orders() == 1

@@ -11,8 +11,8 @@ import yaml
 
 from discovery_fixtures import served_by, skipping_if_unavailable, wait_for_endpoints
 from echo_backend import Backend, Handler
-from harness import accepts, request, tidegate, wait_until
-from registries import Consul, program
+from harness import request, tidegate
+from registries import Consul
 
 JWT_SECRET = "a-secret-that-ann-shares-with-the-gateway"
 
@@ -332,17 +332,13 @@ def test_spring_locations_bodies_and_statuses(serve, app):
     assert (reply.status, reply.json()["target"]) == (202, "/queued")
 
 
-def test_spring_gateways_share_a_limit_through_redis(spawn, gateway, source, dead_address, tmp_path_factory):
-    port = dead_address.partition(":")[2]
-    with skipping_if_unavailable():
-        spawn(program("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", "", "--loglevel", "warning")
-    wait_until(lambda: accepts(dead_address), "Redis")
+def test_spring_gateways_share_a_limit_through_redis(redis, gateway, source, tmp_path_factory):
     config = yaml.safe_load(imported(source("""
         spring.data.redis: {host: 127.0.0.1, port: $port}
         spring.cloud.gateway.routes: [{id: metered, uri: "http://$app", predicates: [Path=/**], filters: [{
           name: RequestRateLimiter,
           args: {redis-rate-limiter: {replenishRate: 1, burstCapacity: 2000, requestedTokens: 1000}}}]}]
-        """.replace("$port", port))))
+        """.replace("$port", redis.port))))
     # A timeout on a busy machine would leave each gateway to count for itself.
     config["redis"]["timeout"] = "30s"
     fleet = [gateway(config, tmp_path_factory.mktemp("gateway")) for _ in range(2)]

@@ -8,11 +8,9 @@ import re
 
 import pytest
 
-from discovery_fixtures import skipping_if_unavailable
 from examples import StandIns
 from harness import tidegate, wait_until
 from released.v1 import probes
-from test_acme_fleet import Redis
 
 each_config = pytest.mark.parametrize("example", probes.CONFIGS, ids=lambda example: example.name)
 
@@ -98,12 +96,6 @@ def test_the_same_traffic_gives_the_same_log_replies_admin_pages_and_metrics(gat
 
 
 PER = probes.PER * 10**6
-
-
-@pytest.fixture
-def redis(tmp_path_factory):
-    with skipping_if_unavailable(), Redis(tmp_path_factory.mktemp("redis")) as server:
-        yield server
 
 
 def restore(redis, periods_ago):

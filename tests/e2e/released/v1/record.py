@@ -9,8 +9,8 @@ from pathlib import Path
 from certificates import make_certificate
 from examples import StandIns
 from harness import BINARY, Gateway, connect, ignore_proxies, run_tool, wait_until
+from registries import Redis
 from released.v1 import probes
-from test_acme_fleet import Redis
 
 
 def store(name, entries):
