@@ -1,5 +1,6 @@
 """Runs the real binary and talks to it. The soak uses this too."""
 
+import base64
 import http.client
 import json
 import os
@@ -82,6 +83,10 @@ def answered(connections: Sequence[socket.socket], seconds: float = 0) -> list[s
         poller.register(connection, select.POLLIN)
     ready = dict(poller.poll(1000 * seconds))
     return [connection for connection in connections if connection.fileno() in ready]
+
+
+def base64url(data: bytes) -> str:
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
 
 
 def one_route_to(*endpoints: str, **upstream: Any) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Certificates from a real Pebble."""
 
-import base64
 import re
 import stat
 import threading
@@ -15,21 +14,17 @@ from acme_fixtures import (
     ANYWHERE, DAY, NAME, OTHER, Front, certificate_of, fetch, handshake, is_issued_for, metric, record,
     seconds, served, state, stored, wait_for, wait_for_certificate)
 from certificates import Authority, make_certificate, tls_listener
-from harness import PATIENCE, connect, read_reply, request, wait_until
+from harness import PATIENCE, base64url, connect, read_reply, request, wait_until
 from wrk_load import assert_none_failed, start_wrk, wait_for_more
 
 pytest_plugins = ["acme_fixtures"]
-
-
-def unpadded(data):
-    return base64.urlsafe_b64encode(data).decode().rstrip("=")
 
 
 def certificate_id(certificate):
     """As in RFC 9773, 4.1. DER gives a serial whose top bit is set a leading zero."""
     issuer = certificate.extensions.get_extension_for_class(x509.AuthorityKeyIdentifier).value.key_identifier
     serial = certificate.serial_number
-    return f"{unpadded(issuer)}.{unpadded(serial.to_bytes(serial.bit_length() // 8 + 1, 'big'))}"
+    return f"{base64url(issuer)}.{base64url(serial.to_bytes(serial.bit_length() // 8 + 1, 'big'))}"
 
 
 def ask(connection):
@@ -198,9 +193,9 @@ def test_the_advised_window_sets_the_next_order_and_survives_a_restart(pebble, g
 @pytest.mark.parametrize("mistake", ["missing", "wrong"])
 def test_external_account_binding_needs_the_right_key(start_pebble, gateway, mistake):
     # Its base64 has the characters in which the two alphabets differ.
-    key = unpadded(b"\xfb\xff\xfe" + bytes(range(29)))
+    key = base64url(b"\xfb\xff\xfe" + bytes(range(29)))
     pebble = start_pebble(externalAccountBindingRequired=True, externalAccountMACKeys={"team": key})
-    eab = {"eab": {"key_id": "team", "key": unpadded(bytes(32))}} if mistake == "wrong" else {}
+    eab = {"eab": {"key_id": "team", "key": base64url(bytes(32))}} if mistake == "wrong" else {}
     running = gateway(pebble.config(**eab))
     assert re.search("external ?account", wait_for(running, "error")["error"], re.I)
     assert (served(running), pebble.accounts()) == (None, 0)

@@ -12,7 +12,8 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from harness import (
-    address_of, answered, connect, is_sanitized, one_route_to, read_reply, request, responding, run_tool, wait_until,
+    address_of, answered, base64url, connect, is_sanitized, one_route_to, read_reply, request, responding, run_tool,
+    wait_until,
 )
 
 KIB = 1024
@@ -187,7 +188,7 @@ def test_a_tokens_size_and_its_dotted_names(capped):
 def test_a_fetched_key_set(keys, size, complaint, capped, canned):
     key = ec.generate_private_key(ec.SECP256R1())
     point = key.public_key().public_numbers()
-    x, y = (base64.urlsafe_b64encode(part.to_bytes(32, "big")).rstrip(b"=").decode() for part in (point.x, point.y))
+    x, y = (base64url(part.to_bytes(32, "big")) for part in (point.x, point.y))
     key_set = json.dumps({"keys": [{"kty": "EC", "crv": "P-256", "x": x, "y": y}] * keys}).encode().ljust(size)
     running = capped(filtered({"jwt": {"jwks_url": f"http://{canned(reply_of(key_set))}/"}}))
 
