@@ -1,11 +1,6 @@
 """ACME with an authority that is down or refuses, and with a storage that is full or damaged."""
 
-import json
-import os
-import select
-import signal
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -15,7 +10,7 @@ from acme_fixtures import (
     wait_for_certificate)
 from harness import PATIENCE, run_tool, tidegate, wait_until
 
-pytest_plugins = ["acme_fixtures"]
+pytest_plugins = ["acme_fixtures", "upgrade_fixtures"]
 
 DAMAGES = {
     "empty": lambda data: b"",
@@ -33,29 +28,6 @@ def full_disk(tmp_path):
     if run_tool(*wrapper, "true", check=False).returncode != 0:
         pytest.skip("needs a mount namespace")
     return wrapper
-
-
-@pytest.fixture
-def upgrade(gateway):
-    """Upgrades a gateway, and gives the pid of the new process, which is no child of ours."""
-    handles = []
-
-    def run(running):
-        result = tidegate("upgrade", "--admin", running.admin_url, "--json")
-        assert result.returncode == 0, result.stdout + result.stderr
-        pid = json.loads(result.stdout)["pid"]
-        handles.append(os.pidfd_open(pid))
-        assert running.wait() == 0
-        return pid
-
-    yield run
-    for handle in handles:
-        signal.pidfd_send_signal(handle, signal.SIGTERM)
-        ended = select.select([handle], [], [], PATIENCE)[0]
-        with suppress(ProcessLookupError):
-            signal.pidfd_send_signal(handle, signal.SIGKILL)
-        os.close(handle)
-        assert ended
 
 
 def storage_as_seen_by(pid, folder):
@@ -166,11 +138,12 @@ def test_a_full_disk_serves_from_memory_and_is_written_once_it_has_room(pebble, 
     assert (state(running)["storage_error"], pebble.orders(), pebble.accounts()) == (None, 1, 1)
 
 
-def test_an_upgrade_keeps_a_certificate_that_could_not_be_stored(pebble, gateway, upgrade, full_disk, tmp_path):
-    running = gateway(pebble.config(), wrapper=full_disk)
+def test_an_upgrade_keeps_a_certificate_that_could_not_be_stored(pebble, upgradable, full_disk, tmp_path):
+    running = upgradable(pebble.config(), wrapper=full_disk)
     certificate = wait_for_certificate(running)
     wait_for(running, "storage_error")
-    pid = upgrade(running)
+    running.upgrade()
+    pid = running.process.pid
     assert (running.status()["pid"], served(running)) == (pid, certificate)
     assert fetch(running, pebble) == "ok"
 
