@@ -29,9 +29,36 @@ void Bulkhead::configure(const std::optional<BulkheadOptions>& options) {
       adaptive_.reset();
       limit_ = options ? options->max_concurrent : UINT32_MAX;
     }
+    // An adaptive limit reads the count at each call.
+    keeps_spares_up_to_ = adaptive_ ? 0 : limit_ / 2;
   }
   max_queued_ = options ? options->queue : 0;
   grant_slots();
+}
+
+bool Bulkhead::take_free_slot() {
+  std::uint32_t count = taken_.load();
+  while (count < limit_.load(std::memory_order_relaxed)) {
+    if (taken_.compare_exchange_weak(count, count + 1)) return true;
+  }
+  return false;
+}
+
+bool Bulkhead::take_slot() {
+  if (take_free_slot()) return true;
+  // Without the lock, slots that another thread is reclaiming would seem to be in use.
+  const std::lock_guard lock(reclaim_lock_);
+  spares_.for_each([&](std::atomic<std::uint32_t>& spare) {
+    if (spare > 0) taken_ -= spare.exchange(0);
+  });
+  return take_free_slot();
+}
+
+std::uint32_t Bulkhead::active() const {
+  std::uint32_t spare = 0;
+  spares_.for_each([&](const std::atomic<std::uint32_t>& count) { spare += count; });
+  const std::uint32_t taken = taken_;
+  return taken - std::min(spare, taken);
 }
 
 bool Bulkhead::enqueue(QueueEntry& entry) {

@@ -62,6 +62,50 @@ TEST_F(FullBulkhead, FollowsItsLimitUpDownAndOff) {
   EXPECT_EQ(bulkhead.active(), 3U);
 }
 
+/// How many more calls it admits.
+int fill(Bulkhead& bulkhead) {
+  int admitted = 0;
+  while (bulkhead.try_acquire()) ++admitted;
+  return admitted;
+}
+
+/// Leaves the calling thread with spare slots.
+void take_and_release(Bulkhead& bulkhead, int count) {
+  for (int i = 0; i < count; ++i) ASSERT_TRUE(bulkhead.try_acquire());
+  for (int i = 0; i < count; ++i) bulkhead.release();
+}
+
+TEST(BulkheadSpares, AreNeitherActiveNorLostToOtherThreads) {
+  Bulkhead bulkhead;
+  bulkhead.configure(BulkheadOptions{.max_concurrent = 100});
+  for (int i = 0; i < 3; ++i) std::thread([&] { take_and_release(bulkhead, 10); }).join();
+  EXPECT_EQ(bulkhead.active(), 0U);
+  EXPECT_EQ(fill(bulkhead), 100);
+  EXPECT_EQ(bulkhead.active(), 100U);
+}
+
+TEST(BulkheadSpares, DoNotOutliveALoweredLimit) {
+  Bulkhead bulkhead;
+  bulkhead.configure(BulkheadOptions{.max_concurrent = 100});
+  take_and_release(bulkhead, 40);
+  bulkhead.configure(BulkheadOptions{.max_concurrent = 3});
+  EXPECT_EQ(fill(bulkhead), 3);
+}
+
+TEST(ContendedBulkhead, RefusesNobodyWhileThereIsRoom) {
+  constexpr int each = 5;
+  std::vector<std::jthread> threads(4);
+  Bulkhead bulkhead;
+  bulkhead.configure(BulkheadOptions{.max_concurrent = static_cast<std::uint32_t>(each * threads.size())});
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (int i = 0; i < 20'000; ++i) take_and_release(bulkhead, 1 + i % each);
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(fill(bulkhead), each * 4);
+}
+
 TEST(ContendedBulkhead, NeitherExceedsItsLimitNorLeaks) {
   Bulkhead bulkhead;
   bulkhead.configure(BulkheadOptions{.max_concurrent = 2, .queue = 2});
