@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tidegate/base/text.hpp"
+#include "tidegate/http/field_syntax.hpp"
 #include "tidegate/http/header_values.hpp"
 
 namespace tidegate::cache {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tidegate/http/field_syntax.hpp"
 #include "tidegate/http/target.hpp"
 
 namespace tidegate::filters {

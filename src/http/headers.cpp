@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstring>
 
 #include <fmt/format.h>
 
 #include "tidegate/config/fields.hpp"
 #include "tidegate/config/reader.hpp"
+#include "tidegate/http/field_syntax.hpp"
 #include "tidegate/http/header_values.hpp"
 
 namespace tidegate::http {
@@ -40,21 +40,6 @@ bool is(std::string_view name, const char (&lower)[Size]) {
   }
   return true;
 }
-
-/// The top bit of each byte that is under 0x20 or is 0x7f, and perhaps of higher ones. Only such a byte
-/// borrows in these subtractions.
-std::uint64_t control_marks(std::uint64_t bytes) {
-  const std::uint64_t borrows =
-      (bytes - in_each_byte(0x20)) | ((bytes ^ in_each_byte(0x7f)) - in_each_byte(1));
-  return borrows & ~bytes & in_each_byte(0x80);
-}
-
-constexpr auto token_bytes = [] {
-  std::array<bool, 256> table{};
-  for (std::size_t c = 1; c < 128; ++c) table[c] = is_alnum(static_cast<char>(c));
-  for (const char c : std::string_view("!#$%&'*+-.^_`|~")) table[static_cast<unsigned char>(c)] = true;
-  return table;
-}();
 
 /// A CGI backend takes X_Forwarded_For for X-Forwarded-For.
 bool imitates_forwarded(std::string_view name) {
@@ -213,22 +198,12 @@ void Headers::remove_any(std::uint32_t fields) {
   repeated_ &= ~fields;
 }
 
-std::size_t token_length(std::string_view text) {
-  std::size_t length = 0;
-  while (length < text.size() && token_bytes[static_cast<unsigned char>(text[length])]) ++length;
-  return length;
+bool is_token(std::string_view text) {
+  return !text.empty() && token_length(text) == text.size();
 }
 
-std::size_t field_value_length(std::string_view text) {
-  std::size_t length = 0;
-  for (; length + 8 <= text.size(); length += 8) {
-    const std::uint64_t marks = control_marks(word_at<std::uint64_t>(text.data() + length));
-    if (marks == 0) continue;
-    if (std::endian::native == std::endian::little) length += std::countr_zero(marks) / 8;
-    break;
-  }
-  while (length < text.size() && (!is_control(text[length]) || text[length] == '\t')) ++length;
-  return length;
+bool is_field_value(std::string_view text) {
+  return field_value_length(text) == text.size();
 }
 
 std::string_view credentials(const Headers& headers, std::string_view scheme) {

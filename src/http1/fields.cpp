@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "tidegate/http/field_syntax.hpp"
 #include "tidegate/http/server.hpp"
 
 namespace tidegate::http1 {
@@ -15,9 +16,12 @@ bool continues(std::string_view rest) {
 }
 
 /// Nothing if a control character comes before the end of the line.
-[[gnu::always_inline]] inline std::optional<std::string_view> take_value(std::string_view& rest) {
-  const std::string_view value(rest.data(), http::field_value_length(rest));
+[[gnu::always_inline]] inline std::optional<std::string_view> take_value(std::string_view& rest,
+                                                                         std::size_t start = 0) {
+  // From the start of the line, so that the CPU need not wait to know where the name ends.
+  std::string_view value(rest.data(), http::field_value_length(rest));
   rest.remove_prefix(value.size());
+  value.remove_prefix(start);
   if (!rest.starts_with(line_end)) return std::nullopt;
   rest.remove_prefix(line_end.size());
   return trim(value);
@@ -38,10 +42,9 @@ std::optional<std::string_view> unfold(std::string_view first, std::string_view&
 std::string_view parse_fields(std::string_view section, Folding folding, http::Headers& headers) {
   for (std::string_view rest = section; !rest.empty() && rest != line_end;) {
     const std::string_view name(rest.data(), http::token_length(rest));
-    rest.remove_prefix(name.size());
-    if (name.empty() || !rest.starts_with(':')) return "a header does not begin with a name and a colon";
-    rest.remove_prefix(1);
-    std::optional<std::string_view> value = take_value(rest);
+    if (name.empty() || name.size() == rest.size() || rest[name.size()] != ':')
+      return "a header does not begin with a name and a colon";
+    std::optional<std::string_view> value = take_value(rest, name.size() + 1);
     if (value && continues(rest)) {
       if (folding == Folding::refuse) return "a header is folded over lines";
       value = unfold(*value, rest, headers.text);

@@ -3,6 +3,7 @@
 #include <boost/beast/http/basic_parser.hpp>
 
 #include "fields.hpp"
+#include "tidegate/base/byte_vector.hpp"
 #include "tidegate/http/server.hpp"
 #include "tidegate/http1/head.hpp"
 
@@ -66,7 +67,7 @@ bool connection_lists_names(const http::Headers& headers) {
     if (header.field != Field::connection && header.field != Field::proxy_connection) continue;
     for (std::string_view rest = header.value; !rest.empty();) {
       const std::string_view item = trim(take_until(rest, ','));
-      if (http::token_length(item) != item.size() || ++count > http::max_header_count) return false;
+      if ((!item.empty() && !http::is_token(item)) || ++count > http::max_header_count) return false;
     }
   }
   return true;
@@ -157,12 +158,25 @@ std::optional<Duration> announced_idle_timeout(std::string_view keep_alive) {
   return std::nullopt;
 }
 
+/// Returns a position before which no line feed is bare or ends an empty line.
+std::size_t skip_ordinary_lines(std::string_view bytes, std::size_t from) {
+  if (from < 2 && contains(bytes.substr(0, 2), "\n")) return from;
+  std::size_t at = std::max<std::size_t>(from, 2);
+  for (; at + sizeof(ByteVector) <= bytes.size(); at += sizeof(ByteVector)) {
+    const char* const here = bytes.data() + at;
+    const std::size_t first = first_set((vector_at(here) == '\n') &
+                                        ((vector_at(here - 1) != '\r') | (vector_at(here - 2) == '\n')));
+    if (first < sizeof(ByteVector)) return at + first;
+  }
+  return at;
+}
+
 }  // namespace
 
 HeadScanner::State HeadScanner::scan(std::string_view bytes, std::size_t max_size) {
   bytes = bytes.substr(0, max_size);
-  for (std::size_t end = bytes.find('\n', scanned_); end != std::string_view::npos;
-       end = bytes.find('\n', end + 1)) {
+  for (std::size_t end = bytes.find('\n', skip_ordinary_lines(bytes, scanned_));
+       end != std::string_view::npos; end = bytes.find('\n', end + 1)) {
     if (end == 0 || bytes[end - 1] != '\r') return State::bare_line_feed;
     if (end == 1 || bytes[end - 2] == '\n') {
       scanned_ = static_cast<std::uint32_t>(end + 1);

@@ -8,6 +8,7 @@
 #include <gtest/gtest.h>
 
 #include "tidegate/base/text.hpp"
+#include "tidegate/http/field_syntax.hpp"
 #include "tidegate/http/headers.hpp"
 
 namespace tidegate::http1 {
@@ -20,7 +21,7 @@ constexpr std::string_view token_characters =
     "!#$%&'*+-.^_`|~0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
 // Three of the words in which a value is scanned.
-constexpr std::size_t width = 24;
+constexpr std::size_t width = 40;
 
 /// "name=value;" for each header but Host.
 std::string listed(const http::Headers& headers) {
@@ -75,6 +76,25 @@ TEST(HeadFields, TakeOnlyTokenCharactersInAName) {
       ASSERT_EQ(http::token_length(name), allowed ? width : at);
       ASSERT_EQ(in_request(name + ":1"), expected);
       ASSERT_EQ(in_reply(name + ":1"), expected);
+    }
+  }
+}
+
+TEST(HeadEnd, IsFoundAtAnyPlaceHoweverTheBytesArrive) {
+  using State = http1::HeadScanner::State;
+  for (std::size_t length = 1; length < 50; ++length) {
+    for (const auto& [ending, state] : {std::pair{"\r\n\r\n", State::complete},
+                                        {"\n", State::bare_line_feed},
+                                        {"\r\n\n", State::bare_line_feed}}) {
+      const std::string head = "a\r\n" + std::string(length, 'b') + ending;
+      const std::string bytes = head + std::string(20, 'c') + "\r\n\r\n";
+      for (std::size_t first_read = 0; first_read < head.size(); ++first_read) {
+        http1::HeadScanner scanner;
+        ASSERT_EQ(scanner.scan(bytes.substr(0, first_read), 1000), State::incomplete) << head;
+        ASSERT_EQ(scanner.scan(bytes, 1000), state) << head;
+        if (state != State::complete) continue;
+        ASSERT_EQ(scanner.take(), head.size());
+      }
     }
   }
 }

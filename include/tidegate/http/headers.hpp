@@ -102,7 +102,11 @@ class Headers {
   void add_borrowed(Field field, std::string_view name, std::string_view value) {
     repeated_ |= present_ & set_of(field);
     present_ |= set_of(field);
-    list_.push_back({field, name, value});
+    // Filled in place, since a copy from the stack would wait for its own stores.
+    Header& header = list_.emplace_back();
+    header.field = field;
+    header.name = name;
+    header.value = value;
   }
 
   void add_borrowed(std::string_view name, std::string_view value) {
@@ -137,16 +141,8 @@ class Headers {
   std::uint32_t repeated_ = 0;
 };
 
-/// How many bytes at the start of the text can stand in a header's name, and in its value.
-std::size_t token_length(std::string_view text);
-std::size_t field_value_length(std::string_view text);
-
-inline bool is_token(std::string_view text) {
-  return !text.empty() && token_length(text) == text.size();
-}
-inline bool is_field_value(std::string_view text) {
-  return field_value_length(text) == text.size();
-}
+bool is_token(std::string_view text);
+bool is_field_value(std::string_view text);
 
 /// Whether one of the comma-separated values is the token, in any case.
 bool lists_token(std::string_view list, std::string_view token);
