@@ -50,7 +50,7 @@ BodyWriter::State BodyWriter::pump(net::Stream& stream, net::Job& job, std::uint
     body_ = nullptr;
   }
   if (body_ == nullptr && closes_) stream.expect_close();
-  const bool flushed = stream.flush();
+  const bool flushed = body_ == nullptr ? stream.flush_in_batch() : stream.flush();
   if (stream.write_failed()) return State::write_failed;
   if (!flushed) return State::congested;
   return body_ == nullptr ? State::done : State::waiting;

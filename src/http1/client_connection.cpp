@@ -53,12 +53,14 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
     response_ = options.response;
     answered_ = has_body_ = received_bytes_ = uploaded_ = ends_with_close_ = false;
     max_header_size_ = pool_->settings.max_header_size;
+    body_bytes_sent_ = 0;
     write_request(stream_->out, exchange.request, pool_->destination.authority, options.body != nullptr);
     writer_.start(options.body, exchange.request.length ? BodyFraming::length : BodyFraming::chunks);
     timer_.set(connected_ ? never : net::now() + options.connect_timeout);
     connected_at_ = connected_ ? Time{} : never;
     if (!connected_) return;
     delivery_ = Delivery::sent;
+    stream_->read_ahead();
     upload();
     if (stream_->write_failed()) wake();
   }
@@ -140,8 +142,7 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
   // A failed write ends nothing: the backend may have answered before it closed, and that is still to be
   // read.
   void upload() {
-    std::uint64_t moved = 0;
-    const BodyWriter::State state = writer_.pump(*stream_, *this, moved);
+    const BodyWriter::State state = writer_.pump(*stream_, *this, body_bytes_sent_);
     if (state == BodyWriter::State::body_failed)
       return fail({Reason::client_closed, "the request's body was cut off"});
     uploaded_ = state == BodyWriter::State::done;
@@ -150,6 +151,7 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
 
   /// Returns whether there may be more to read.
   bool read_head() {
+    received_bytes_ |= !stream_->in.empty();
     switch (scanner_.scan(stream_->in.view(), max_header_size_)) {
       case HeadScanner::State::complete:
         return take_head();
@@ -163,7 +165,6 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
     if (!std::string_view("HTTP/").starts_with(stream_->in.view().substr(0, 5)))
       return fail_protocol("not an HTTP/1 reply");
     const Read result = stream_->read();
-    received_bytes_ |= result == Read::some;
     if (result == Read::some || result == Read::blocked) return result == Read::some;
     if (reused_ && !received_bytes_) delivery_ = Delivery::stale;
     // Under TLS 1.3, a refused client certificate shows only here.
@@ -237,6 +238,7 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
   Framing framing_;
   HeadScanner scanner_;
   std::uint64_t max_header_size_ = 0;
+  std::uint64_t body_bytes_sent_ = 0;
   bool connected_ = false;
   bool reused_ = false;
   bool received_bytes_ = false;

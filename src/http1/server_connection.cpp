@@ -50,7 +50,8 @@ class ServerConnection final : public http::Connection, http::Body {
   }
 
   bool close_if_idle() override {
-    if (stage_ != Stage::idle || !has_idled_past_grace(timer_) || must_keep_unsent()) return false;
+    if (stage_ != Stage::idle || !stream_->in.empty() || !has_idled_past_grace(timer_) || must_keep_unsent())
+      return false;
     close_gracefully();
     delete this;
     return true;
@@ -125,6 +126,7 @@ class ServerConnection final : public http::Connection, http::Body {
       return Next::go_on;
     }
     if (result != Read::blocked || timer_.expired()) return close_gracefully();
+    stream_->read_ahead();
     if (server_->draining && !std::exchange(graced_, true)) timer_.set_after(drain_grace);
     return Next::wait;
   }
@@ -355,6 +357,18 @@ class ServerConnection final : public http::Connection, http::Body {
 
   void consume(std::size_t count) override {
     reader_.consume(*stream_, count);
+    note_received(count);
+  }
+
+  std::size_t splice_into(net::Stream& sink) override {
+    const std::size_t count = reader_.splice(*stream_, sink);
+    if (count == 0) return 0;
+    idle_timeout_.client_sent();
+    note_received(count);
+    return count;
+  }
+
+  void note_received(std::size_t count) {
     exchange_->info.bytes_in += count;
     exchange_->touch();
   }

@@ -48,6 +48,53 @@ class Stream::ConnectRetry final : Job {
   Timer timer_{*this};
 };
 
+/// Keeps the kernel from reporting input until there is that much. It lasts only for a moment, so that a
+/// sender which pauses has its bytes passed on.
+class Stream::LowWaterMark final : Job {
+ public:
+  explicit LowWaterMark(Stream& stream) : stream_(stream) {}
+
+  void set(int bytes) {
+    if (std::exchange(bytes_, bytes) != bytes)
+      ::setsockopt(stream_.socket_.get(), SOL_SOCKET, SO_RCVLOWAT, &bytes, sizeof bytes);
+    timer_.set_after(longest_delay);
+  }
+
+  /// The kernel then reports what has come meanwhile.
+  void remove() {
+    set(1);
+    stream_.low_water_mark_.reset();
+  }
+
+ private:
+  static constexpr Duration longest_delay = 2ms;
+
+  void run() override {
+    if (timer_.expired()) remove();
+  }
+
+  Stream& stream_;
+  int bytes_ = 1;
+  Timer timer_{*this};
+};
+
+struct Stream::FlushBatch final : Job {
+  void run() override {
+    for (Stream* stream : streams) {
+      if (stream->tls_ && stream->writable_) stream->tls_->encrypt({});
+    }
+    for (Stream* stream : streams) {
+      stream->transmit(stream->tls_ ? stream->tls_->ciphertext : stream->out, {});
+      stream->is_in_batch_ = false;
+      stream->owner_->wake();
+    }
+    streams.clear();
+  }
+
+  /// At most one for each job that was ready.
+  std::vector<Stream*> streams;
+};
+
 Stream::Stream(Descriptor socket, Job& owner) : owner_(&owner), socket_(std::move(socket)) {
   if (!Worker::current().watch(socket_.get(), input_events, *this)) fail(errno);
 }
@@ -58,6 +105,7 @@ Stream::Stream(const SocketAddress& address, Job& owner, ReservedFds reserve)
 }
 
 Stream::~Stream() {
+  if (is_in_batch_) std::erase(Worker::local<FlushBatch>().streams, this);
   if (socket_) Worker::unwatch(socket_.get());
 }
 
@@ -86,6 +134,7 @@ void Stream::notify(std::uint32_t events) {
   peer_closed_ |= closed;
   readable_ |= closed || (events & EPOLLIN) != 0;
   writable_ |= (events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) != 0;
+  if (reads_ahead_) read();
   owner_->wake();
 }
 
@@ -121,6 +170,9 @@ Stream::Read Stream::read(std::size_t room) {
 
 Stream::Read Stream::receive(std::span<char> room, std::size_t& count) {
   if (!readable_) return Read::blocked;
+  reads_ahead_ = false;
+  if (low_water_mark_) [[unlikely]]
+    low_water_mark_->remove();
   const ssize_t result = ::recv(socket_.get(), room.data(), room.size(), 0);
   if (result > 0) {
     count = static_cast<std::size_t>(result);
@@ -157,13 +209,28 @@ bool Stream::flush() {
   return queued.empty() && out.empty() && !pipe_;
 }
 
+bool Stream::flush_in_batch() {
+  if (is_in_batch_) return false;
+  // With more input at hand, the owner and the batch could wake each other for ever.
+  if (out.empty() || !writable_ || closing_ || readable_ || !in.empty()) return flush();
+  auto& batch = Worker::local<FlushBatch>();
+  batch.streams.push_back(this);
+  batch.wake();
+  is_in_batch_ = true;
+  return false;
+}
+
 std::size_t Stream::splice_from(Stream& source, std::uint64_t most) {
   if (tls_ || source.tls_ || !source.readable_ || !source.in.empty() || !flush() || write_failed_) return 0;
   pipe_ = KernelPipe::borrow();
   if (!pipe_) return 0;
   const ssize_t result = ::splice(source.socket_.get(), nullptr, pipe_->write_end.get(), nullptr,
                                   std::min<std::uint64_t>(most, KernelPipe::capacity), SPLICE_F_NONBLOCK);
-  if (result > 0) return pipe_->held = static_cast<std::size_t>(result);
+  if (result > 0) {
+    pipe_->held = static_cast<std::size_t>(result);
+    source.expect_bulk(pipe_->held, most - pipe_->held);
+    return pipe_->held;
+  }
   if (result < 0 && errno == EAGAIN) source.readable_ = false;
   // The socket reports its error only once, and the next read must know.
   if (result < 0 && errno != EAGAIN) source.error_ = errno;
@@ -180,6 +247,17 @@ std::size_t Stream::splice_from(std::string_view pages) {
   if (result > 0) return pipe_->held = static_cast<std::size_t>(result);
   pipe_.reset();
   return 0;
+}
+
+void Stream::expect_bulk(std::size_t just_read, std::uint64_t to_come) {
+  constexpr std::size_t least = 16 * 1024;
+  constexpr std::uint64_t most = 512 * 1024;
+  if (to_come < least) {
+    if (low_water_mark_) low_water_mark_->remove();
+  } else if (low_water_mark_ || just_read >= least) {
+    if (!low_water_mark_) low_water_mark_ = std::make_unique<LowWaterMark>(*this);
+    low_water_mark_->set(static_cast<int>(std::min(to_come, most)));
+  }
 }
 
 void Stream::transmit_spliced() {

@@ -36,7 +36,7 @@ void Acceptor::watch() {
 
 void Acceptor::run() {
   if (pause_.is_set()) return watch();
-  for (int i = 0; i < accepts_per_turn && accept_one(); ++i) {
+  for (int i = 0; i < accepts_per_turn && accept_one() && has_waiting(); ++i) {
   }
 }
 
@@ -65,12 +65,16 @@ bool Acceptor::accept_one() {
   return false;
 }
 
-void Acceptor::pause(int error) {
+// Cheaper than an accept that fails, for which the kernel makes a socket and destroys it.
+bool Acceptor::has_waiting() {
   pollfd waiting{socket_->get(), POLLIN, 0};
-  if (::poll(&waiting, 1, 0) == 0) {
-    short_since_ = never;
-    return;
-  }
+  if (::poll(&waiting, 1, 0) != 0) return true;
+  short_since_ = never;
+  return false;
+}
+
+void Acceptor::pause(int error) {
+  if (!has_waiting()) return;
   short_since_ = std::min(short_since_, net::now());
   if (net::now() - short_since_ >= wait_before_closing_clients)
     net::close_idle_connections(net::IdleKind::client_connections);

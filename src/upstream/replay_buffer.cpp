@@ -51,4 +51,17 @@ void ReplayBuffer::Reader::consume(std::size_t count) {
   buffer.source_->consume(count);
 }
 
+std::size_t ReplayBuffer::Reader::splice_into(net::Stream& sink) {
+  ReplayBuffer& buffer = *buffer_;
+  // The copy needs to see the bytes.
+  if (buffer.can_rewind() || position_ < buffer.consumed_ || buffer.source_ended_ || !buffer.source_)
+    return 0;
+  const std::size_t count = buffer.source_->splice_into(sink);
+  if (count == 0) return 0;
+  buffer.consumed_ = position_ += count;
+  last_moved_ = net::now();
+  is_waiting_ = false;
+  return count;
+}
+
 }  // namespace tidegate::upstream

@@ -32,6 +32,7 @@ class ReplayBuffer {
 
     http::Piece peek(net::Job& reader) override;
     void consume(std::size_t count) override;
+    std::size_t splice_into(net::Stream& sink) override;
     const http::Headers* trailers() override {
       return buffer_->source_ ? buffer_->source_->trailers() : nullptr;
     }

@@ -101,6 +101,11 @@ class DetachableBody final : public Body {
     if (left_) *left_ -= count;
     if (source_) source_->consume(count);
   }
+  std::size_t splice_into(net::Stream& sink) override {
+    const std::size_t count = source_ ? source_->splice_into(sink) : 0;
+    if (left_) *left_ -= count;
+    return count;
+  }
   const Headers* trailers() override { return source_ ? source_->trailers() : nullptr; }
   Failure failure() const override { return source_ ? source_->failure() : Failure{Reason::client_closed}; }
   bool guarantees_length(std::optional<std::uint64_t> length) const override { return length == left_; }

@@ -60,6 +60,10 @@ class Stream final : Watcher {
   /// Makes the next read ask the kernel, whatever epoll has reported.
   void assume_input() { readable_ = true; }
 
+  /// Has the next input added to `in` before any job runs. Reads that follow each other find the kernel's
+  /// code in the CPU's caches.
+  void read_ahead() { reads_ahead_ = !tls_; }
+
   /// Queues the bytes. Large ones go straight to the socket, and only what it refuses is copied.
   void write(std::string_view bytes);
 
@@ -71,6 +75,8 @@ class Stream final : Watcher {
   std::size_t splice_from(std::string_view pages);
   /// Returns whether all that was queued has left. If not, the owner is woken when more can.
   bool flush();
+  /// The same, but it may wait for the jobs that are ready, so that their sends follow each other too.
+  bool flush_in_batch();
 
   /// Whether the socket is full, so that further writes only pile up.
   bool congested() const { return !writable_; }
@@ -110,6 +116,8 @@ class Stream final : Watcher {
  private:
   friend TlsLayer;
   class ConnectRetry;
+  class LowWaterMark;
+  struct FlushBatch;
 
   /// Returns whether another try may succeed.
   bool try_connect(const SocketAddress& address, ReservedFds reserve);
@@ -118,6 +126,8 @@ class Stream final : Watcher {
   Read receive(std::span<char> room, std::size_t& count);
   void transmit(Buffer& queued, std::string_view more);
   void transmit_spliced();
+  /// While a body flows fast, the owner is woken for large parts of what is still to come.
+  void expect_bulk(std::size_t just_read, std::uint64_t to_come);
   void fail_to_write();
   void await_room();
   void fail(int error);
@@ -126,6 +136,7 @@ class Stream final : Watcher {
   std::unique_ptr<TlsLayer> tls_;
   std::unique_ptr<const PeerCertificate> client_certificate_;
   std::unique_ptr<ConnectRetry> connect_retry_;
+  std::unique_ptr<LowWaterMark> low_water_mark_;
   /// Spliced bytes, which come before those in `out`.
   KernelPipe::Borrowed pipe_;
   Descriptor socket_;
@@ -141,6 +152,8 @@ class Stream final : Watcher {
   bool broken_ = false;
   bool write_failed_ = false;
   bool closing_ = false;
+  bool reads_ahead_ = false;
+  bool is_in_batch_ = false;
 };
 
 }  // namespace tidegate::net

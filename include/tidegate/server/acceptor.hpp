@@ -24,6 +24,7 @@ class Acceptor final : net::Job, net::Watcher {
   void run() override;
   void watch();
   bool accept_one();
+  bool has_waiting();
   void pause(int error);
 
   std::shared_ptr<Descriptor> socket_;
