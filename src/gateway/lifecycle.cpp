@@ -116,6 +116,8 @@ void Gateway::upgrade(const OnUpgrade& done) {
                                  parts_->lifetime.guard([done, result] { done(result); }));
   };
   events::info(events::Kind::process, "upgrading to {}", parts_->process.command.front());
+  // The new process starts from the state file, if a registry fails meanwhile.
+  parts_->background.sources().flush();
   try {
     parts_->upgrade = std::make_unique<Upgrade>(*this, *parts_->admin_listener, parts_->process.command,
                                                 parts_->listeners.to_hand_over(), end);

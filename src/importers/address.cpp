@@ -10,6 +10,11 @@
 
 namespace tidegate::importers {
 
+std::string authority_of(const std::string& host, const std::string& port) {
+  const bool needs_brackets = find_in_text(host, ":") != std::string::npos && !host.starts_with('[');
+  return (needs_brackets ? "[" + host + "]" : host) + ":" + port;
+}
+
 Address Address::parse(std::string_view url, Origin at) {
   constexpr auto npos = std::string_view::npos;
   url = trim(url);

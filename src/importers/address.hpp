@@ -28,6 +28,9 @@ struct Address {
   std::string path = {};
 };
 
+/// With brackets round an IPv6 address.
+std::string authority_of(const std::string& host, const std::string& port);
+
 /// The upstream of a Spring or Zuul route that names a URL.
 Definition upstream_at(const Address& address, Origin at);
 

@@ -34,8 +34,7 @@ Address address_of(const Layers& service, Origin at) {
   const std::string path = service["path"].text();
   if (const Value& url = service["url"]) return Address::parse(kong_text_with_variables(url), url.at);
   if (host.empty()) throw Unsupported(at, "the service has neither a url nor a host");
-  const bool is_ipv6 = find_in_text(host, ":") != std::string::npos && !host.starts_with('[');
-  return {protocol, (is_ipv6 ? "[" + host + "]" : host) + ":" + port, path};
+  return {protocol, authority_of(host, port), path};
 }
 
 /// Empty if it does not hash.

@@ -70,8 +70,7 @@ void SpringBoot::add_listener() {
   const std::string host = server["address"].text() == "localhost" ? "127.0.0.1" : server["address"].text();
   const std::string port = server["port"].text("8080");
   model_.listener.at = server["port"] ? server["port"].at : root_->at;
-  model_.listener.settings.set(
-      "address", (find_in_text(host, ":") != std::string::npos ? "[" + host + "]" : host) + ":" + port);
+  model_.listener.settings.set("address", authority_of(host, port));
   const Value& ssl = server["ssl"];
   if (!ssl["enabled"].flag(ssl["key-store"] || ssl["certificate"] || ssl["bundle"])) return;
   Yaml certificates;

@@ -28,7 +28,7 @@ RevocationLists::RevocationLists(const config::File& file) {
     if (X509_CRL* list = d2i_X509_CRL_bio(bytes.get(), nullptr)) add(list);
     ERR_clear_error();
   } else {
-    while (X509_CRL* list = PEM_read_bio_X509_CRL(bytes.get(), nullptr, nullptr, nullptr)) add(list);
+    while (X509_CRL* list = PEM_read_bio_X509_CRL(bytes.get(), nullptr, no_passphrase, nullptr)) add(list);
     if (!has_read_all_pem())
       throw config::Invalid(fmt::format("{} holds a damaged revocation list", file.path));
   }

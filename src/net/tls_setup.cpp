@@ -23,7 +23,7 @@ std::vector<Certificate> read_certificates(const config::File& file) {
   const std::string text = without_boms(file.content);
   const auto pem = memory_bio(text);
   std::vector<Certificate> certificates;
-  while (X509* next = PEM_read_bio_X509(pem.get(), nullptr, nullptr, nullptr))
+  while (X509* next = PEM_read_bio_X509(pem.get(), nullptr, no_passphrase, nullptr))
     certificates.emplace_back(next);
   if (!has_read_all_pem()) throw config::Invalid(fmt::format("{} holds a damaged certificate", file.path));
   if (certificates.empty()) throw config::Invalid(fmt::format("{} holds no PEM certificate", file.path));
@@ -70,7 +70,6 @@ std::shared_ptr<SSL_CTX> new_tls_context(const SSL_METHOD* method) {
 std::int64_t use_certificate(SSL_CTX& context, const config::File& cert, const config::File& key) {
   if (cert.missing || key.missing) return INT64_MAX;
   const std::vector<Certificate> chain = read_certificates(cert);
-  const auto no_passphrase = [](char*, int, int, void*) { return -1; };
   const Owned<EVP_PKEY, EVP_PKEY_free> secret(
       PEM_read_bio_PrivateKey(memory_bio(key.content).get(), nullptr, no_passphrase, nullptr));
   const bool matches = secret && X509_check_private_key(chain.front().get(), secret.get()) == 1;

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from discovery_fixtures import backends, served_by, wait_for_endpoints
+from discovery_fixtures import backends, discovering, served_by, wait_for_endpoints, wait_for_source
 from harness import PATIENCE, connect, one_route_to, read_reply, run_tool, wait_until
 from upgrade_fixtures import server
 
@@ -216,3 +216,20 @@ def test_metrics_start_anew(upgradable):
     assert running.metric("tidegate_rate_limit_decisions_total") == 2
     running.upgrade()
     assert running.metric("tidegate_rate_limit_decisions_total") == 0
+
+
+def test_the_last_answer_of_a_failing_source_passes_through_the_state_file(upgradable, tmp_path):
+    def publish(text):
+        (tmp_path / "draft").write_text(text)
+        (tmp_path / "draft").replace(tmp_path / "app.json")
+
+    publish("[]")
+    running = upgradable(discovering({"state_file": str(tmp_path / "state.json")}, {"file": str(tmp_path / "app.json")}))
+    with backends() as start:
+        address = start().address
+        publish(json.dumps([address]))
+        wait_for_endpoints(running, [address])
+        publish("[broken")
+        wait_for_source(running, "failing")
+        running.upgrade()
+        assert running.get().json()["backend"] == address

@@ -84,6 +84,11 @@ TEST(SpringImport, APlaceholderThatTheFilesLackStaysAVariable) {
   EXPECT_EQ(imported.fate("/x/y"), "unknown 501");
 }
 
+TEST(SpringImport, TakesAnIpv6AddressWithOrWithoutBrackets) {
+  for (const char* setting : {"server.address: '::1'", "server.address: '[::1]'"})
+    EXPECT_THAT(spring("", setting).result.config, HasSubstr("'[::1]:8080'")) << setting;
+}
+
 TEST(SpringImport, ASignOfJavaThatGuardsTheGatewayClosesEveryRoute) {
   for (const char* sign : {"spring.security.user.name: a", "security.oauth2.resource.id: a",
                            "app.jwt.secret: a", "keycloak.realm: a"})

@@ -81,7 +81,7 @@ class Source(Feature):
             if address is None:
                 raise Refused(f"{path} leads nowhere")
             if address not in map(self.instance, range(first - 1, self.moves + 1)):
-                # A new process may start from the state file, which is up to a second behind.
+                # A new process may start from the state file, which is as of the start of its upgrade.
                 raise Interrupted(f"{path} leads to {address}, which has left")
 
     def change(self) -> None:
