@@ -40,10 +40,6 @@ Daemon::Daemon(const std::filesystem::path& config, gateway::Process process, Lo
 
 Daemon::~Daemon() = default;
 
-void Daemon::open_control_socket() {
-  parts_->control.call([this] { parts_->gateway->open_control_socket(); });
-}
-
 std::vector<std::uint16_t> Daemon::ports() const {
   return parts_->ask([&] { return parts_->gateway->ports(); });
 }

@@ -86,7 +86,6 @@ void serve(const std::string& config) {
   boost::asio::signal_set signals(context);
   for (const int signal : handled_signals) signals.add(signal);
   Daemon daemon(config, std::move(process), {});
-  daemon.open_control_socket();
   events::info(events::Kind::process, "tidegate {} is ready", version());
   // systemd hears only the main process, which this one may not be yet.
   if (!has_predecessor) notify_supervisor("READY=1");

@@ -120,15 +120,6 @@ Gateway::Gateway(std::filesystem::path file, const net::Resolver::Lookup& lookup
 
 Gateway::~Gateway() = default;
 
-void Gateway::open_control_socket() {
-  if (parts_->admin_listener->control_socket()) return;
-  try {
-    parts_->admin_listener->open_control_socket(parts_->reloader.file());
-  } catch (const std::runtime_error& error) {
-    log::warn("there is no control socket, so `tidegate reload` needs the admin listener: {}", error.what());
-  }
-}
-
 void Gateway::reload(OnReload done) {
   if (parts_->upgrade) parts_->upgrade->note_reload();
   parts_->reloader.reload(std::move(done));

@@ -3,6 +3,7 @@
 #include "acme_waits.hpp"
 #include "gateway_parts.hpp"
 #include "tidegate/base/events.hpp"
+#include "tidegate/base/log.hpp"
 
 namespace tidegate::gateway {
 
@@ -26,6 +27,13 @@ void Gateway::Parts::load(std::vector<server::Binding> inherited, const MakeAdmi
 }
 
 void Gateway::Parts::begin_accepting() {
+  // First, so that whoever finds the gateway ready can also command it.
+  try {
+    if (!process.command.empty() && !admin_listener->control_socket())
+      admin_listener->open_control_socket(reloader.file());
+  } catch (const std::runtime_error& error) {
+    log::warn("there is no control socket, so `tidegate reload` needs the admin listener: {}", error.what());
+  }
   is_accepting = true;
   listeners.drop_unused();
   distribute(reloader.share_in_force(), [] {});
@@ -81,8 +89,8 @@ void Gateway::start(const MakeAdmin& make_admin, const OnStart& done) {
       parts.load(std::move(sockets), make_admin);
     };
     const auto serve = [this, &parts](const std::string& control_path, Descriptor control, bool must_reload) {
-      parts.begin_accepting();
       if (control) parts.admin_listener->adopt_control_socket(control_path, std::move(control));
+      parts.begin_accepting();
       // The old process was ready, and its load balancer must see no change.
       parts.background.end_readiness_wait();
       parts.process.on_taken_over();

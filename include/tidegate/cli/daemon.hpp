@@ -30,9 +30,6 @@ class Daemon {
   /// Closes every connection at once.
   ~Daemon();
 
-  /// Lets `tidegate reload` find it by its config's path.
-  void open_control_socket();
-
   /// The ports of the listeners, in the order of the config, which may ask for port 0.
   std::vector<std::uint16_t> ports() const;
   std::uint16_t admin_port() const;

@@ -41,8 +41,6 @@ class Gateway {
   /// `done` runs once it serves, or has failed to. It may run at once.
   void start(const MakeAdmin& make_admin, const OnStart& done);
 
-  /// Does nothing if it has taken one over. A failure is only logged.
-  void open_control_socket();
   /// `done` runs once every worker has the new config, or it has been refused.
   void reload(OnReload done = {});
   /// `observer` gets each config that a reload has replaced, once no worker routes by it.
