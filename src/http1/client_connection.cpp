@@ -65,6 +65,11 @@ class ClientConnection final : public http::Call, public net::Job, public net::L
     if (stream_->write_failed()) wake();
   }
 
+  /// Does not wait for the batch, during which the backend might close.
+  void send_now() {
+    if (connected_ && !failure_) stream_->flush();
+  }
+
   void run() override {
     if (exchange_ == nullptr) {
       if (!is_usable(false)) retire();
@@ -273,6 +278,7 @@ http::CallPtr ConnectionPool::send(http::Exchange& exchange, const http::SendOpt
   http::CallPtr call(connection);
   busy.push_back(*connection);
   connection->begin(exchange, options);
+  if (make_sure) connection->send_now();
   return call;
 }
 

@@ -84,7 +84,7 @@ struct Stream::FlushBatch final : Job {
       if (stream->tls_ && stream->writable_) stream->tls_->encrypt({});
     }
     for (Stream* stream : streams) {
-      stream->transmit(stream->tls_ ? stream->tls_->ciphertext : stream->out, {});
+      stream->flush();
       stream->is_in_batch_ = false;
       stream->owner_->wake();
     }
@@ -105,7 +105,10 @@ Stream::Stream(const SocketAddress& address, Job& owner, ReservedFds reserve)
 }
 
 Stream::~Stream() {
-  if (is_in_batch_) std::erase(Worker::local<FlushBatch>().streams, this);
+  if (is_in_batch_) {
+    std::erase(Worker::local<FlushBatch>().streams, this);
+    if (!broken()) flush();
+  }
   if (socket_) Worker::unwatch(socket_.get());
 }
 
@@ -224,8 +227,14 @@ std::size_t Stream::splice_from(Stream& source, std::uint64_t most) {
   if (tls_ || source.tls_ || !source.readable_ || !source.in.empty() || !flush() || write_failed_) return 0;
   pipe_ = KernelPipe::borrow();
   if (!pipe_) return 0;
+  // Timeouts see progress only as the pipe is filled, so a slow reader must not have much of it to drain.
+  int send_buffer = 0;
+  socklen_t size = sizeof send_buffer;
+  ::getsockopt(socket_.get(), SOL_SOCKET, SO_SNDBUF, &send_buffer, &size);
+  const std::size_t room =
+      std::clamp<std::size_t>(send_buffer / 2, Buffer::large_block, KernelPipe::capacity);
   const ssize_t result = ::splice(source.socket_.get(), nullptr, pipe_->write_end.get(), nullptr,
-                                  std::min<std::uint64_t>(most, KernelPipe::capacity), SPLICE_F_NONBLOCK);
+                                  std::min<std::uint64_t>(most, room), SPLICE_F_NONBLOCK);
   if (result > 0) {
     pipe_->held = static_cast<std::size_t>(result);
     source.expect_bulk(pipe_->held, most - pipe_->held);

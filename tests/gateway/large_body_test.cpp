@@ -1,5 +1,6 @@
 #include <future>
 #include <string>
+#include <thread>
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>
@@ -66,6 +67,28 @@ TEST_F(LargeBody, EndsShortAtTheBackendIfTheClientLeaves) {
   client.reset();
   EXPECT_TRUE(backend.ends());
   EXPECT_EQ(gateway.access_log().front().at("reason"), "client_closed");
+}
+
+TEST(LargeUpload, DoesNotTimeOutWhileTheBackendReadsSteadily) {
+  constexpr std::size_t part = 64 * 1024;
+  constexpr std::size_t parts = 32;
+  const TempDir dir;
+  Listener listener(dir / "backend");
+  const TestGateway gateway(proxy_to(listener, "timeouts: {response: 1500ms}"));
+  Socket client = gateway.connect();
+  auto sent = std::async(std::launch::async, [&] {
+    return client.send(fmt::format("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: {}\r\n\r\n{}", parts * part,
+                                   noise(parts * part)));
+  });
+  Socket backend = listener.accept();
+  backend.read_head();
+  // At this pace, a full pipe would take longer than the timeout.
+  for (std::size_t i = 0; i < parts; ++i) {
+    ASSERT_EQ(backend.read(part).size(), part);
+    std::this_thread::sleep_for(110ms);
+  }
+  backend.send("HTTP/1.1 204 No Content\r\n\r\n");
+  EXPECT_TRUE(client.read_head().starts_with("HTTP/1.1 204"));
 }
 
 }  // namespace

@@ -3,6 +3,9 @@
 #include <vector>
 
 #include <gmock/gmock.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
 
 #include "support/backend.hpp"
 #include "support/test_gateway.hpp"
@@ -110,6 +113,27 @@ TEST(UpstreamPoolSize, KeepsNoMoreThanMaxIdle) {
   EXPECT_TRUE(eventually([&] { return backend.open_connections() == 2; }));
   EXPECT_EQ(gateway.get().status, 200);
   EXPECT_EQ(backend.connections(), 5);
+}
+
+TEST(WarmConnection, CarriesTheRequestOfAClientThatClosesAtOnce) {
+  Listener listener;
+  const TestGateway gateway(proxy_to(listener) + "\nserver: {workers: 1}");
+  for (const std::string method : {"GET", "POST"}) {
+    Socket client = gateway.connect();
+    client.send("GET /first HTTP/1.1\r\nHost: a\r\n\r\n");
+    Socket backend = listener.accept();
+    backend.read_head();
+    backend.send("HTTP/1.1 204 No Content\r\n\r\n");
+    client.read_head();
+
+    // The request and the close then share a packet.
+    const int on = 1;
+    ::setsockopt(client.descriptor(), IPPROTO_TCP, TCP_CORK, &on, sizeof on);
+    client.send(method + " /beacon HTTP/1.1\r\nHost: a\r\n\r\n");
+    client.close();
+    EXPECT_TRUE(backend.read_head().starts_with(method + " /beacon "));
+    EXPECT_TRUE(backend.ends());
+  }
 }
 
 }  // namespace
