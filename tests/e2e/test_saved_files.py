@@ -248,6 +248,7 @@ def test_a_credential_that_no_client_can_send_is_noted(content, config_file, tmp
     (tmp_path / "secret").write_bytes(content)
     secret = f"${{file:{tmp_path}/secret}}"
     config = config_file({
-        **responding(), "admin": {"address": "127.0.0.1:0", "token": secret}, "consumers": {"a": {"api_keys": [secret]}},
+        **responding(), "admin": {"address": "127.0.0.1:0", "token": secret},
+        "consumers": {"a": {"api_keys": [secret]}},
     })
     assert tidegate("check", "-c", config).stderr.count("no header can match it") == 2

@@ -224,7 +224,8 @@ def test_the_last_answer_of_a_failing_source_passes_through_the_state_file(upgra
         (tmp_path / "draft").replace(tmp_path / "app.json")
 
     publish("[]")
-    running = upgradable(discovering({"state_file": str(tmp_path / "state.json")}, {"file": str(tmp_path / "app.json")}))
+    state = {"state_file": str(tmp_path / "state.json")}
+    running = upgradable(discovering(state, {"file": str(tmp_path / "app.json")}))
     with backends() as start:
         address = start().address
         publish(json.dumps([address]))
