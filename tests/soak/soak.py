@@ -15,7 +15,7 @@ import traceback
 from contextlib import ExitStack
 from pathlib import Path
 
-from catalog import FEATURES
+from all_features import FEATURES
 from changes import Changes
 from harness import BINARY, ignore_proxies
 from phases import Soak
