@@ -156,7 +156,11 @@ class TlsServer {
     SSL_CTX_set_alpn_select_cb(&context, choose_protocol, nullptr);
     SSL_CTX_set_tlsext_servername_callback(&context, choose_certificate);
     SSL_CTX_set_tlsext_servername_arg(&context, this);
-    if (!options.client_ca) return;
+    if (!options.client_ca) {
+      // With no authority to complete a chain from, each handshake would look for one in vain.
+      SSL_CTX_set_mode(&context, SSL_MODE_NO_AUTO_CHAIN);
+      return;
+    }
     trust(context, *options.client_ca);
     SSL_CTX_set_verify(&context, SSL_VERIFY_PEER | (demands ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0), nullptr);
     if (options.revocations) options.revocations->enforce_in(context);
