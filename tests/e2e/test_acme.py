@@ -174,7 +174,7 @@ def test_renewal_follows_the_advice_and_names_what_it_replaces(start_pebble, gat
                    "an order that is due before the last twentieth")
 
 
-def test_the_advised_window_sets_the_next_order_and_survives_a_restart(pebble, gateway):
+def test_the_advised_window_sets_the_next_order_and_survives_a_restart(pebble, gateway, tmp_path):
     start = time.time() + 10 * DAY
     with Front(pebble, lambda _: (start, start + DAY)) as front:
         config = pebble.config(directory=front.directory)
@@ -184,6 +184,9 @@ def test_the_advised_window_sets_the_next_order_and_survives_a_restart(pebble, g
             return start <= seconds(state(running)["next_order"]) <= start + DAY
 
         wait_until(follows_advice, "an order that is due in the window")
+        # A stop does not wait for advice to be stored, as the next process can ask again.
+        schedule = record(tmp_path / "acme", f"{NAME}.json")
+        wait_until(lambda: "window_start" in schedule.read_text(), "advice in the storage")
         assert running.stop() == 0
     running = gateway(config)
     wait_until(follows_advice, "the stored advice")
