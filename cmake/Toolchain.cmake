@@ -6,7 +6,12 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_CXX_FLAGS_DEBUG "-g1")
 
-add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -fstack-protector-strong)
+add_compile_options(-Wall -Wextra)
+# Each compiler has false alarms of its own, so only those of Debian 12 and 13 may stop a build.
+if(CMAKE_CXX_COMPILER_VERSION MATCHES "^1[24]\\.")
+  add_compile_options(-Werror)
+endif()
+add_compile_options(-Wno-missing-field-initializers -fstack-protector-strong)
 add_compile_options($<IF:$<CXX_COMPILER_ID:GNU>,-Wshadow=local,-Wshadow>)
 # GCC 12 reports an overlap that cannot happen in "literal" + std::string.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)

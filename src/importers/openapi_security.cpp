@@ -33,8 +33,9 @@ Yaml filter_for(const Value& scheme) {
 }  // namespace
 
 void offer_security(Route& route, const Value& operation, const Value& root) {
+  const Layers inherited{{&operation, &root}};
   // A request must meet one of these, and so each scheme that it names.
-  const Value& requirements = Layers{{&operation, &root}}["security"];
+  const Value& requirements = inherited["security"];
   const Value& schemes = root[root["swagger"] ? "securityDefinitions" : "components.securitySchemes"];
   std::vector<Yaml> alternatives;
   std::vector<std::string> names;

@@ -39,7 +39,8 @@ struct Note {
 
 /// What the report has to say of one part of the config.
 struct Notes : std::vector<Note> {
-  void add(Level level, Origin at, std::string_view text) { push_back({level, at, std::string(text)}); }
+  // With push_back, GCC 14 reports an overflow that cannot happen.
+  void add(Level level, Origin at, std::string_view text) { emplace_back() = {level, at, std::string(text)}; }
   void close(Origin at, std::string_view text) { add(Level::closed, at, text); }
   void leave_out(Origin at, std::string_view text) { add(Level::left_out, at, text); }
   void note(Origin at, std::string_view text) { add(Level::note, at, text); }

@@ -56,7 +56,8 @@ void add_circuit_breaker(SpringEffects& effects, const SpringCall& filter) {
   if (!is_by_time)
     effects.notes.note(filter.at, "the breaker looks at the last minute, and not at a count of calls");
 
-  const Value& limit = instance_of(effects.boot, "timelimiter", name)["timeoutDuration"];
+  const Layers time_limiter = instance_of(effects.boot, "timelimiter", name);
+  const Value& limit = time_limiter["timeoutDuration"];
   const bool limits_time =
       !effects.boot["spring.cloud.circuitbreaker.resilience4j.disableTimeLimiter"].flag();
   if (limits_time && limit)

@@ -164,7 +164,8 @@ class ZuulReader {
     FilterList filters{.scope = route.name};
     route.notes.attempt(Level::closed,
                         [&] { add_zuul_rate_limits(boot_, route.name, model_, filters, route.notes); });
-    const Value& listed = Layers{{&settings, &zuul_}}["sensitive-headers"];
+    const Layers inherited{{&settings, &zuul_}};
+    const Value& listed = inherited["sensitive-headers"];
     std::vector<std::string> names =
         listed ? listed.fixed_texts() : std::vector<std::string>{"Cookie", "Set-Cookie", "Authorization"};
     for (const std::string& name : zuul_["ignored-headers"].fixed_texts()) names.push_back(name);

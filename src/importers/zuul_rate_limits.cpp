@@ -45,7 +45,8 @@ void add_zuul_rate_limits(SpringBoot& boot, const std::string& route, Model& mod
 
   const Value& repository = settings["repository"];
   const bool is_in_redis = iequals(repository.fixed(), "redis");
-  const Value& own = Layers{{&settings["policy-list"], &settings["policies"]}}[route];
+  const Layers policies_by_route{{&settings["policy-list"], &settings["policies"]}};
+  const Value& own = policies_by_route[route];
   const Value& policies =
       own ? own : settings[settings["default-policy-list"] ? "default-policy-list" : "default-policy"];
   for (const Value* policy : policies.items()) {

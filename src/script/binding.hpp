@@ -7,11 +7,14 @@
 #include <string_view>
 
 #include <fmt/format.h>
-#include <lua.hpp>
+#include <lauxlib.h>
+#include <lua.h>
+#include <lualib.h>
 
 namespace tidegate::script {
 
 // Lua is linked as C++, so its errors and yields are exceptions, and run destructors on their way.
+// Debian 13 gives that library C++ names, which the `extern "C"` of lua.hpp would hide.
 
 /// Throws what `bound` turns into a Lua error.
 template <class... Arguments>

@@ -40,7 +40,7 @@ bool take_body(RequestContext& request, std::string text) {
           ? DecodeResult::too_large
           : decode(is_response ? exchange.response.headers : exchange.request.headers, text, max_size);
   if (result != DecodeResult::done) return refuse_body(request, result);
-  (is_response ? request.response_body : request.request_body) = {std::move(text), true};
+  (is_response ? request.response_body : request.request_body) = KnownBody{std::move(text), true};
 
   return true;
 }

@@ -1,4 +1,6 @@
-#include <lua.hpp>
+#include <lauxlib.h>
+#include <lua.h>
+#include <lualib.h>
 
 #include "fuzz/common.hpp"
 #include "fuzz/targets.hpp"

@@ -4,7 +4,9 @@
 #include <sstream>
 
 #include <fmt/ranges.h>
-#include <lua.hpp>
+#include <lauxlib.h>
+#include <lua.h>
+#include <lualib.h>
 
 #include "script/script_fixture.hpp"
 #include "support/log_capture.hpp"
