@@ -1,5 +1,7 @@
 #include "tidegate/server/worker_pool.hpp"
 
+#include "tidegate/base/sharded.hpp"
+
 namespace tidegate::server {
 
 WorkerPool::WorkerPool(std::size_t size, telemetry::Sinks& sinks) : handlers_(size) {
@@ -8,8 +10,13 @@ WorkerPool::WorkerPool(std::size_t size, telemetry::Sinks& sinks) : handlers_(si
 
     balancer_.members.push_back({workers_.back()->mailbox(), std::make_shared<http::ConnectionCount>()});
   }
-  for (std::size_t i = 0; i < size; ++i)
-    workers_[i]->call([&] { handlers_[i] = std::make_unique<ConnectionHandler>(balancer_, i, sinks); });
+  for (std::size_t i = 0; i < size; ++i) {
+    workers_[i]->call([&] {
+      // By first use, another thread's turn could come between two workers, and give both the same shard.
+      thread_shard() = i % shard_count();
+      handlers_[i] = std::make_unique<ConnectionHandler>(balancer_, i, sinks);
+    });
+  }
 }
 
 WorkerPool::~WorkerPool() {

@@ -13,9 +13,9 @@ std::size_t shard_count();
 
 std::size_t next_shard();
 
-/// The shard that the calling thread writes to.
-inline std::size_t thread_shard() {
-  thread_local const std::size_t shard = next_shard();
+/// The shard that the calling thread writes to. Unless a thread sets its own, they take turns by first use.
+inline std::size_t& thread_shard() {
+  thread_local std::size_t shard = next_shard();
   return shard;
 }
 

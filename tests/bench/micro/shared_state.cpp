@@ -14,6 +14,7 @@ void guards(benchmark::State& state) {
   static resilience::Breaker breaker;
   static resilience::Bulkhead bulkhead;
   const Time now = Clock::now();
+  thread_shard() = static_cast<std::size_t>(state.thread_index()) % shard_count();
   if (state.thread_index() == 0) {
     breaker.configure(resilience::BreakerOptions{}, now);
     bulkhead.configure(resilience::BulkheadOptions{});
