@@ -88,7 +88,8 @@ def test_a_revoked_certificate_neither_resumes_nor_stays_connected(gateway, conf
         assert thief.visit(running) == "refused"
         with pytest.raises((ssl.SSLError, ConnectionError, http.client.HTTPException)):
             thief.ask(stolen_connection)
-        assert honest.ask(honest_connection) == honest.visit(running) == "cert:honest"
+        # The handshake comes first, to clear the thief's error, which Python 3.13 leaves in OpenSSL's queue.
+        assert honest.visit(running) == honest.ask(honest_connection) == "cert:honest"
 
 
 @pytest.mark.parametrize("form", ["der", "crlf", "bom"])

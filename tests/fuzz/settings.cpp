@@ -38,7 +38,7 @@ void check_calendars(std::string_view timestamp) {
   const Micros time = parse_timestamp(timestamp).value_or(-1);
   if (time < 0 || time > year_2200) return;
   // These have changed their clocks at midnight, by half an hour, and by a whole day.
-  for (const char* zone : {"America/Sao_Paulo", "Australia/Lord_Howe", "Pacific/Apia"}) {
+  for (const std::string zone : {"America/Sao_Paulo", "Australia/Lord_Howe", "Pacific/Apia"}) {
     for (std::size_t unit = 0; unit < Calendar::unit_names.size(); ++unit) {
       const Calendar& calendar = Calendar::of(static_cast<Calendar::Unit>(unit), zone);
       const Calendar::Window window = calendar.window_at(time);
