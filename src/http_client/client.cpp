@@ -1,9 +1,9 @@
 #include "tidegate/http_client/client.hpp"
 
-#include <boost/asio/this_coro.hpp>
 #include <fmt/format.h>
 
 #include "connection.hpp"
+#include "tidegate/net/worker.hpp"
 
 namespace tidegate::http_client {
 
@@ -60,7 +60,8 @@ Task<> read_body(Connection& connection) {
 
 Task<ConnectionPtr> try_each_address(net::Resolver& resolver, const Request& request, Read read) {
   const std::vector<net::SocketAddress> addresses = co_await addresses_of(resolver, request);
-  const auto executor = co_await boost::asio::this_coro::executor;
+  // Not the task's, which runs nothing once that is abandoned: a kept connection serves later tasks too.
+  const auto executor = net::Worker::current().executor();
   for (std::size_t next = 0;;) {
     bool was_sent = false;
     try {

@@ -197,5 +197,26 @@ TEST_F(HttpClient, ClosesItsConnectionWhenItsTaskIsAbandoned) {
   }
 }
 
+TEST_F(HttpClient, KeepsAConnectionThatOutlastsTheTaskThatOpenedIt) {
+  const Backend backend(answer("ok"));
+  auto session = std::make_unique<http_client::Session>();
+  net::TaskHandle handle;
+  std::atomic<int> answers = 0;
+  const auto task = [&]() -> Task<> {
+    http_client::Request request = to(backend);
+    const http_client::Response response = co_await session->fetch(resolver, std::move(request));
+    if (response.body == "ok") ++answers;
+  };
+  for (int call = 1; call <= 3; ++call) {
+    worker.call([&] { handle.start(task()); });
+    EXPECT_TRUE(eventually([&] { return answers == call; }));
+  }
+  EXPECT_EQ(backend.connections(), 1);
+  worker.call([&] {
+    handle.abandon();
+    session.reset();
+  });
+}
+
 }  // namespace
 }  // namespace tidegate::test
