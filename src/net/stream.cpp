@@ -145,6 +145,12 @@ void Stream::start_tls(TlsHandle handle) {
   tls_ = std::make_unique<TlsLayer>(*this, std::move(handle));
 }
 
+void Stream::abandon_tls() {
+  out.append(tls_->ciphertext.view());
+  tls_.reset();
+  broken_ = error_ != 0;
+}
+
 std::string_view Stream::protocol() const {
   return tls_ ? tls_->protocol() : "";
 }

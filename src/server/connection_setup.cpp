@@ -32,6 +32,7 @@ class ConnectionSetup final : public http::Connection {
       step = result == net::Stream::Read::some ? look_at_start() : Step::close;
     }
     if (step == Step::wait && stream_->is_tls()) step = shake_hands();
+    if (step == Step::linger) return linger();
     if (step == Step::http1) http1::serve(hand_over(), deadline_);
     if (step == Step::http2) http2::serve(hand_over());
     if (step == Step::needs_tls)
@@ -44,7 +45,7 @@ class ConnectionSetup final : public http::Connection {
   }
 
  private:
-  enum class Step { wait, close, http1, http2, needs_tls };
+  enum class Step { wait, close, linger, http1, http2, needs_tls };
 
   Step look_at_start() {
     if (awaits_proxy_header_ && !take_proxy_header()) return Step::close;
@@ -94,7 +95,10 @@ class ConnectionSetup final : public http::Connection {
     if (contains(stream_->error(), "certificate verify failed") && throttle.allows(net::now()))
       log::warn("refused the certificate of {}: {}", peer_.text(), stream_->error());
     log::debug("the TLS handshake with {} failed: {}", peer_.text(), stream_->error());
-    return Step::close;
+    if (!stream_->tls_failed()) return Step::close;
+    // Under TLS 1.3 the client is already sending its request, and a reset would hide the alert from it.
+    stream_->abandon_tls();
+    return Step::linger;
   }
 
   std::shared_ptr<const ListenerConfig> listener_config_;

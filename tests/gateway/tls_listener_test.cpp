@@ -88,6 +88,17 @@ TEST(TlsListener, WithAClientCaAdmitsOnlyItsCertificates) {
   }
 }
 
+TEST(TlsListener, DoesNotResetARefusedClientThatIsStillSending) {
+  TestGateway gateway(
+      listener_with("certificates: [" + pair_of(local_identity()) + "], client_ca: " + authority().ca()));
+  const std::string more_than_sockets_hold(std::size_t{32} << 20, 'x');
+  Socket client = gateway.connect();
+  client.connect_tls({.version = tls_1_3});
+
+  EXPECT_TRUE(client.send(more_than_sockets_hold));
+  EXPECT_TRUE(client.ends());
+}
+
 TlsSession session_of(const TestGateway& gateway, const ClientTls& tls) {
   Client client = gateway.client({.tls = tls});
   client.get();

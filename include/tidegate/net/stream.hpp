@@ -39,6 +39,8 @@ class Stream final : Watcher {
 
   /// Takes whatever is in `in` as the start of the handshake.
   void start_tls(TlsHandle handle);
+  /// After a failed handshake, goes on as a plain stream, with what is unsent of the alert in `out`.
+  void abandon_tls();
   bool is_tls() const { return tls_ != nullptr; }
 
   /// The protocol that ALPN negotiated.
