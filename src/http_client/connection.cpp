@@ -142,7 +142,8 @@ Task<> Connection::send(const Request& request) {
     return beast::http::async_write(stream, message, token);
   };
   co_await io.start(write);
-  io.check();
+  // A server that closes on an unread request has often said why, in a reply or a TLS alert.
+  if (io.error != asio::error::connection_reset && io.error != asio::error::broken_pipe) io.check();
 
   const auto read_head = [&](auto& stream, auto token) {
     return beast::http::async_read_header(stream, io.input, *io.parser, token);

@@ -77,6 +77,19 @@ TEST_F(HttpClient, BoundsTheBodyByTheRequestsFigureAndNotByBeasts) {
   }
 }
 
+TEST_F(HttpClient, ReadsARefusalThatCutsItsUploadShort) {
+  const RawBackend refusing([](Socket& socket, int) {
+    socket.read_head();
+    socket.send("HTTP/1.1 413 Too Large\r\nContent-Length: 2\r\n\r\nno");
+    socket.reset();
+  });
+  http_client::Request request = to(refusing);
+  request.method = "POST";
+  request.body = std::string(std::size_t{32} << 20, 'x');
+
+  EXPECT_EQ(fetch(request), "413 no");
+}
+
 TEST_F(HttpClient, BoundsTheHead) {
   const Backend backend(
       answer_with({.headers = {{"X-A", std::string(40'000, 'a')}, {"X-B", std::string(40'000, 'b')}}}));
