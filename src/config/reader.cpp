@@ -44,6 +44,8 @@ std::shared_ptr<const Node> Reader::parse() {
 }
 
 std::shared_ptr<const Node> Reader::parse(Document document) {
+  // The document that passed the bound has said so, and thousands more may follow it.
+  if (size_.nodes > max_nodes || size_.text > max_expanded_text) return nullptr;
   return parse_document(add_document(std::move(document)));
 }
 

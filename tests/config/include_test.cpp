@@ -49,6 +49,15 @@ TEST_F(Include, ReadsMatchesInOrderAndNoLeftovers) {
               StartsWith("main.yaml:1:10: include: cannot read teams/z.yaml"));
 }
 
+TEST_F(Include, ReadsNoFileAfterTheOneThatPassesTheBoundOnText) {
+  std::string aliases;
+  for (int count = 0; count < 1024; ++count) aliases += "*big, ";
+  folder.write("teams/a.yaml", "x-big: &big " + std::string(128 * 1024, 'a') + "\nx-all: [" + aliases + "]");
+  folder.write("teams/b.yaml", route_named("b"));
+  EXPECT_THAT(folder.errors("include: teams/*"),
+              AllOf(HasSubstr("teams/a.yaml"), HasSubstr("128 MiB of text"), Not(HasSubstr("teams/b.yaml"))));
+}
+
 TEST_F(Include, TakesNoFolderNameForAGlob) {
   const TempDir dir;
   dir.write("[a]*/team.yaml", route_named("a"));
