@@ -6,6 +6,7 @@ import re
 import time
 from dataclasses import dataclass
 
+from harness import redis_arguments
 from lab import LOOPBACK, Lab, address, is_listening
 from open_loop import Client, Outcome, count
 from report import Figure, at_most, no_failures, print_table, progress, under
@@ -39,9 +40,8 @@ class Fleet:
     def __init__(self, lab: Lab, store: str) -> None:
         self._lab = lab
         self._redis_port = lab.free_port()
-        lab.start_on_load_core(
-            ["redis-server", "--bind", LOOPBACK, "--port", str(self._redis_port), "--save", ""]
-        ).wait_until(lambda: is_listening(self._redis_port), "Redis to listen")
+        redis = lab.start_on_load_core(["redis-server", *redis_arguments(self._redis_port)])
+        redis.wait_until(lambda: is_listening(self._redis_port), "Redis to listen")
 
         def route(name: str, limit: int, per: str) -> Config:
             return {

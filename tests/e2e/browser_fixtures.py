@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from tempfile import TemporaryDirectory
 
 import pytest
 from selenium import webdriver
@@ -41,9 +42,12 @@ def chromium():
         options.add_argument(flag)
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")
-    with Chromium(service=Service(on_path("chromedriver")), options=options) as driver:
-        driver.set_script_timeout(PATIENCE)
-        yield driver
+    # Chromium leaves a socket's folder behind. pytest's own folders are too long for a socket's path.
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        service = Service(on_path("chromedriver"), env=os.environ | {"TMPDIR": folder})
+        with Chromium(service=service, options=options) as driver:
+            driver.set_script_timeout(PATIENCE)
+            yield driver
 
 
 @pytest.fixture

@@ -77,6 +77,11 @@ def accepts(address: str) -> bool:
     return True
 
 
+def redis_arguments(port: int | str) -> list[str]:
+    """For a redis-server on loopback that saves nothing."""
+    return ["--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+
+
 def answered(connections: Sequence[socket.socket], seconds: float = 0) -> list[socket.socket]:
     """Those that have something to read, or have been closed. Waits this long for the first."""
     poller = select.poll()

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from certificates import make_certificate
-from harness import PATIENCE, ROOT, accepts, request, reserve_port, run_tool, wait_until
+from harness import PATIENCE, ROOT, accepts, redis_arguments, request, reserve_port, run_tool, wait_until
 
 # An EndpointSlice may not hold a loopback address. In a namespace of our own, all of these are local.
 POD_NETWORK = "198.18.0.0/16"
@@ -179,7 +179,7 @@ class Redis(Server):
         super().__init__(folder)
         self.port = str(self.new_port())
         self.address = f"127.0.0.1:{self.port}"
-        self.command = [program("redis-server"), "--bind", "127.0.0.1", "--port", self.port, "--save", ""]
+        self.command = [program("redis-server"), *redis_arguments(self.port)]
 
     def is_ready(self) -> bool:
         return accepts(self.address)

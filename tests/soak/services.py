@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
-from harness import accepts, reserve_port, wait_until
+from harness import accepts, redis_arguments, reserve_port, wait_until
 from journal import Journal
 from spells import Spells
 
@@ -71,4 +71,4 @@ class EchoService(Service):
 
 
 def redis_service(log: Path) -> Service:
-    return Service(log, 1, lambda ports: ["redis-server", "--bind", "127.0.0.1", "--port", ports[0], "--save", ""])
+    return Service(log, 1, lambda ports: ["redis-server", *redis_arguments(ports[0])])
