@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "challenge_note.hpp"
 #include "storage.hpp"
 #include "tidegate/net/task_handle.hpp"
 #include "tidegate/net/waits.hpp"
@@ -21,20 +22,6 @@ namespace {
 constexpr Duration poll_interval = 500ms;
 /// How long the locks of a gateway that has died hold up the others.
 constexpr int lock_seconds = 10;
-
-std::string note_of(const std::optional<Challenge>& challenge) {
-  if (!challenge) return {};
-  return fmt::format("{} {} {}", challenge_names[static_cast<std::size_t>(challenge->type)], challenge->token,
-                     challenge->key_authorization);
-}
-
-std::optional<Challenge> challenge_in(std::string_view note) {
-  const auto* type = std::ranges::find(challenge_names, take_until(note, ' '));
-  if (type == challenge_names.end()) return std::nullopt;
-  const std::string_view token = take_until(note, ' ');
-  return Challenge{static_cast<ChallengeType>(type - challenge_names.begin()), std::string(token),
-                   std::string(note)};
-}
 
 /// The records are one hash, and the locks another. Each gateway renews its own locks, and reads the others',
 /// in one call.

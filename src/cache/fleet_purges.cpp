@@ -1,9 +1,6 @@
 #include "tidegate/cache/fleet_purges.hpp"
 
-#include <fmt/format.h>
-
-#include "tidegate/base/text.hpp"
-#include "tidegate/config/scalars.hpp"
+#include "purge_note.hpp"
 #include "tidegate/net/lifetime.hpp"
 #include "tidegate/net/timer.hpp"
 
@@ -36,7 +33,7 @@ class Follower final : net::Job {
     static const redis::Script script{std::string(embedded::read_purges_lua)};
     // Each may look at every entry, so other work comes between them.
     if (!unapplied_.empty()) {
-      apply(unapplied_.back().text);
+      if (const auto purge = purge_in(unapplied_.back().text, redis_->gateway)) store_->purge(*purge);
       unapplied_.pop_back();
       return wake_next_turn();
     }
@@ -58,18 +55,6 @@ class Follower final : net::Job {
     wake();
   }
 
-  void apply(std::string_view line) const {
-    if (parse_number<std::int64_t>(take_until(line, ' ')) == redis_->gateway) return;
-    try {
-      const auto kind =
-          static_cast<Purge::Kind>(config::Choice{Purge::kind_names}.index_of(take_until(line, ' ')));
-      store_->purge(Purge::parse(kind, line));
-    } catch (const config::Invalid&) {
-      // A later release's kind of purge may cover anything.
-      store_->purge({});
-    }
-  }
-
   std::shared_ptr<Store> store_;
   std::shared_ptr<redis::Client> redis_;
   Time started_ = net::now();
@@ -85,10 +70,8 @@ class Follower final : net::Job {
 void announce_purge(redis::Client& redis, Purge::Kind kind, std::string_view value,
                     std::function<void(std::string)> done) {
   static const redis::Script script{std::string(embedded::add_purge_lua)};
-  const std::string line =
-      fmt::format("{} {} {}", redis.gateway, Purge::kind_names[static_cast<std::size_t>(kind)], value);
   redis.run_with_texts(
-      script, log_key(redis), {line, std::to_string(log_size)},
+      script, log_key(redis), {note_of(redis.gateway, kind, value), std::to_string(log_size)},
       [done = std::move(done)](const redis::Reply& reply) { done(reply.failed ? reply.text : ""); });
 }
 

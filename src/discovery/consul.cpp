@@ -77,7 +77,7 @@ class Consul::Watch final : net::Job, public std::enable_shared_from_this<Watch>
         take(std::move(reply));
       } catch (const std::exception& error) {
         index = 0;
-        query.fail(error.what());
+        query.fail(cause_of(error));
         pause = query.backoff();
       }
       co_await net::sleep_for(pause);
@@ -122,7 +122,7 @@ Task<> Consul::poll_due() {
     } catch (const http_client::Error& error) {
       fault = unreachable = error.what();
     } catch (const std::exception& error) {
-      fault = error.what();
+      fault = cause_of(error);
     }
     if (const std::shared_ptr<Watch> watch = due_.front().lock()) {
       reply ? watch->take(std::move(*reply)) : watch->query.fail(fault);

@@ -81,24 +81,10 @@ void take_addresses(void* argument, int status, int /*timeouts*/, ares_addrinfo*
     result.value.push_back(net::Ip::of(*node->ai_addr).text());
 }
 
-void take_srv(void* argument, int status, int /*timeouts*/, unsigned char* reply, int size) {
-  auto& result = *static_cast<Result<Answer>*>(argument);
-  ares_srv_reply* records = nullptr;
-  result.status = status == ARES_SUCCESS ? ares_parse_srv_reply(reply, size, &records) : status;
-  const std::unique_ptr<void, decltype(&ares_free_data)> owner(records, ares_free_data);
-  for (const ares_srv_reply* record = records; record != nullptr; record = record->next) {
-    // The root as a target says that the service is not offered (RFC 2782).
-    if (const std::string_view host = record->host; host.empty() || host == ".") {
-      result.value.warning = "the SRV record says that the service is not offered";
-      continue;
-    }
-    result.value.add([&] {
-      Instance instance = Instance::at(record->host, record->port);
-      instance.tier = record->priority;
-      instance.weight = std::max<std::uint32_t>(record->weight, 1);
-      return instance;
-    });
-  }
+void take_reply(void* argument, int status, int /*timeouts*/, unsigned char* reply, int size) {
+  auto& result = *static_cast<Result<std::vector<unsigned char>>*>(argument);
+  result.status = status;
+  if (status == ARES_SUCCESS) result.value.assign(reply, reply + size);
 }
 
 }  // namespace
@@ -113,13 +99,34 @@ std::vector<std::string> look_up_addresses(const DnsServers& servers, const std:
   return result.value;
 }
 
+Answer parse_srv_reply(std::span<const unsigned char> reply) {
+  ares_srv_reply* records = nullptr;
+  Channel::check(ares_parse_srv_reply(reply.data(), static_cast<int>(reply.size()), &records));
+  const std::unique_ptr<void, decltype(&ares_free_data)> owner(records, ares_free_data);
+  Answer answer;
+  for (const ares_srv_reply* record = records; record != nullptr; record = record->next) {
+    // The root as a target says that the service is not offered (RFC 2782).
+    if (const std::string_view host = record->host; host.empty() || host == ".") {
+      answer.warning = "the SRV record says that the service is not offered";
+      continue;
+    }
+    answer.add([&] {
+      Instance instance = Instance::at(record->host, record->port);
+      instance.tier = record->priority;
+      instance.weight = std::max<std::uint32_t>(record->weight, 1);
+      return instance;
+    });
+  }
+  return answer;
+}
+
 Answer look_up_srv(const DnsServers& servers, const std::string& name) {
-  Result<Answer> result;
+  Result<std::vector<unsigned char>> result;
   const Channel channel(servers);
-  ares_search(channel.get(), name.c_str(), ns_c_in, ns_t_srv, take_srv, &result);
+  ares_search(channel.get(), name.c_str(), ns_c_in, ns_t_srv, take_reply, &result);
   channel.run();
   Channel::check(result.status);
-  return result.value;
+  return result.status == ARES_SUCCESS ? parse_srv_reply(result.value) : Answer{};
 }
 
 }  // namespace tidegate::discovery

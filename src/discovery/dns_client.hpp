@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,5 +17,7 @@ using DnsServers = std::vector<DnsOptions::Server>;
 std::vector<std::string> look_up_addresses(const DnsServers& servers, const std::string& name);
 /// Without servers, it asks the system's.
 Answer look_up_srv(const DnsServers& servers, const std::string& name);
+/// From a whole DNS message. Throws std::runtime_error if it is malformed.
+Answer parse_srv_reply(std::span<const unsigned char> reply);
 
 }  // namespace tidegate::discovery

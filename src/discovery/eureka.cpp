@@ -133,7 +133,7 @@ Task<> Eureka::follow() {
         break;
       } catch (const std::exception& error) {
         faults += fmt::format("{}{}: {}", faults.empty() ? "" : "; ", options_.servers[current].url.authority,
-                              error.what());
+                              cause_of(error));
       }
     }
     Duration pause = options_.refresh;

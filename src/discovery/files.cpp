@@ -95,7 +95,7 @@ class Files::File final : net::Job {
     try {
       answer = co_await net::result_on(files_->context_.readers, read_it);
     } catch (const std::exception& error) {
-      fault = error.what();
+      fault = cause_of(error);
     }
     if (waits_for_writer()) co_return;
     if (!answer) {

@@ -54,8 +54,7 @@ Duration Query::backoff() const {
 }
 
 Duration Query::backoff(const std::exception& error) const {
-  const auto* refusal = dynamic_cast<const Refusal*>(&error);
-  return refusal != nullptr ? std::max(backoff(), refusal->retry_after) : backoff();
+  return std::max(backoff(), wait_asked_by(error));
 }
 
 http_client::Request json_request(http::Url base, std::string_view target, const net::TlsClientOptions& tls) {
@@ -70,5 +69,15 @@ http_client::Request json_request(http::Url base, std::string_view target, const
 Refusal::Refusal(int status, std::string_view message, std::optional<Duration> asked_wait)
     : std::runtime_error(refusal_text(status, message)),
       retry_after(std::min(asked_wait.value_or(0s), max_retry_after)) {}
+
+Duration wait_asked_by(const std::exception& error) {
+  const auto* refusal = dynamic_cast<const Refusal*>(&error);
+  return refusal != nullptr ? refusal->retry_after : 0s;
+}
+
+std::string cause_of(const std::exception& error) {
+  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "the gateway has run out of memory"
+                                                                : error.what();
+}
 
 }  // namespace tidegate::discovery

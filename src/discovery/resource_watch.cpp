@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "kubernetes_reply.hpp"
 #include "tidegate/base/json_reader.hpp"
 #include "tidegate/base/random.hpp"
 #include "tidegate/http/header_values.hpp"
@@ -31,52 +32,11 @@ constexpr auto watch_spread = 15s;
 constexpr Duration max_silence = 5min;
 constexpr Duration min_watch_interval = 1s;
 constexpr int not_found = 404;
-constexpr int gone = 410;
 
 std::string key_of(const json::value& object) {
   return fmt::format("{}/{}", text_at(object, {"metadata", "namespace"}),
                      text_at(object, {"metadata", "name"}));
 }
-
-std::string_view version_of(const json::value& object) {
-  return text_at(object, {"metadata", "resourceVersion"});
-}
-
-/// Custom objects may nest without bound, and one that the parser refuses would hide all others.
-std::string without_deep_values(std::string_view text) {
-  constexpr int max_depth = 28;
-  std::string kept;
-  int depth = 0;
-  bool is_in_text = false;
-  bool is_escaped = false;
-  for (const char c : text) {
-    if (!is_in_text && (c == '{' || c == '[') && ++depth == max_depth + 1) kept += "\"(nested too deeply)\"";
-    if (depth <= max_depth) kept += c;
-    if (!is_in_text && (c == '}' || c == ']')) --depth;
-    if (c == '"' && !is_escaped) is_in_text = !is_in_text;
-    is_escaped = c == '\\' && !is_escaped;
-  }
-  return kept;
-}
-
-struct Page {
-  Page(std::string_view text, const Collection& collection) {
-    const json::value page = parse_objects(text);
-    const auto is_object = [](const json::value& item) { return !version_of(item).empty(); };
-    const auto items = items_at(page, {"items"});
-    if (!value_at(page, {"items"}).is_array() || !is_object(page) ||
-        (!items.empty() && std::ranges::none_of(items, is_object)))
-      throw std::runtime_error("the reply is no list of objects");
-    for (const json::value& item : items)
-      objects.push_back(collection.reduce ? collection.reduce(item) : item);
-    version = version_of(page);
-    next = text_at(page, {"metadata", "continue"});
-  }
-
-  std::vector<json::value> objects;
-  std::string version;
-  std::string next;
-};
 
 Refusal refusal_in(int status, const http::Headers& headers, std::string_view body) {
   const json::value parsed = parse_json(body);
@@ -84,11 +44,6 @@ Refusal refusal_in(int status, const http::Headers& headers, std::string_view bo
 }
 
 }  // namespace
-
-json::value parse_objects(std::string_view text) {
-  json::value parsed = parse_json(text);
-  return parsed.is_null() ? parse_json(without_deep_values(text)) : std::move(parsed);
-}
 
 std::string Collection::path_of(std::string_view api_version, std::string_view namespace_name,
                                 std::string_view plural) {
@@ -119,7 +74,7 @@ Task<> ResourceWatch::follow() {
       // The server that answers next may have another history.
       version_.clear();
       absent_since_ = never;
-      query.fail(error.what());
+      query.fail(cause_of(error));
       pause = query.backoff(error);
     }
     confirmation_.clear();
@@ -157,8 +112,10 @@ Task<bool> ResourceWatch::list() {
       co_return false;
     }
     if (reply.status != 200) throw refusal_in(reply.status, reply.headers, reply.body);
-    auto parse = [body = std::move(reply.body), collection = collection_] { return Page(body, collection); };
-    Page page = co_await net::result_on(context_.readers, std::move(parse));
+    auto parse = [body = std::move(reply.body), collection = collection_] {
+      return ObjectPage(body, collection);
+    };
+    ObjectPage page = co_await net::result_on(context_.readers, std::move(parse));
     next_page = page.next;
     version = page.version;
     count += next_page.empty() ? page.objects.size() : std::max(page.objects.size(), page_size);
@@ -204,7 +161,7 @@ Task<> ResourceWatch::watch() {
   http_client::Request request = co_await client_->request(target(parameters));
   request.max_body = UINT64_MAX;
   http_client::ResponseStream stream = co_await http_client::open(context_.resolver, std::move(request));
-  if (stream.status() == gone || (stream.status() == not_found && collection_.is_custom))
+  if (stream.status() == WatchEvent::gone || (stream.status() == not_found && collection_.is_custom))
     co_return version_.clear();
   if (stream.status() != 200) {
     const std::string_view body = co_await stream.read_some(QueryContext::reply_timeout);
@@ -238,21 +195,12 @@ Task<> ResourceWatch::watch() {
 }
 
 void ResourceWatch::take_event(std::string_view line) {
-  const json::value event = parse_objects(line);
-  const json::value& object = value_at(event, {"object"});
-  const std::string_view type = text_at(event, {"type"});
-  if (type == "ERROR") {
-    const auto code = static_cast<int>(integer_at(object, {"code"}).value_or(0));
-    if (code != gone) throw Refusal(code, text_at(object, {"message"}));
-
-    return version_.clear();
-  }
-  if (version_of(object).empty() ||
-      (type != "ADDED" && type != "MODIFIED" && type != "DELETED" && type != "BOOKMARK"))
-    throw std::runtime_error("the watch sent something that is no event");
-  if (type == "DELETED") {
+  const WatchEvent event(line);
+  const json::value& object = event.object;
+  if (event.type == WatchEvent::Type::expired) return version_.clear();
+  if (event.type == WatchEvent::Type::deleted) {
     if (versions_.erase(key_of(object)) > 0) on_change_(key_of(object), nullptr);
-  } else if (type != "BOOKMARK") {
+  } else if (event.type == WatchEvent::Type::changed) {
     take_object(collection_.reduce ? collection_.reduce(object) : object);
   }
   if (versions_.size() > max_objects)

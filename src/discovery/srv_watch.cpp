@@ -32,7 +32,7 @@ Task<> SrvWatch::follow(net::BlockingPool& threads, Duration refresh) {
       query.changed.notify();
     } catch (const std::exception& error) {
       empty_answers = 0;
-      query.fail(error.what());
+      query.fail(cause_of(error));
       pause = query.backoff();
     }
     co_await net::sleep_for(pause);

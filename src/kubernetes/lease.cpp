@@ -57,11 +57,9 @@ Task<> Lease::compete() {
       co_await try_to_hold();
       query_.succeed();
     } catch (const std::exception& error) {
-      query_.fail(error.what());
+      query_.fail(discovery::cause_of(error));
       // A holder that waited as long as it is asked to would lose the Lease.
-      if (const auto* refusal = dynamic_cast<const discovery::Refusal*>(&error);
-          refusal != nullptr && !is_held())
-        pause = std::max(pause, refusal->retry_after);
+      if (!is_held()) pause = std::max(pause, discovery::wait_asked_by(error));
     }
     co_await net::sleep_for(pause);
   }

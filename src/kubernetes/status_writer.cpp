@@ -106,7 +106,7 @@ Task<> StatusWriter::write_queued() {
       // Thousands of statuses are due after an install, and must leave the server to its other clients.
       if (has_called && !is_urgent) pause = Clock::now() - began;
     } catch (const std::exception& error) {
-      query_.fail(error.what());
+      query_.fail(discovery::cause_of(error));
       waiting_.insert(id);
       pause = query_.backoff(error);
     }

@@ -105,5 +105,19 @@ TEST_F(ScriptedApiServer, GetsNoStatusForAsLongAsItAsks) {
   EXPECT_GE(std::chrono::steady_clock::now() - began, 900ms);
 }
 
+TEST_F(ScriptedApiServer, GetsNoBidForTheLeaseForAsLongAsItAsks) {
+  const auto is_for_lease = [](const Request& request) { return contains(request.target, "/leases"); };
+  server.set_handler([is_for_lease](Exchange& exchange) {
+    const Request& request = exchange.read_all();
+    if (is_for_lease(request)) return exchange.reply({429, {{"Retry-After", "3"}}, "{}"});
+    if (contains(request.target, "watch=1")) return hang()(exchange);
+    exchange.reply({.body = page({})});
+  });
+  const auto began = std::chrono::steady_clock::now();
+  const TestGateway gateway(yaml("discovery: {kubernetes: {url: \"http://$1\"}}\nkubernetes: {}\n", server));
+  ASSERT_TRUE(eventually([&] { return std::ranges::count_if(server.requests(), is_for_lease) >= 2; }));
+  EXPECT_GE(std::chrono::steady_clock::now() - began, 2900ms);
+}
+
 }  // namespace
 }  // namespace tidegate::test

@@ -7,6 +7,8 @@
 #include "support/files.hpp"
 #include "tidegate/base/json_reader.hpp"
 #include "tidegate/base/log.hpp"
+#include "tidegate/net/task_handle.hpp"
+#include "tidegate/server/handover_channel.hpp"
 
 namespace tidegate::test {
 
@@ -14,6 +16,7 @@ namespace {
 
 using ratelimit::Algorithm;
 using ratelimit::LocalStore;
+using Sizes = std::array<std::uint32_t, 2>;
 
 /// Nothing in it calls out, and nobody calls it.
 constexpr std::string_view idle_config = R"(
@@ -37,7 +40,39 @@ void restore_heads(const gateway::Gateway& gateway, std::string_view heads) {
   }
 }
 
+/// Gives the bytes that the first message took, or 0 if there is none.
+Task<> receive_one(Descriptor socket, std::promise<std::size_t>& taken) {
+  server::HandoverChannel channel(std::move(socket));
+  try {
+    const server::HandoverChannel::Message message = co_await channel.receive();
+    taken.set_value(sizeof(Sizes) + message.head.size() + message.payload.size());
+  } catch (const std::runtime_error&) {
+    taken.set_value(0);
+  }
+}
+
 }  // namespace
+
+void fuzz_handover_channel(std::string_view input) {
+  Sizes sizes{};
+  input.copy(reinterpret_cast<char*>(sizes.data()), sizeof sizes);
+  // Room for such a part is allowed, but making it would take all of the fuzzer's time.
+  if (const std::size_t larger = std::max(sizes[0], sizes[1]);
+      larger > 1024 * 1024 && larger <= server::HandoverChannel::max_part_size)
+    return;
+
+  std::array<int, 2> ends{};
+  ::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data());
+  require(::write(Descriptor(ends[0]).get(), input.data(), input.size()) == std::ssize(input),
+          "the input fits in the socket");
+  std::promise<std::size_t> taken;
+  net::TaskHandle task;
+  worker().call([&] { task.start(receive_one(Descriptor(ends[1]), taken)); });
+  const std::size_t size = taken.get_future().get();
+  worker().call([&] { task.abandon(); });
+  const std::size_t announced = sizeof sizes + sizes[0] + sizes[1];
+  require(size == (announced <= input.size() ? announced : 0), "a message arrives whole or not at all");
+}
 
 /// A message's head is on each line. Each input gets a new gateway, so that none depends on an earlier one.
 void fuzz_handover(std::string_view input) {

@@ -1,9 +1,10 @@
 #include "../../src/discovery/consul_reply.hpp"
+#include "../../src/discovery/dns_client.hpp"
 #include "../../src/discovery/endpoint_slice.hpp"
 #include "../../src/discovery/eureka.hpp"
+#include "../../src/discovery/kubernetes_reply.hpp"
 #include "fuzz/common.hpp"
 #include "fuzz/targets.hpp"
-#include "tidegate/discovery/resource_watch.hpp"
 #include "tidegate/kubernetes/translate.hpp"
 
 namespace tidegate::test {
@@ -35,7 +36,25 @@ void check_answer(const discovery::Answer& answer) {
   }
 }
 
+void check_page_and_events(std::string_view text) {
+  unless_refused<std::runtime_error>(
+      [&] { require(!discovery::ObjectPage(text, {}).version.empty(), "a watch can start from a list"); });
+  while (!text.empty()) {
+    unless_refused<std::runtime_error>([line = take_until(text, '\n')] {
+      const discovery::WatchEvent event(line);
+      require(
+          discovery::version_of(event.object).empty() == (event.type == discovery::WatchEvent::Type::expired),
+          "a watch can resume from an event");
+    });
+  }
+}
+
 }  // namespace
+
+void fuzz_srv_reply(std::string_view input) {
+  const std::vector<unsigned char> reply(input.begin(), input.end());
+  unless_refused<std::runtime_error>([&] { check_answer(discovery::parse_srv_reply(reply)); });
+}
 
 void fuzz_registry_reply(std::string_view input) {
   const http_client::Response reply = reply_in(input);
@@ -53,6 +72,7 @@ void fuzz_registry_reply(std::string_view input) {
         check_answer(entry.second);
     });
   }
+  check_page_and_events(reply.body);
   discovery::EndpointSlices slices;
   for (const json::value& object : objects_in(reply.body)) {
     slices.emplace(text_at(object, {"metadata", "name"}), object);

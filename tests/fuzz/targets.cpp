@@ -116,6 +116,7 @@ const std::map<std::string_view, FuzzTarget>& fuzz_targets() {
       {"forwarded", fuzz_forwarded},
       {"frames", fuzz_frames},
       {"handover", fuzz_handover},
+      {"handover_channel", fuzz_handover_channel},
       {"http1_reply", fuzz_http1_reply},
       {"http1_request", fuzz_http1_request},
       {"http2_reply", fuzz_http2_reply},
@@ -133,9 +134,11 @@ const std::map<std::string_view, FuzzTarget>& fuzz_targets() {
       {"pattern", fuzz_pattern},
       {"proxy_headers", fuzz_proxy_headers},
       {"proxy_protocol", fuzz_proxy_protocol},
+      {"redis_note", fuzz_redis_note},
       {"registry_reply", fuzz_registry_reply},
       {"service_reply", fuzz_service_reply},
       {"settings", fuzz_settings},
+      {"srv_reply", fuzz_srv_reply},
   };
   return all;
 }

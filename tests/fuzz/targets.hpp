@@ -18,6 +18,7 @@ void fuzz_cache_headers(std::string_view input);
 void fuzz_content_coding(std::string_view input);
 void fuzz_frames(std::string_view input);
 void fuzz_handover(std::string_view input);
+void fuzz_handover_channel(std::string_view input);
 void fuzz_http1_reply(std::string_view input);
 void fuzz_http1_request(std::string_view input);
 void fuzz_http2_reply(std::string_view input);
@@ -31,8 +32,10 @@ void fuzz_local_file(std::string_view input);
 void fuzz_lua(std::string_view input);
 void fuzz_pattern(std::string_view input);
 void fuzz_proxy_headers(std::string_view input);
+void fuzz_redis_note(std::string_view input);
 void fuzz_registry_reply(std::string_view input);
 void fuzz_service_reply(std::string_view input);
 void fuzz_settings(std::string_view input);
+void fuzz_srv_reply(std::string_view input);
 
 }  // namespace tidegate::test

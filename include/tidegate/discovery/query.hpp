@@ -85,4 +85,9 @@ struct Refusal : std::runtime_error {
   Duration retry_after;
 };
 
+/// What a Refusal asks for, and no time for any other error.
+Duration wait_asked_by(const std::exception& error);
+/// For a status and the log.
+std::string cause_of(const std::exception& error);
+
 }  // namespace tidegate::discovery

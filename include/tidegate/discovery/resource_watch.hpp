@@ -11,9 +11,6 @@
 
 namespace tidegate::discovery {
 
-/// A list or an event, with text in place of what is nested too deeply. Null if it is not JSON.
-boost::json::value parse_objects(std::string_view text);
-
 /// The objects of one kind, in one namespace or in all.
 struct Collection {
   /// As in /api/v1/namespaces/shop/services. Without a namespace, that of all.
