@@ -107,12 +107,13 @@ void Ingresses::add_certificates(const Object& object) {
     std::vector<std::string> hosts;
     for (const json::value& host : items_at(entry, {"hosts"})) hosts.push_back(lowercase(text_at(host, {})));
     if (hosts.empty()) hosts.emplace_back();
-    if ((count += hosts.size()) > RouteList::max_of_object)
-      return warn(object, "InvalidReference",
-                  fmt::format("tls has more than {} hosts", RouteList::max_of_object));
+    // A host past the bound gets no certificate, but must not fall back to plain HTTP.
     for (const std::string& host : hosts) sites_with_tls_.insert({object.namespace_name, host});
+    const std::size_t room = RouteList::max_of_object - std::min(count, RouteList::max_of_object);
+    count += hosts.size();
+    hosts.resize(std::min(hosts.size(), room));
     const std::string_view secret = text_at(entry, {"secretName"});
-    if (secret.empty()) continue;
+    if (secret.empty() || hosts.empty()) continue;
     try {
       const Certificate certificate =
           load_certificate(context_, object, {Kind::secret, object.namespace_name, std::string(secret)});
@@ -124,6 +125,8 @@ void Ingresses::add_certificates(const Object& object) {
       warn(object, "InvalidReference", fault.what());
     }
   }
+  if (count > RouteList::max_of_object)
+    warn(object, "InvalidReference", fmt::format("tls has more than {} hosts", RouteList::max_of_object));
 }
 
 void Ingresses::list_paths(const Ingress& ingress) {

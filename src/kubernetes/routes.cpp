@@ -38,7 +38,9 @@ class RouteTranslation {
     try {
       for (const json::value& host : list_in(route_.spec(), "hostnames"))
         hosts_.insert(routing::checked_host(text_at(host, {})));
-    } catch (const std::runtime_error& error) {
+    } catch (const Fault& fault) {
+      refusal_ = fault;
+    } catch (const config::Invalid& error) {
       refusal_ = Fault(fmt::format("hostnames: {}", error.what()));
     }
     if (hosts_.empty()) hosts_.emplace();

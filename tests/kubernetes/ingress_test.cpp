@@ -103,6 +103,20 @@ TEST_F(ClusterIngress, AHostWithACertificateRedirectsAllOfItsNamespacesPathsButA
   EXPECT_EQ(answer("/"), "shop/a:80");
 }
 
+TEST_F(ClusterIngress, PastTheBoundOnTlsHostsTheFirstKeepTheirCertificateAndNoneIsServedInTheClear) {
+  put_secret("shop/cert", local_identity());
+  std::string hosts = "any.test";
+  for (int number = 1; number < 1024; ++number) hosts += fmt::format(", h{}.test", number);
+  const std::string rules = rule("any.test", path("/", "Prefix", "a"));
+  put_ingress(rules + ", tls: [{hosts: [" + hosts + ", last.test], secretName: cert}]");
+  EXPECT_EQ(answer("https://any.test/"), "shop/a:80");
+  EXPECT_THAT(events(), ElementsAre("InvalidReference"));
+
+  put_ingress(rule("last.test", path("/", "Prefix", "a")) + ", tls: [{hosts: [" + hosts +
+              "], secretName: cert}, {hosts: [last.test], secretName: cert}]");
+  EXPECT_THAT(answer("http://last.test/"), testing::StartsWith("308"));
+}
+
 TEST_F(ClusterIngress, AnnotationsBecomeTheFilesOwnWords) {
   EXPECT_EQ(annotated({{"proxy-body-size", "8M"}}).at_pointer("/filters/0/max_body/size"), "8MiB");
   EXPECT_FALSE(annotated({{"proxy-body-size", "0"}}).as_object().contains("filters"));
