@@ -181,14 +181,15 @@ Task<> ResourceWatch::watch() {
         QueryContext::reply_timeout;
     std::string_view bytes = co_await stream.read_some(left);
     if (bytes.empty()) break;
-    while (contains(bytes, "\n") && !version_.empty()) {
+    while (!bytes.empty() && !version_.empty()) {
+      const bool ends_line = contains(bytes, "\n");
       line += take_until(bytes, '\n');
+      if (line.size() > max_event_size) throw std::runtime_error("an event of the watch is too large");
+      if (!ends_line) break;
       take_event(line);
       has_event = true;
       line.clear();
     }
-    line += bytes;
-    if (line.size() > max_event_size) throw std::runtime_error("an event of the watch is too large");
   }
   if (!has_event && Clock::now() - opened < min_watch_interval)
     throw std::runtime_error("the watch ended at once");

@@ -42,9 +42,13 @@ FilterSets::Set::Extent FilterSets::measure(const std::string& name, std::vector
 
 std::vector<Entry> FilterSets::splice(const std::vector<Entry>& list, TextMap<config::Position>& ids) const {
   std::vector<Entry> spliced;
+  bool uses_set = false;
   for (const Entry& entry : list) {
-    if (!entry.filter && spliced.size() + sets_.at(entry.used_set).extent.value().size > max_size) {
-      reader_.error(entry.place, fmt::format("with this set, the list has more than {} entries", max_size));
+    uses_set |= !entry.filter;
+    const std::size_t added = entry.filter ? 1 : sets_.at(entry.used_set).extent.value().size;
+    if (uses_set && spliced.size() + added > max_size) {
+      reader_.error(entry.place,
+                    fmt::format("with this, the list and its sets have more than {} entries", max_size));
       break;
     }
     append(entry, {}, entry.place.at, ids, spliced);

@@ -16,9 +16,11 @@ std::string fit_name(std::string_view wanted) {
   constexpr std::size_t max_size = 160;
   const std::string plain = as_plain_text(wanted);
   std::string name;
-  for (std::string_view rest = trim(plain); !rest.empty() && name.size() < max_size;) {
+  for (std::string_view rest = trim(plain); !rest.empty();) {
     const std::size_t length = utf8_sequence_length(rest);
-    name += length == 0 || is_control(rest.front()) ? "-" : rest.substr(0, length);
+    const std::string_view character = length == 0 || is_control(rest.front()) ? "-" : rest.substr(0, length);
+    if (name.size() + character.size() > max_size) break;
+    name += character;
     rest.remove_prefix(std::max<std::size_t>(length, 1));
   }
   // As a key, YAML takes the second for a merge.

@@ -78,6 +78,24 @@ TEST_F(ScriptedApiServer, NonsenseEmptiesNothingAndIsOneOutage) {
   EXPECT_EQ(lines_with(log, "kubernetes fails"), 1);
 }
 
+TEST_F(ScriptedApiServer, AnEventMayFillItsBoundAndNoMore) {
+  constexpr std::size_t bound = 16 * 1024 * 1024;
+  const auto padded = [](std::string line, std::size_t size) {
+    return line.insert(0, size + 1 - line.size(), ' ');
+  };
+  const std::vector<std::string> bodies{page({slice(a, "9")}),
+                                        padded(event("MODIFIED", slice(b, "11")), bound) +
+                                            padded(event("MODIFIED", slice(c, "12")), bound + 1)};
+  server.set_handler([bodies](Exchange& exchange) {
+    if (static_cast<std::size_t>(exchange.index()) >= bodies.size()) return hang()(exchange);
+    exchange.reply({.body = bodies[exchange.index()]});
+  });
+  const TestGateway gateway(config());
+  ASSERT_TRUE(source_is(gateway, "failing"));
+  EXPECT_THAT(shown(gateway, "upstreams/app/discovery/error"), HasSubstr("too large"));
+  EXPECT_TRUE(comes_to_answer(gateway, "200 b"));
+}
+
 TEST_F(ScriptedApiServer, IsLeftAloneForAsLongAsItAsks) {
   server.set_handler(answer_with({429, {{"Retry-After", "1"}}, "{}"}));
   const auto began = std::chrono::steady_clock::now();

@@ -64,6 +64,18 @@ TEST_F(FilterLists, RefuseCyclesRepeatedIdsAndExplosions) {
   }
 }
 
+TEST_F(FilterLists, AreBoundedWhereverTheirSetStands) {
+  const auto entries = [](int count) {
+    return fmt::to_string(fmt::join(std::vector<std::string_view>(count, "{max_body: 1}"), ", "));
+  };
+  for (const char* list : {"filters: [{use: s}, $1]", "filters: [$1, {use: s}]"}) {
+    const std::string set = "filter_sets: {s: [" + entries(200) + "]}\n";
+    EXPECT_EQ(folder.errors(set + yaml(list, entries(56))), "");
+    EXPECT_THAT(folder.errors(set + yaml(list, entries(57))), HasSubstr("more than 256 entries"));
+  }
+  EXPECT_EQ(folder.errors("filters: [" + entries(257) + "]"), "");
+}
+
 TEST_F(FilterLists, BlameTheRouteThatUsesASetWrongly) {
   folder.write("team.yaml", "routes: [{name: r, respond: {}, filters: [{use: s}]}]");
   for (const char* key : {"consumer", "'param:id'"})
